@@ -1,0 +1,37 @@
+"""Quartet's Python API. docs/python.md shows it in use; what is not exported here is private."""
+
+from engines.chat import Reply
+from engines.errors import BadInput, Busy, ContextOverflow, QuartetError, TooLarge, Unavailable
+from engines.events import Delta, Embedding, Finished, Started
+from engines.limits import Limits
+from engines.messages import Message, Picture, Rows, Tokens
+from engines.quartet import Quartet
+from engines.runtime.runner import Progress
+from engines.runtime.stream import Stream
+from engines.sampling import Sampling
+from engines.settings import ModelSettings, Settings
+
+__all__ = [
+    "BadInput",
+    "Busy",
+    "ContextOverflow",
+    "Delta",
+    "Embedding",
+    "Finished",
+    "Limits",
+    "Message",
+    "ModelSettings",
+    "Picture",
+    "Progress",
+    "Quartet",
+    "QuartetError",
+    "Reply",
+    "Rows",
+    "Sampling",
+    "Settings",
+    "Started",
+    "Stream",
+    "Tokens",
+    "TooLarge",
+    "Unavailable",
+]

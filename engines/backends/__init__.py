@@ -1,0 +1,1 @@
+"""One Runner for each way of running a model. Only workers import these."""

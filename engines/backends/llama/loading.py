@@ -1,0 +1,119 @@
+"""Opening a GGUF model and assembling its Runner."""
+
+import logging
+from contextlib import ExitStack
+
+from engines.backends.llama.decoder import SAMPLER_FEATURES, LlamaDecoder
+from engines.backends.llama.pictures import MAX_IMAGE_ROWS, picture_layout
+from engines.backends.llama.table import open_table
+from engines.errors import Unavailable
+from engines.limits import MEGABYTE
+from engines.models.files import ModelFiles
+from engines.runtime.runner import Launch, ModelInfo, Runner
+from engines.settings import ModelSettings
+from engines.text.decoder import Capacity
+from engines.text.prompter import Prompter
+from engines.text.runner import TextRunner
+from engines.text.tiles import TileEncoder
+from native.errors import NativeError
+from native.llama_context import ContextOptions, LlamaContext
+from native.llama_library import llama
+from native.llama_model import LlamaModel
+from native.mtmd import Projector
+
+log = logging.getLogger(__name__)
+
+BATCH = 512
+POOL_CONTEXTS = 3  # the KV pool holds this many full conversations, and any number of shorter ones
+
+# What llama.cpp's log says, and what that means for the person who chose the model.
+CAUSES = {
+    "file bounds": "The model file is truncated. Delete it and download it again.",
+    "unknown model architecture": "Unsupported architecture: this llama.cpp does not know the model's kind.",
+    "magic": "The model file is not in GGUF format.",
+    "failed to read": "The model file is truncated or damaged. Delete it and download it again.",
+    "mismatch between text model": "The projector belongs to another model.",
+    "alloc": "There is not enough memory for the model and its context.",
+}
+
+
+def load(files: ModelFiles, launch: Launch) -> Runner:
+    wanted = launch.options.gpu_layers
+    layers = (-1 if wanted in (None, "auto") else int(wanted or 0)) if llama().llama_supports_gpu_offload() else 0
+    notice = ""
+    if layers:
+        try:
+            return _assemble(files, launch, layers, notice)
+        except NativeError as error:
+            log.error("Loading on the GPU failed: %s", error)
+            notice = "Loading on the GPU failed, so this model runs on the CPU."
+    elif isinstance(wanted, int) and wanted:
+        notice = "The installed llama.cpp finds no GPU, so this model runs on the CPU."
+    try:
+        return _assemble(files, launch, 0, notice)
+    except NativeError as error:
+        log.error("%s", error)
+        known = (cause for sign, cause in CAUSES.items() if sign in str(error))
+        raise Unavailable(next(known, "llama.cpp could not load it. The server's log has the details.")) from None
+
+
+def _assemble(files: ModelFiles, launch: Launch, gpu_layers: int, notice: str) -> Runner:
+    options = launch.options
+    with ExitStack() as handles:
+        model = LlamaModel(files.weights, gpu_layers=gpu_layers, mmap=options.mmap, mlock=options.mlock)
+        handles.callback(model.close)
+        prompter = Prompter(model.vocabulary, options.chat_template or model.metadata("tokenizer.chat_template"))
+        tiles, batch = None, BATCH
+        if files.projector:
+            projector = Projector(files.projector, model, threads=launch.threads, gpu=gpu_layers != 0)
+            handles.callback(projector.close)
+            if not projector.sees:
+                raise Unavailable("The model's projector is not for images.")
+            layout = picture_layout(files.projector, projector, model.vocabulary)
+            tiles, batch = TileEncoder(layout, options.tile_cache_mb * MEGABYTE), MAX_IMAGE_ROWS
+        context, capacity = _open_context(model, options, batch, launch.threads)
+        handles.callback(context.close)
+        table = open_table(files.weights, model)
+        features = {*SAMPLER_FEATURES, "embeddings"}
+        features |= {"images"} if tiles else set()
+        features |= {"prompt_embeds", "input_embeddings"} if table else set()
+        card = _card(model, files, capacity, gpu_layers)
+        info = ModelInfo("llama.cpp", frozenset(features), capacity.context, model.input_width, card, notice)
+        decoder = LlamaDecoder(model.vocabulary, context, capacity, handles.pop_all())
+        return TextRunner(launch, info, decoder, prompter, table, tiles)
+
+
+def _open_context(model: LlamaModel, options: ModelSettings, batch: int, threads: int) -> tuple[LlamaContext, Capacity]:
+    length = options.context or model.trained_context
+    if not (options.rope_scale or options.rope_base):  # past its training, a model's answers fall apart
+        length = min(length, model.trained_context)
+    cells = max(length, options.cache_tokens or POOL_CONTEXTS * length)
+    slots = 2 * options.parallel
+    settings = ContextOptions(
+        cells=cells,
+        sequences=slots,
+        batch=batch,
+        threads=threads,
+        kv_type=options.kv_type,
+        rope_scaling=options.rope_scaling,
+        rope_scale=options.rope_scale,
+        rope_base=options.rope_base,
+        yarn_original_context=options.yarn_original_context,
+    )
+    context = LlamaContext(model, settings)
+    return context, Capacity(length, cells, slots, options.parallel, context.batch, can_cut=not model.recurrent)
+
+
+def _card(model: LlamaModel, files: ModelFiles, capacity: Capacity, gpu_layers: int) -> tuple[tuple[str, str], ...]:
+    entries = {
+        "Name": model.metadata("general.name"),
+        "Architecture": model.metadata("general.architecture"),
+        "Parameters": f"{model.parameters / 1e6:,.0f} million",
+        "Weights": f"{model.quantisation}, {files.size / MEGABYTE:,.0f} MB",
+        "Layers": f"{model.layers}, of width {model.input_width}",
+        "Vocabulary": f"{model.vocabulary.size:,} tokens",
+        "Context": f"{capacity.context:,} tokens (trained for {model.trained_context:,})",
+        "Licence": model.metadata("general.license"),
+        "Runs on": "GPU" if gpu_layers else "CPU",
+    }
+    return tuple((label, value) for label, value in entries.items() if value)

@@ -1,0 +1,105 @@
+"""Settings from a TOML file, the environment and flags, in rising order of precedence."""
+
+import codecs
+import difflib
+import tomllib
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from engines.errors import BadInput
+from engines.limits import Limits
+from engines.settings import ModelSettings, Settings
+
+CONFIG_VERSION = 1
+GRADIO_VARIABLES = {"host": "GRADIO_SERVER_NAME", "port": "GRADIO_SERVER_PORT", "share": "GRADIO_SHARE"}
+TABLES = ("limits", "models")
+
+
+def load_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> Settings:
+    """`flags` maps names of settings, and `config`, to values; None means not given."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    path = given.pop("config", None) or environment.get("QUARTET_CONFIG")
+    gradio = {name: environment[key] for name, key in GRADIO_VARIABLES.items() if environment.get(key)}
+    from_file = read_config(Path(path).expanduser()) if path else {}
+    return _validate(gradio | from_file | _from_environment(environment) | given)
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise BadInput(f"Cannot read the config file {path.name}: {error.strerror}.") from None
+    try:
+        values = tomllib.loads(_decode(data).replace("\r\n", "\n").replace("\r", "\n"))
+    except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
+        raise BadInput(f"The config file {path.name} is not valid TOML: {error}.") from None
+    version = values.pop("version", CONFIG_VERSION)
+    if version != CONFIG_VERSION:
+        raise BadInput(f"The config file has version {version}; this Quartet reads version {CONFIG_VERSION}.")
+    return _known(values, Settings, "the config file")
+
+
+def _decode(data: bytes) -> str:
+    """TOML is UTF-8, but Notepad and PowerShell also write a BOM, UTF-16 or the Western code page."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252")
+
+
+def _from_environment(environment: Mapping[str, str]) -> dict[str, Any]:
+    names = (setting.name for setting in fields(Settings) if setting.name not in TABLES)
+    values: dict[str, Any] = {name: v for name in names if (v := environment.get(f"QUARTET_{name.upper()}"))}
+    if "chat" in values:
+        values["chat"] = values["chat"].split(",")
+    return values
+
+
+def _known(table: object, kind: type, where: str) -> dict[str, Any]:
+    """A table's entries under their field names. A misspelt one is refused, since it would do nothing."""
+    if not isinstance(table, dict):
+        raise BadInput(f"Expected a table for {where}.")
+    names = [setting.name for setting in fields(kind)]
+    entries = {key.replace("-", "_").lower(): value for key, value in table.items()}
+    for key in entries.keys() - names:
+        hint = "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(key, names, 1))
+        raise BadInput(f"Unknown setting {key} in {where}.{hint}")
+    return entries
+
+
+def _validate(values: dict[str, Any]) -> Settings:
+    if isinstance(values.get("chat"), str):
+        values["chat"] = [values["chat"]]
+    if isinstance(values.get("chat"), list):
+        names = (_model_name(name) for name in values["chat"])
+        values["chat"] = [name for name in names if name is not None]
+    for role in {"vision", "speech"} & values.keys():
+        values[role] = _model_name(values[role])
+    for folder in {"cache_dir", "llama_lib"} & values.keys():
+        values[folder] = Path(str(values[folder])).expanduser()
+    values["limits"] = _known(values.get("limits", {}), Limits, "[limits]")
+    if isinstance(models := values.get("models"), dict):
+        values["models"] = {name: _known(table, ModelSettings, f'[models."{name}"]') for name, table in models.items()}
+    try:
+        settings = TypeAdapter(Settings).validate_python(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = ".".join(str(part) for part in first["loc"] if "constrained" not in str(part))
+        reason = "it should be USER:PASSWORD" if name == "auth" else first["msg"]
+        raise BadInput(f"Bad value for {name}: {reason}.") from None
+    for name, limit in vars(settings.limits).items():
+        if limit < 1:
+            raise BadInput(f"Bad value for limits.{name}: it should be at least 1.")
+    return settings
+
+
+def _model_name(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    return None if value.strip().lower() in ("", "none") else value.strip()

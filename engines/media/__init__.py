@@ -1,0 +1,1 @@
+"""Decoding of the files that people bring."""

@@ -1,0 +1,1 @@
+"""Safetensors checkpoints to ggml formats, a tensor at a time and without torch."""

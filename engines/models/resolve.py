@@ -1,0 +1,74 @@
+"""From a model's name to files that a back end can open."""
+
+import errno
+from dataclasses import replace
+from pathlib import Path
+
+from engines.errors import Unavailable
+from engines.models import choose
+from engines.models.convert.plan import CONVERTER_VERSION, convert, is_checkpoint
+from engines.models.files import ModelFiles
+from engines.models.names import HubName, LocalName, PrefixedName, parse_name
+from engines.models.sources import Folder, Report, Repository, Source
+from engines.models.store import Record
+from engines.runtime.runner import Launch, Progress
+
+
+def resolve(launch: Launch, report: Report) -> ModelFiles:
+    try:
+        return _resolve(launch, report)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise Unavailable("The disk is full. Free some space, or move the cache, and retry.") from None
+        if error.errno in (errno.EACCES, errno.EROFS):
+            raise Unavailable(f"The model's files or the cache cannot be used: {error.strerror}.") from None
+        raise
+
+
+def _resolve(launch: Launch, report: Report) -> ModelFiles:
+    match parse_name(launch.name):
+        case PrefixedName(backend, target):
+            return ModelFiles(backend, target=target)
+        case LocalName(path, quant) if path.is_dir():
+            return _gather(Folder(path), None, quant, launch, report)
+        case LocalName(path, quant):
+            return _gather(Folder(path.parent, depth=1), path.name, quant, launch, report)
+        case HubName(repo, file, quant):
+            key = f"{launch.role} {launch.name} {launch.options.projector or ''} v{CONVERTER_VERSION}"
+            record = Record(launch.cache_dir, key)
+            if not launch.refresh and (known := record.load()):
+                return known
+            report(Progress("Asking the Hub"))
+            files = _gather(Repository(repo, report), file, quant, launch, report)
+            record.save(files)
+            return files
+
+
+def _gather(source: Source, file: str | None, quant: str | None, launch: Launch, report: Report) -> ModelFiles:
+    speech = launch.role == "speech"
+    ready_made = choose.whisper_models(source.files) if speech else choose.gguf_models(source.files)
+    if file is None and ready_made:
+        file = choose.by_quant(ready_made, quant)
+    if file is None or file.endswith(".safetensors"):
+        if is_checkpoint(source):
+            return convert(source, quant, launch, report)
+        kind = "whisper.cpp ggml file" if speech else "GGUF file"
+        raise Unavailable(f"{source.label} holds neither a {kind} nor a safetensors checkpoint with its config.")
+    parts = choose.parts_of(file)
+    if missing := [part for part in parts if part not in source.files]:
+        raise Unavailable(f"{missing[0]} is missing from {source.label}.")
+    projector = _projector(source, launch) if launch.role == "vision" else None
+    files = ModelFiles("whisper" if speech else "llama", tuple(map(source.fetch, parts)))
+    return replace(files, projector=projector)
+
+
+def _projector(source: Source, launch: Launch) -> Path:
+    if named := launch.options.projector:
+        if named in source.files:
+            return source.fetch(named)
+        if Path(named).expanduser().is_file():
+            return Path(named).expanduser().absolute()
+        raise Unavailable(f"The projector {Path(named).name} is missing.")
+    if candidates := [file for file in source.files if choose.is_projector(file)]:
+        return source.fetch(choose.by_quant(candidates, None))
+    raise Unavailable(f"{source.label} has no mmproj file, so it cannot see. Name one in the setting `projector`.")

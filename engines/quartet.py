@@ -1,0 +1,43 @@
+"""The engines of one server, over the models that its settings name."""
+
+from typing import Self
+
+from engines.chat import Chat
+from engines.runtime.fleet import Fleet
+from engines.settings import Settings
+
+
+class Quartet:
+    """Use it in a `with` block, or call `start` and `close`. Calls wait for a model that is still loading."""
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        self.settings = settings = settings or Settings()
+        self.fleet = Fleet(settings)
+        for name in settings.chat:
+            self.fleet.add(name, "chat")
+        if settings.vision:
+            self.fleet.add(settings.vision, "vision")
+        if settings.speech:
+            self.fleet.add(settings.speech, "speech")
+        self.chat = Chat(self.fleet)
+
+    def start(self) -> None:
+        """Begin loading, and return at once. Chat models after the first are fetched now and loaded on demand."""
+        on_demand = self.fleet.of("chat")[1:]
+        for model in self.fleet.models:
+            model.start(load=model not in on_demand)
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Return when every model is ready, or raise Unavailable with the reason why one is not."""
+        for model in self.fleet.models:
+            model.wait(timeout)
+
+    def close(self) -> None:
+        self.fleet.close()
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

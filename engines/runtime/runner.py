@@ -1,0 +1,75 @@
+"""The contract between a worker process and the back end that it hosts."""
+
+import threading
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from engines.limits import Limits
+from engines.settings import ModelSettings, Role
+
+# What a job yields is sent to its caller. Yielding None ends the job's turn.
+Turns = Generator[object | None, None, None]
+
+
+@dataclass(frozen=True)
+class Launch:
+    """All that a worker needs to find and load its model."""
+
+    name: str
+    role: Role
+    options: ModelSettings
+    limits: Limits
+    cache_dir: Path
+    threads: int
+    load: bool = True  # False: only fetch and convert
+    refresh: bool = False  # ask the Hub for a newer revision even when one is on disk
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """What a loaded model can do. The page shows, and the engines accept, only this."""
+
+    backend: str
+    features: frozenset[str] = frozenset()
+    context: int = 0  # tokens in one conversation
+    width: int = 0  # floats in one embedding row
+    card: tuple[tuple[str, str], ...] = ()  # labels and values to display
+    notice: str = ""  # something the operator should know, such as a fall-back to the CPU
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Work under way, before there is a result to show."""
+
+    stage: str
+    fraction: float | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    request: Any
+    visitor: str = ""
+    # Set from another thread, so a native abort callback can see it in the middle of a call.
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+
+class Runner:
+    """A loaded model. One thread calls every method, so a Runner needs no locks.
+
+    The worker gives each job a turn, calls `step`, and starts again. A job that is cancelled has its
+    generator closed, so `finally` is the place to release what it holds.
+    """
+
+    info: ModelInfo
+    threads: int = 1  # this worker's present share of the cores; updated from another thread
+
+    def run(self, job: Job) -> Turns:
+        raise NotImplementedError
+
+    def step(self) -> None:
+        """Do one short piece of the work that jobs share, such as a batch."""
+
+    def close(self) -> None:
+        """Free the handles."""

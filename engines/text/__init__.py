@@ -1,0 +1,1 @@
+"""The path that chat, vision and injection share: template, scheduler, prefix cache, text stream."""

@@ -1,0 +1,1 @@
+"""Owners of native handles. Arrays go in and out; pointers stay here."""
