@@ -1,0 +1,68 @@
+"""Quartet's entry point: flags to settings, settings to engines, engines to the page and the routes."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+if __package__:  # installed as `quartet.app`; the code imports its packages by their plain names
+    sys.path.insert(0, str(Path(__file__).resolve().parent))
+
+from engines import Quartet, QuartetError, Settings
+from engines.config import load_settings
+
+
+def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="quartet",
+        description="Chat, speech-to-text, vision and embedding injection, as a page and an OpenAI-compatible API.",
+        epilog="MODEL is owner/repo, owner/repo:QUANT, owner/repo/file.gguf, a local file or folder, "
+        "openai:URL#model, sophgo:PATH, or none. Every flag is also read from QUARTET_<NAME>.",
+    )
+    add = parser.add_argument
+    add("--chat", metavar="MODEL", action="append", help="a text model; repeat it for more, the default first")
+    add("--vision", metavar="MODEL", help="the image+text model")
+    add("--speech", metavar="MODEL", help="the Whisper model")
+    add("--host", help="the address to listen on (127.0.0.1)")
+    add("--port", help="the port to listen on (7860, or the next free one)")
+    add("--share", action=argparse.BooleanOptionalAction, help="also serve on a public link")
+    add("--threads", help="CPU threads for all models together (detected)")
+    add("--context", metavar="TOKENS", help="tokens in one conversation (4096)")
+    add("--gpu-layers", metavar="N", help="layers to put on the GPU (auto)")
+    add("--auth", metavar="USER:PASSWORD", help="require this login")
+    add("--api-key", metavar="KEY", help="require this bearer key")
+    add("--config", metavar="FILE", help="the same settings, and per-model ones, as TOML")
+    add("--cache-dir", metavar="FOLDER", help="where converted models are kept (~/.cache/quartet)")
+    add("--llama-lib", metavar="FOLDER", help="a folder with your own build of libllama and libmtmd")
+    add("--verbose", action=argparse.BooleanOptionalAction, help="log what the native libraries print")
+    return parser.parse_args(arguments)
+
+
+def serve(settings: Settings) -> None:
+    stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
+    with Quartet(settings) as quartet:
+        from demos.server import launch  # Gradio takes seconds to import, and the models load meanwhile
+
+        launch(quartet)
+        stopping.wait()
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    flags = vars(parse_arguments(arguments))
+    try:
+        settings = load_settings(flags, os.environ)
+        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+        logging.getLogger("quartet").setLevel(logging.DEBUG if settings.verbose else logging.INFO)
+        serve(settings)
+    except QuartetError as error:
+        sys.exit(f"quartet: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The page and the HTTP routes. They present what the engines compute."""

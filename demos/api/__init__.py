@@ -1,0 +1,17 @@
+"""The HTTP routes, served on the page's own port. docs/api.md is their reference."""
+
+from starlette.routing import Route
+
+from demos.api import info
+from demos.api.http import Handler, route
+from engines import Quartet
+
+HANDLERS: list[tuple[str, str, Handler]] = [
+    ("/health", "GET", info.health),
+    ("/v1/models", "GET", info.list_models),
+    ("/v1/models/{name:path}", "GET", info.get_model),
+]
+
+
+def routes(quartet: Quartet) -> list[Route]:
+    return [route(path, method, handler, quartet) for path, method, handler in HANDLERS]

@@ -1,0 +1,35 @@
+"""Routes that describe the server."""
+
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from engines import Quartet
+from engines.runtime.model import Model
+
+
+async def health(quartet: Quartet, request: Request) -> Response:
+    models = quartet.fleet.models
+    ready = all(model.status.state in ("ready", "standby") for model in models)
+    states = [{"id": model.name, "role": model.launch.role, **vars(model.status)} for model in models]
+    return JSONResponse({"ready": ready, "models": states}, 200 if ready else 503)
+
+
+async def list_models(quartet: Quartet, request: Request) -> Response:
+    models = quartet.fleet.models
+    aliases = {model.launch.role: quartet.fleet.find(None, model.launch.role) for model in models}
+    entries = [_entry(name, model) for name, model in [*aliases.items(), *((model.name, model) for model in models)]]
+    return JSONResponse({"object": "list", "data": entries})
+
+
+async def get_model(quartet: Quartet, request: Request) -> Response:
+    name = request.path_params["name"]
+    return JSONResponse(_entry(name, quartet.fleet.find(name, "chat", "vision", "speech")))
+
+
+def _entry(name: str, model: Model) -> dict[str, Any]:
+    entry: dict[str, Any] = {"id": name, "object": "model", "created": 0, "owned_by": "quartet", "root": model.name}
+    if model.info:
+        entry |= {"max_model_len": model.info.context, "features": sorted(model.info.features)}
+    return entry

@@ -1,0 +1,24 @@
+"""Small pieces that several tabs show."""
+
+from html import escape
+from pathlib import Path
+from typing import Any
+
+ASSETS = Path(__file__).resolve().parents[1] / "assets"
+
+# For events that only keep the page in step: no spinner, and not part of the API.
+QUIET: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
+
+
+def progress_html(label: str, fraction: float | None) -> str:
+    value = "" if fraction is None else f' value="{fraction:.3f}"'
+    return f'<div class="working" role="status"><span>{escape(label)}</span><progress{value}></progress></div>'
+
+
+def facts_html(*facts: str) -> str:
+    """A line of small figures, such as speed and length."""
+    return '<p class="facts">' + "".join(f"<span>{escape(fact)}</span>" for fact in facts if fact) + "</p>"
+
+
+def notice_html(text: str) -> str:
+    return f'<p class="notice" role="status">{escape(text)}</p>'

@@ -1,0 +1,62 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+from playwright.sync_api import expect, sync_playwright
+
+from engines import Quartet, Settings
+from tests.support import ASSETS, CHAT, SPEECH, VISION
+from tests.support.server import serving
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
+settings.load_profile("seeded")
+expect.set_options(timeout=90_000)
+
+
+@pytest.fixture(scope="session")
+def quartet():
+    """The Python API. Each model loads when it is first used."""
+    engines = Quartet(Settings(chat=(CHAT,), vision=VISION, speech=SPEECH))
+    yield engines
+    engines.close()
+
+
+@pytest.fixture(scope="session")
+def server():
+    with serving(chat=CHAT, vision=VISION, speech=SPEECH) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def browser():
+    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    path = next(found, None)
+    if not path:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH")
+    arguments = [
+        "--disable-background-networking",
+        "--use-fake-ui-for-media-stream",
+        "--use-fake-device-for-media-stream",
+        f"--use-file-for-fake-audio-capture={ASSETS / 'speech.wav'}",
+    ]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=arguments)
+
+
+@pytest.fixture
+def page(browser):
+    """A new visitor. The test fails if the page's scripts throw, or if it asks anything of a third party."""
+    context = browser.new_context(viewport={"width": 1280, "height": 900}, permissions=["microphone", "camera"])
+    page = context.new_page()
+    faults = []
+    page.on("pageerror", lambda error: faults.append(str(error)))
+
+    def refuse(route):
+        faults.append(route.request.url)
+        route.abort()
+
+    context.route(lambda url: url.startswith("http") and not url.startswith("http://127.0.0.1:"), refuse)
+    yield page
+    context.close()
+    assert not faults

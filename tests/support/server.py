@@ -1,0 +1,69 @@
+"""The real app, as a process on a loopback port."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx2
+import openai
+import psutil
+
+from tests.support import ROOT, wait_until
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@dataclass
+class Server:
+    url: str
+    process: subprocess.Popen
+    log: Path
+
+    def client(self, key="none"):
+        return openai.OpenAI(base_url=f"{self.url}/v1", api_key=key, max_retries=0)
+
+    def health(self):
+        """None until the port answers."""
+        assert self.process.poll() is None, self.log.read_text()
+        with suppress(httpx2.TransportError):
+            return httpx2.get(f"{self.url}/health").json()
+
+    def settled(self):
+        health = self.health()
+        return health and all(model["state"] != "loading" for model in health["models"])
+
+    def workers(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+
+@contextmanager
+def serving(*flags, chat="none", vision="none", speech="none", port=None, env=None, command=None, wait=True):
+    """Yields once every model has loaded or failed, or with `wait=False` once the port answers."""
+    port = port or free_port()
+    command = command or [sys.executable, ROOT / "app.py"]
+    arguments = ["--port", port, "--chat", chat, "--vision", vision, "--speech", speech, *flags]
+    with tempfile.TemporaryDirectory() as folder, (Path(folder) / "server.log").open("w") as log:
+        process = subprocess.Popen(
+            [*map(str, [*command, *arguments])],
+            cwd=folder,
+            env={**os.environ, "PYTHONUNBUFFERED": "1", **(env or {})},
+            stdout=log,
+            stderr=subprocess.STDOUT,
+        )
+        server = Server(f"http://127.0.0.1:{port}", process, Path(log.name))
+        try:
+            wait_until(server.settled if wait else server.health, 500)
+            yield server
+        finally:
+            process.terminate()
+            process.wait(30)
+            print(server.log.read_text())
