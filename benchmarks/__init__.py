@@ -1,0 +1,1 @@
+"""Speed, memory and quality beside the peers. docs/benchmarks.md has the method and the figures."""
