@@ -10,6 +10,8 @@ from engines.runtime.runner import Progress
 from engines.runtime.stream import Stream
 from engines.sampling import Sampling
 from engines.settings import ModelSettings, Settings
+from engines.speech import Transcript
+from engines.transcription import Language, Segment, SpeechOptions, Transcribed, Word
 
 __all__ = [
     "BadInput",
@@ -18,6 +20,7 @@ __all__ = [
     "Delta",
     "Embedding",
     "Finished",
+    "Language",
     "Limits",
     "Message",
     "ModelSettings",
@@ -28,10 +31,15 @@ __all__ = [
     "Reply",
     "Rows",
     "Sampling",
+    "Segment",
     "Settings",
+    "SpeechOptions",
     "Started",
     "Stream",
     "Tokens",
     "TooLarge",
+    "Transcribed",
+    "Transcript",
     "Unavailable",
+    "Word",
 ]

@@ -5,6 +5,7 @@ from typing import Self
 from engines.chat import Chat
 from engines.runtime.fleet import Fleet
 from engines.settings import Settings
+from engines.speech import Speech
 
 
 class Quartet:
@@ -20,6 +21,7 @@ class Quartet:
         if settings.speech:
             self.fleet.add(settings.speech, "speech")
         self.chat = Chat(self.fleet)
+        self.speech = Speech(self.fleet)
 
     def start(self) -> None:
         """Begin loading, and return at once. Chat models after the first are fetched now and loaded on demand."""
