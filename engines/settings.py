@@ -38,6 +38,13 @@ class ModelSettings:
     mlock: bool = False
     projector: str | None = None
     tile_cache_mb: Positive = 64
+    onnx_providers: tuple[str, ...] | None = None
+    onnx_profile: Path | None = None
+    sophgo_devices: Annotated[tuple[Annotated[int, Field(ge=0)], ...], Field(min_length=1)] = (0,)
+    sophgo_library: Path | None = None
+    sophgo_tokenizer: Path | None = None
+    remote_key: str | None = field(default=None, repr=False)
+    remote_timeout: Annotated[float, Field(gt=0)] = 120  # seconds of silence
 
 
 def default_cache_dir() -> Path:

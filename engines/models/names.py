@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from engines.errors import BadInput
 
@@ -73,7 +72,7 @@ def display_name(name: str) -> str:
         case LocalName(path, quant):
             return path.name + (f":{quant}" if quant else "")
         case PrefixedName("openai", target):
-            return urlsplit(target).fragment or "remote"
+            return target.partition("#")[2] or "remote"
         case PrefixedName(_, target):
             return Path(target).name
 

@@ -12,7 +12,7 @@ from engines.errors import Busy, QuartetError, Unavailable
 from engines.models.names import display_name
 from engines.runtime import wire
 from engines.runtime.process import WorkerProcess
-from engines.runtime.runner import Launch, ModelInfo, Progress
+from engines.runtime.runner import LOADING_ON_GPU, Launch, ModelInfo, Progress
 from engines.runtime.stream import Stream
 
 # A worker that dies this often is left down until someone asks for a retry.
@@ -86,6 +86,17 @@ class Model:
             self._host.lock.wait_for(lambda: self.status.state != "loading", timeout)
             if self.status.state in ("loading", "failed"):
                 raise Unavailable(f"{self.name} is not ready. {self.status.detail}")
+
+    def describe(self) -> ModelInfo:
+        """What the model can do, loading it first if it has never been loaded."""
+        with self._host.lock:
+            if self.info is None and self.status.state != "failed":
+                self.start()
+            if self.info is None:
+                self.wait()
+            if self.info is None:
+                raise Unavailable(f"{self.name} was shut down.")
+            return self.info
 
     def submit(self, request: object, visitor: str = "") -> Stream[Any]:
         """Start a job. While the model loads, the job waits and is told the progress."""
@@ -172,7 +183,9 @@ class Model:
         repeating = repeating and self._crashes[-1] - self._crashes[0] < CRASH_WINDOW_SECONDS
         # A worker that is killed from outside while loading may do better next time; one that aborts will not.
         aborted_loading = self.status.state == "loading" and not cause.startswith(("killed", "terminated"))
-        if repeating or aborted_loading:
+        if self.status.detail == LOADING_ON_GPU:
+            self.launch = replace(self.launch, gpu_failed=True)
+        elif repeating or aborted_loading:
             self._give_up(f"Its worker stopped ({cause}). The server's log has the details.")
             return
         self._fail_jobs(Unavailable(f"The worker of {self.name} stopped ({cause}) and is restarting. Try again."))

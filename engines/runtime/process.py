@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from engines.models.names import display_name
 from engines.runtime import wire
 from engines.runtime.runner import Launch
 
@@ -43,7 +44,7 @@ class WorkerProcess:
             start_new_session=True,  # Ctrl-C is for the server, which then stops its workers
         )
         self.pid = self._process.pid
-        self._name = launch.name
+        self._name = display_name(launch.name)  # a remote model's full name holds its address
         self._last_lines: deque[str] = deque(maxlen=8)
         # Sending goes through a queue so that no caller ever waits on a full pipe.
         self._outbox: queue.SimpleQueue[object | None] = queue.SimpleQueue()

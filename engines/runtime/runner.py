@@ -12,6 +12,8 @@ from engines.settings import ModelSettings, Role
 # What a job yields is sent to its caller. Yielding None ends the job's turn.
 Turns = Generator[object | None, None, None]
 
+LOADING_ON_GPU = "Loading on the GPU"  # a worker that dies at this stage is started again without one
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -25,6 +27,7 @@ class Launch:
     threads: int
     load: bool = True  # False: only fetch and convert
     refresh: bool = False  # ask the Hub for a newer revision even when one is on disk
+    gpu_failed: bool = False  # an earlier worker died while it loaded this model on the GPU
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,9 @@ class Runner:
 
     def step(self) -> None:
         """Do one short piece of the work that jobs share, such as a batch."""
+
+    def wake(self) -> None:
+        """Called from another thread when a job arrives or is cancelled, for a `step` that sleeps."""
 
     def close(self) -> None:
         """Free the handles."""

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from typing import IO
 
-from engines.backends.registry import open_runner
+from engines.backends.registry import open_runner, uses_gpu
 from engines.errors import QuartetError, Unavailable
 from engines.models.resolve import resolve
 from engines.runtime import wire
-from engines.runtime.runner import Job, Launch, Progress, Runner, Turns
+from engines.runtime.runner import LOADING_ON_GPU, Job, Launch, Progress, Runner, Turns
 
 log = logging.getLogger("quartet.worker")
 
@@ -41,11 +41,14 @@ class Inbox:
                     job.cancelled.set()
                 case wire.Share(threads):
                     self.threads = threads
-                    if self.runner:
-                        self.runner.threads = threads
+            if self.runner:
+                self.runner.threads = self.threads
+                self.runner.wake()
         for job in list(self.jobs.values()):
             job.cancelled.set()
         self.arrivals.put(None)
+        if self.runner:
+            self.runner.wake()
         time.sleep(GRACE_SECONDS)
         os._exit(0)
 
@@ -101,6 +104,8 @@ def _run(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
         if not launch.load:
             return
         send(Progress("Loading"))
+        if uses_gpu(files, launch):
+            send(Progress(LOADING_ON_GPU))
         inbox.runner = open_runner(files, launch)
     except Exception as error:
         send(_for_users(error, "The model could not be loaded"))

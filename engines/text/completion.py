@@ -16,7 +16,9 @@ from engines.text.text_stream import TextStream
 
 
 class Completion(Task):
-    def __init__(self, sequence: Sequence, request: Generate, decoder: Decoder, meter: Meter, limit: int) -> None:
+    def __init__(
+        self, sequence: Sequence, request: Generate, decoder: Decoder, text: TextStream, meter: Meter, limit: int
+    ) -> None:
         super().__init__(sequence)
         self._sampling = sampling = request.sampling
         self._vocabulary = decoder.vocabulary
@@ -24,7 +26,7 @@ class Completion(Task):
         self._keys = sequence.prompt.keys
         self._prompt_tokens = len(self._keys)
         self._limit = min(sampling.max_tokens or limit, limit, decoder.capacity.context - self._prompt_tokens)
-        self._text = TextStream(sampling.stop, skip_space=not (request.raw or sampling.grammar))
+        self._text = text
         self._lookup = Lookup(self._keys)
         self._guessed = 0
         self._schema = None if sampling.json_schema is None else SchemaMask(sampling.json_schema, self._vocabulary)

@@ -1,6 +1,6 @@
 """What a back end provides in order to share the scheduler, the prefix cache and the text stream."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,7 +8,7 @@ from engines.messages import Floats, Span
 from engines.sampling import Sampling
 
 
-class Vocabulary(Protocol):
+class Vocabulary(Hashable, Protocol):
     size: int
     bos: int | None
     eos: int | None
@@ -40,6 +40,7 @@ class Capacity:
     parallel: int  # sequences running
     batch: int  # entries in one step
     can_cut: bool = True  # False: a slot is only ever extended, copied whole or emptied
+    whole_prompts: bool = False  # True: a prompt is evaluated in one piece, from an empty slot
 
 
 @dataclass(frozen=True)

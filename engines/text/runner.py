@@ -19,6 +19,7 @@ from engines.text.meter import Meter
 from engines.text.prompt import Prompt
 from engines.text.prompter import Laid, Prompter
 from engines.text.table import TokenTable
+from engines.text.text_stream import TextStream
 from engines.text.tiles import TileEncoder
 
 # What this module adds to any Decoder.
@@ -69,16 +70,20 @@ class TextRunner(Runner):
             request = self._with_defaults(request)
 
         def lay_out(messages: Sequence[Message]) -> list[Laid]:
-            return self._prompter.raw(messages[0].parts) if request.raw else self._prompter.chat(messages)
+            laid = self._prompter.raw(messages[0].parts) if request.raw else self._prompter.chat(messages)
+            return [*laid, Tokens(request.answer_start)]
 
         kept = window.fit(request, self.info.context, lambda m: self._size(lay_out(m)), lambda m: self._size(m.parts))
         spans, encoded = yield from self._spans(lay_out(kept))
         sequence = scheduler.Sequence(Prompt(spans), visitor)
         if not sequence.prompt:
             raise BadInput("The prompt is empty.")
-        completion = Completion(sequence, request, self._decoder, meter, self._output_tokens)
+        completion = Completion(sequence, request, self._decoder, self._text(request), meter, self._output_tokens)
         completion.events.append(Started(len(sequence.prompt), len(request.messages) - len(kept), encoded))
         yield from self._batcher.run(completion)
+
+    def _text(self, request: Generate) -> TextStream:
+        return TextStream(request.sampling.stop, skip_space=not (request.raw or request.sampling.grammar))
 
     def _with_defaults(self, request: Generate) -> Generate:
         messages = request.messages

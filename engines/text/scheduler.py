@@ -54,7 +54,8 @@ class Scheduler:
         ordered = sorted(self.running, key=lambda sequence: sequence.pending)
         for rank, sequence in enumerate(ordered):
             draft = sequence.draft[:room] if sequence.pending == 1 else ()
-            piece = _piece(sequence, max(1, prefill // (len(ordered) - rank)), draft)
+            share = sequence.pending if self.capacity.whole_prompts else max(1, prefill // (len(ordered) - rank))
+            piece = _piece(sequence, share, draft)
             room -= len(draft)
             prefill -= len(piece.span) if sequence.pending > 1 else 0
             step.append((sequence, piece))
@@ -87,7 +88,7 @@ class Scheduler:
                 return
             self.waiting.remove(first)
             self.running.append(first)
-            first.slot = self.cache.claim(first.prompt, reuse=not first.hidden)
+            first.slot = self.cache.claim(first.prompt, reuse=not (first.hidden or self.capacity.whole_prompts))
             if first.cached is None:
                 first.cached = first.slot.length
 
