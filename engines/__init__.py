@@ -3,6 +3,7 @@
 from engines.chat import Reply
 from engines.errors import BadInput, Busy, ContextOverflow, QuartetError, TooLarge, Unavailable
 from engines.events import Delta, Embedding, Finished, Started
+from engines.lab.findings import Answers, Experiment, FilledSlot, NextTokens, SweepPoint
 from engines.limits import Limits
 from engines.messages import Message, Picture, Rows, Tokens
 from engines.quartet import Quartet
@@ -14,16 +15,20 @@ from engines.speech import Transcript
 from engines.transcription import Language, Segment, SpeechOptions, Transcribed, Word
 
 __all__ = [
+    "Answers",
     "BadInput",
     "Busy",
     "ContextOverflow",
     "Delta",
     "Embedding",
+    "Experiment",
+    "FilledSlot",
     "Finished",
     "Language",
     "Limits",
     "Message",
     "ModelSettings",
+    "NextTokens",
     "Picture",
     "Progress",
     "Quartet",
@@ -36,6 +41,7 @@ __all__ = [
     "SpeechOptions",
     "Started",
     "Stream",
+    "SweepPoint",
     "Tokens",
     "TooLarge",
     "Transcribed",

@@ -1,6 +1,5 @@
 """Settings from a TOML file, the environment and flags, in rising order of precedence."""
 
-import codecs
 import difflib
 import tomllib
 from collections.abc import Mapping
@@ -12,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from engines.errors import BadInput
 from engines.limits import Limits
+from engines.media.text import decode_text
 from engines.settings import ModelSettings, Settings
 
 CONFIG_VERSION = 1
@@ -34,23 +34,13 @@ def read_config(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise BadInput(f"Cannot read the config file {path.name}: {error.strerror}.") from None
     try:
-        values = tomllib.loads(_decode(data).replace("\r\n", "\n").replace("\r", "\n"))
-    except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
+        values = tomllib.loads(decode_text(data))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BadInput(f"The config file {path.name} is not valid TOML: {error}.") from None
     version = values.pop("version", CONFIG_VERSION)
     if version != CONFIG_VERSION:
         raise BadInput(f"The config file has version {version}; this Quartet reads version {CONFIG_VERSION}.")
     return _known(values, Settings, "the config file")
-
-
-def _decode(data: bytes) -> str:
-    """TOML is UTF-8, but Notepad and PowerShell also write a BOM, UTF-16 or the Western code page."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252")
 
 
 def _from_environment(environment: Mapping[str, str]) -> dict[str, Any]:

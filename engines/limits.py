@@ -12,16 +12,18 @@ class Limits:
     upload_mb: int = 2000
     body_mb: int = 100
     json_depth: int = 64
+    json_values: int = 1_000_000
     text_chars: int = 500_000
     messages: int = 2000
     output_tokens: int = 8192
     grammar_chars: int = 50_000
     images: int = 16
     image_megapixels: int = 250
+    vector_mb: int = 256
     audio_hours: int = 4
     embedding_inputs: int = 256
     queue_depth: int = 64
-    requests_per_visitor: int = 16
+    requests_per_visitor: int = 32
     file_minutes: int = 120
 
     def check(self, name: str, amount: float, what: str) -> None:

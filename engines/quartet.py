@@ -3,9 +3,11 @@
 from typing import Self
 
 from engines.chat import Chat
+from engines.inject import Inject
 from engines.runtime.fleet import Fleet
 from engines.settings import Settings
 from engines.speech import Speech
+from engines.vision import Vision
 
 
 class Quartet:
@@ -21,6 +23,8 @@ class Quartet:
         if settings.speech:
             self.fleet.add(settings.speech, "speech")
         self.chat = Chat(self.fleet)
+        self.vision = Vision(self.fleet, self.chat)
+        self.inject = Inject(self.chat, settings.limits)
         self.speech = Speech(self.fleet)
 
     def start(self) -> None:

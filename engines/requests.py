@@ -17,6 +17,7 @@ class Generate:
     sampling: Sampling
     raw: bool = False  # continue the parts of the one message, with no template
     trim: bool = False  # drop the oldest turns of an overlong conversation instead of refusing it
+    answer_start: tuple[int, ...] = ()  # tokens that the answer is made to begin with; they count as prompt
 
     @property
     def parts(self) -> list[Part]:
@@ -24,6 +25,7 @@ class Generate:
 
     def needs(self) -> set[str]:
         kinds = {_PART_FEATURES[type(part)] for part in self.parts if not isinstance(part, str)}
+        kinds |= {"token_ids"} if self.answer_start else set()
         return self.sampling.needs() | kinds | ({"completions"} if self.raw else set())
 
 

@@ -75,7 +75,7 @@ class LlamaContext:
             raise ValueError(f"a batch of {count} entries; at most {self.batch} fit")
         if inputs.ndim == 2 and inputs.shape[1] != self._model.input_width:
             raise ValueError(f"rows of width {inputs.shape[1]}; the model takes {self._model.input_width}")
-        inputs = np.ascontiguousarray(inputs, np.float32 if inputs.ndim == 2 else np.int32)
+        values = np.ascontiguousarray(inputs, np.float32 if inputs.ndim == 2 else np.int32)
         places = np.ascontiguousarray(positions, np.int32)
         if inputs.ndim == 2 and self._model.multi_rope:
             places = np.ascontiguousarray(np.broadcast_to(places, (4, count)))
@@ -85,7 +85,7 @@ class LlamaContext:
 
         batch = lib.llama_batch(n_tokens=count)
         arrays: dict[str, NDArray[Any]] = {"pos": places, "n_seq_id": ones, "seq_id": id_pointers, "logits": flags}
-        arrays["embd" if inputs.ndim == 2 else "token"] = inputs
+        arrays["embd" if inputs.ndim == 2 else "token"] = values
         for name, array in arrays.items():
             setattr(batch, name, ctypes.cast(array.ctypes.data, type(getattr(batch, name))))
         self._set_mode(causal, hidden)

@@ -15,13 +15,15 @@ _ERROR_LEVEL = 4  # enum ggml_log_level
 _errors: deque[str] = deque(maxlen=4)
 
 
-@ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_char_p, ctypes.c_void_p)
-def _on_log(level: int, text: bytes, _: int) -> None:
+def _record(level: int, text: bytes, _: int) -> None:
     line = text.decode(errors="replace").strip()
     if level == _ERROR_LEVEL:
         _errors.append(line)
     if len(line) > 1:
         log.debug("%s", line)
+
+
+_on_log = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_char_p, ctypes.c_void_p)(_record)
 
 
 @cache

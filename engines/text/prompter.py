@@ -78,4 +78,5 @@ class Prompter:
 def _join_text(parts: Iterable[Part]) -> Iterator[Part]:
     """Neighbouring texts become one, so that they are tokenized, and shielded, together."""
     for is_text, group in groupby(parts, lambda part: isinstance(part, str)):
-        yield from ["".join(map(str, group))] if is_text else group
+        members = list(group)
+        yield from ["".join(map(str, members))] if is_text else members

@@ -87,7 +87,7 @@ class _Sampler:
 
     def sample(self, logits: Floats) -> int:
         try:
-            return self._native.sample(logits, logits.argmax(keepdims=True) if self._greedy else None)
+            return self._native.sample(logits, np.array([logits.argmax()]) if self._greedy else None)
         except NativeError:
             raise BadInput("The grammar allows no token of this model's vocabulary here.") from None
 

@@ -1,0 +1,53 @@
+"""What an experiment is, and what it reports."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from engines.messages import Rows
+
+
+@dataclass(frozen=True)
+class Experiment:
+    prompt: str  # with slots, as in "What is the capital of {a}?"
+    slots: Mapping[str, str | Rows]  # for each slot, a formula or its rows
+    files: Mapping[str, bytes | Path] = field(default_factory=dict)  # by the names that formulas use
+    weight: float = 0.5  # the value of `w`
+    raw: bool = False  # leave out the chat template
+    max_tokens: int = 48
+
+
+@dataclass(frozen=True)
+class FilledSlot:
+    name: str
+    rows: Rows
+    norms: tuple[float, ...]
+    table_norm: float  # the median among tokens
+    neighbours: tuple[tuple[tuple[int, str, float], ...], ...]  # of the first rows: (id, text, cosine)
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Greedy answers so far, with the slots filled and with the slots left out."""
+
+    injected: str
+    plain: str
+
+
+@dataclass(frozen=True)
+class NextTokens:
+    """The likeliest tokens at the first place where the two answers differ."""
+
+    after: str
+    injected: tuple[tuple[str, float], ...]
+    plain: tuple[tuple[str, float], ...]
+
+
+@dataclass(frozen=True)
+class SweepPoint:
+    """The likeliest tokens at one weight, at the first place where the answers for 0 and 1 differ."""
+
+    weight: float
+    after: str
+    tokens: tuple[tuple[str, float], ...]

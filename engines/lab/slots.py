@@ -1,0 +1,50 @@
+"""Prompts with named slots, and the lines that define them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from engines.errors import BadInput
+from engines.messages import Part, Rows
+
+_NAME = r"[^\W\d]\w*"
+_MARK = re.compile(rf"(?P<brace>\{{\{{|\}}\}})|(?P<space> ?)\{{(?P<name>{_NAME})\}}")
+_DEFINITION = re.compile(rf"\{{?({_NAME})\}}?\s*[=:](.*)")
+
+
+@dataclass(frozen=True)
+class Slot:
+    name: str
+    spaced: bool  # a space stood before it; tokenizers keep that space in the word that follows
+
+
+def split_prompt(prompt: str) -> list[str | Slot]:
+    """`{name}` is a slot, a doubled brace is one brace, and any other brace is itself."""
+    pieces: list[str | Slot] = []
+    end = 0
+    for mark in _MARK.finditer(prompt):
+        pieces.append(prompt[end : mark.start()])
+        pieces.append(mark["brace"][0] if mark["brace"] else Slot(mark["name"], bool(mark["space"])))
+        end = mark.end()
+    return [piece for piece in [*pieces, prompt[end:]] if piece]
+
+
+def fill(pieces: list[str | Slot], rows: Mapping[str, Rows]) -> tuple[Part, ...]:
+    """Slots that have no rows are left out."""
+    kept = (piece for piece in pieces if isinstance(piece, str) or piece.name in rows)
+    return tuple(piece if isinstance(piece, str) else rows[piece.name] for piece in kept)
+
+
+def parse_definitions(text: str) -> dict[str, str]:
+    """Lines of `name = formula`."""
+    formulas: dict[str, str] = {}
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        if not line or line.startswith("#"):
+            continue
+        definition = _DEFINITION.fullmatch(line)
+        if not definition:
+            raise BadInput(f"Line {number} of the slots should look like: a = 0.7 * France + 0.3 * Japan")
+        if definition[1] in formulas:
+            raise BadInput(f"The slot {definition[1]} is defined twice.")
+        formulas[definition[1]] = definition[2].strip()
+    return formulas

@@ -1,0 +1,141 @@
+"""The rows behind a formula's words and functions, for one model and one visitor's files."""
+
+import inspect
+import math
+import unicodedata
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engines.errors import BadInput, ContextOverflow
+from engines.events import InputRows, TableScale
+from engines.limits import MEGABYTE, Limits
+from engines.media.arrays import as_matrix, load_rows, pick, read_arrays
+from engines.media.images import load_picture
+from engines.messages import Floats, Picture, Tokens
+from engines.requests import LookUp, Survey
+from engines.runtime.compose import Submit
+from engines.runtime.runner import ModelInfo
+
+USAGE = {
+    "blend": "blend(first, second, weight)",
+    "tokens": "tokens(4649, 30)",
+    "noise": "noise(rows=4, seed=1)",
+    "image": 'image("photo.jpg")',
+    "file": 'file("rows.npy") or file("rows.npz", "array name")',
+    "project": 'project("features.npy", "matrix.npy", "bias.npy"), where the bias may be left out',
+}
+
+
+class ModelSources:
+    def __init__(self, submit: Submit, info: ModelInfo, files: Mapping[str, bytes | Path], limits: Limits) -> None:
+        self.space = ""  # put before text, for a slot that follows a space
+        self.warnings: list[str] = []
+        self._submit, self._info, self._limits = submit, info, limits
+        self._files = {_plain(name): file for name, file in files.items()}
+        self._known: dict[str, Floats] = {}  # a sweep asks for the same rows at every step
+
+    @cached_property
+    def scale(self) -> TableScale:
+        return self._submit(Survey()).result(TableScale)
+
+    def warn(self, message: str) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)
+
+    def text(self, text: str) -> Floats:
+        text = text if text[:1].isspace() else self.space + text
+        if not text.isprintable() and any(unicodedata.category(letter) == "Cs" for letter in text):
+            raise BadInput("The text holds half of a surrogate pair, which is not a character.")
+        return self._once(repr(text), lambda: self._look_up(text))
+
+    def call(self, function: str, arguments: list[object], keywords: dict[str, object]) -> Floats:
+        if function not in USAGE:
+            raise BadInput(f"There is no function {function}. The functions are: {', '.join(USAGE)}.")
+        method = getattr(self, f"_{function}", None)
+        kind = int if function in ("tokens", "noise") else str
+        if not (method and _accepts(method, kind, arguments, keywords)):
+            raise BadInput(f"Write {USAGE[function]}.")
+        return self._once(repr((function, arguments, keywords)), lambda: method(*arguments, **keywords))
+
+    def _once(self, key: str, make: Callable[[], Floats]) -> Floats:
+        if key not in self._known:
+            self._known[key] = make()
+            self._check_count(len(self._known[key]))
+            size = sum(rows.nbytes for rows in self._known.values()) / MEGABYTE
+            self._limits.check("vector_mb", size, "The formulas' terms take {} MB")
+        return self._known[key]
+
+    def _tokens(self, *ids: int) -> Floats:
+        return self._look_up(Tokens(ids))
+
+    def _noise(self, rows: int = 1, seed: int = 0) -> Floats:
+        """Each row is about as long as a typical token's."""
+        self._check_count(rows)
+        normal = np.random.default_rng(seed).standard_normal((rows, self._info.width), np.float32)
+        return normal * np.float32(self.scale.median / math.sqrt(self._info.width))
+
+    def _image(self, name: str) -> Floats:
+        return self._look_up(load_picture(self._read(name), "low", self._limits))
+
+    def _file(self, name: str, array: str | None = None) -> Floats:
+        return load_rows(self._read(name), self._info.width, array, self._limits).values
+
+    def _project(self, features: str, matrix: str, bias: str | None = None) -> Floats:
+        """One file may hold both the matrix and its bias, as a saved linear layer does."""
+        width = self._info.width
+        layer = read_arrays(self._read(matrix), self._limits)
+        matrices = {name: array for name, array in layer.items() if array.ndim == 2}
+        if len(matrices) != 1:
+            raise BadInput(f"The projection's file must hold one matrix; it holds {len(matrices)}.")
+        [(name, stored)] = matrices.items()
+        weights = as_matrix(stored, width)  # [features, width]
+        if stored.shape == (width, width) and name.endswith("weight"):  # PyTorch's layout
+            weights = weights.T
+        inputs = as_matrix(self._array(features), len(weights))
+        self._check_count(len(inputs))
+        rows = inputs.astype(np.float32) @ weights.astype(np.float32)
+        biases = [self._array(bias)] if bias else [array for array in layer.values() if array.ndim == 1]
+        if len(biases) > 1 or any(array.size != width for array in biases):
+            raise BadInput(f"The bias must be one array of {width} numbers; found {[a.size for a in biases]}.")
+        return np.asarray(rows + biases[0].astype(np.float32).ravel() if biases else rows)
+
+    def _look_up(self, part: str | Tokens | Picture) -> Floats:
+        return self._submit(LookUp((part,))).result(InputRows).rows.values
+
+    def _array(self, name: str) -> NDArray[Any]:
+        return pick(read_arrays(self._read(name), self._limits), None)
+
+    def _read(self, name: str) -> bytes:
+        """A name is only ever a key among the files that were handed over, never a path."""
+        file = self._files.get(_plain(name))
+        if file is None:
+            raise BadInput(f"No file named {name[:80]!r} was added. The files are: {', '.join(self._files) or 'none'}.")
+        if isinstance(file, bytes):
+            return file
+        try:
+            self._limits.check("vector_mb", file.stat().st_size / MEGABYTE, "The file has {} MB")
+            return file.read_bytes()
+        except OSError:
+            raise BadInput(f"The file {name!r} is not there. Uploads are removed after a while.") from None
+
+    def _check_count(self, rows: int) -> None:
+        if rows >= self._info.context:
+            raise ContextOverflow(f"There are {rows:,} rows, and the model's context holds {self._info.context:,}.")
+
+
+def _accepts(method: Callable[..., Floats], kind: type, arguments: list[object], keywords: dict[str, object]) -> bool:
+    try:
+        inspect.signature(method).bind(*arguments, **keywords)
+    except TypeError:
+        return False
+    return all(type(value) is kind for value in [*arguments, *keywords.values()])
+
+
+def _plain(name: str) -> str:
+    """macOS hands over names with their accents as separate characters."""
+    return unicodedata.normalize("NFC", name)

@@ -1,0 +1,45 @@
+"""Vision: a conversation whose messages may hold pictures."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from engines.chat import Chat, Reply
+from engines.events import InputRows, TextEvent
+from engines.media.images import load_picture
+from engines.messages import Detail, Message, Picture
+from engines.requests import LookUp
+from engines.runtime.fleet import Fleet
+from engines.runtime.model import Model
+from engines.runtime.runner import Progress
+from engines.runtime.stream import Stream
+from engines.sampling import Sampling
+
+# A question about a picture has one right answer, and a small model finds it most often when greedy.
+FACTUAL = Sampling(temperature=0)
+
+
+class Vision:
+    def __init__(self, fleet: Fleet, chat: Chat) -> None:
+        self._fleet, self._chat = fleet, chat
+
+    def model(self) -> Model:
+        return self._fleet.find(None, "vision")
+
+    def load(self, image: bytes | str | Path, detail: Detail = "auto") -> Picture:
+        """Decode an image file, or its bytes, for use as a part of a message."""
+        return load_picture(image, detail, self._fleet.settings.limits)
+
+    def ask(self, image: bytes | str | Path, question: str, *, detail: Detail = "auto") -> Reply:
+        """One question about one image."""
+        return Reply().add(self.stream([Message("user", (self.load(image, detail), question))]))
+
+    def stream(
+        self, messages: Sequence[Message], sampling: Sampling | None = None, *, trim: bool = False, visitor: str = ""
+    ) -> Stream[TextEvent]:
+        sampling = (sampling or Sampling()).over(FACTUAL)
+        return self._chat.stream(messages, sampling, model=self.model().name, trim=trim, visitor=visitor)
+
+    def prepare(self, pictures: Sequence[Picture], *, visitor: str = "") -> Stream[Progress | InputRows]:
+        """Encode pictures ahead of the question, which will find their tiles in the cache."""
+        self._fleet.settings.limits.check("images", len(pictures), "There are {} images")
+        return self.model().submit(LookUp(tuple(pictures)), visitor)
