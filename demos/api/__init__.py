@@ -2,7 +2,7 @@
 
 from starlette.routing import Route
 
-from demos.api import info
+from demos.api import completions, embeddings, info
 from demos.api.http import Handler, route
 from engines import Quartet
 
@@ -10,6 +10,10 @@ HANDLERS: list[tuple[str, str, Handler]] = [
     ("/health", "GET", info.health),
     ("/v1/models", "GET", info.list_models),
     ("/v1/models/{name:path}", "GET", info.get_model),
+    ("/v1/chat/completions", "POST", completions.chat),
+    ("/v1/completions", "POST", completions.complete),
+    ("/v1/embeddings", "POST", embeddings.pooled),
+    ("/v1/input_embeddings", "POST", embeddings.table_rows),
 ]
 
 
