@@ -47,10 +47,10 @@ def serve(settings: Settings) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
     with Quartet(settings) as quartet:
-        from demos.server import launch  # Gradio takes seconds to import, and the models load meanwhile
+        from demos.server import serving  # Gradio takes seconds to import, and the models load meanwhile
 
-        launch(quartet)
-        stopping.wait()
+        with serving(quartet):
+            stopping.wait()
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

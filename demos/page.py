@@ -58,7 +58,12 @@ def look() -> dict[str, Any]:
         button_primary_background_fill_dark="*primary_700",
         color_accent="*primary_600",
     )
-    return {"theme": theme, "css_paths": sorted(ASSETS.glob("*.css")), "favicon_path": ASSETS / "icon.svg"}
+    return {
+        "theme": theme,
+        "css_paths": sorted(ASSETS.glob("*.css")),
+        "head": f"<script>{(ASSETS / 'page.js').read_text(encoding='utf-8')}</script>",
+        "favicon_path": ASSETS / "icon.svg",
+    }
 
 
 def _ask_about(transcript: str) -> tuple[gr.Tabs, str]:

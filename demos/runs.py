@@ -13,6 +13,7 @@ import gradio as gr
 
 from demos.following import follow
 from demos.visitors import visitor_of
+from demos.widgets import current_page
 from engines import QuartetError, Stream
 
 T = TypeVar("T")
@@ -54,9 +55,7 @@ class Runs:
 
     def __init__(self) -> None:
         self._running: set[Run] = set()
-        page = gr.context.Context.root_block
-        assert page
-        page.unload(self.stop)
+        current_page().unload(self.stop)
 
     @contextmanager
     def begin(self, request: gr.Request) -> Iterator[Run]:

@@ -8,7 +8,7 @@ from typing import Any
 import gradio as gr
 
 from demos.runs import shown_errors
-from demos.widgets import QUIET, progress_html
+from demos.widgets import QUIET, current_page, progress_html
 from engines.runtime.model import Model
 
 POLL_SECONDS = 0.5
@@ -23,6 +23,8 @@ def model_status(find: Callable[..., Model], picker: gr.Dropdown | None = None) 
     async def watch(*choice: str) -> AsyncIterator[tuple[Any, ...]]:
         with shown_errors():
             model = find(*choice)
+            if model.status.state != "failed":
+                model.start()
         shown = None
         while shown is None or shown.state == "loading":
             if model.status != shown:
@@ -34,8 +36,7 @@ def model_status(find: Callable[..., Model], picker: gr.Dropdown | None = None) 
         with shown_errors():
             find(*choice).start()
 
-    page = gr.context.Context.root_block
-    assert page
+    page = current_page()
     inputs = [picker] if picker else []
     outputs = [row, banner, retry]
     gr.on([page.load, *(each.change for each in inputs)], watch, inputs, outputs, trigger_mode="multiple", **QUIET)

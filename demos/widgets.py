@@ -2,12 +2,36 @@
 
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+import gradio as gr
 
 ASSETS = Path(__file__).resolve().parents[1] / "assets"
 
 # For events that only keep the page in step: no spinner, and not part of the API.
 QUIET: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
+
+
+def current_page() -> gr.Blocks:
+    page = gr.context.Context.root_block
+    assert page, "tabs are built inside `with gr.Blocks()`"
+    return page
+
+
+def conversation_view(placeholder: str, examples: list[Any], editable: Literal["user"] | None = None) -> gr.Chatbot:
+    """Its messages must come through `demos.markup`."""
+    return gr.Chatbot(
+        show_label=False,
+        placeholder=placeholder,
+        examples=examples,
+        editable=editable,
+        buttons=["copy"],
+        height="62vh",
+        min_height=360,
+        allow_tags=False,
+        group_consecutive_messages=False,
+        elem_classes="conversation",
+    )
 
 
 def progress_html(label: str, fraction: float | None) -> str:

@@ -3,11 +3,13 @@
 from starlette.routing import Route
 
 from demos.api import completions, embeddings, info
+from demos.api import metrics
 from demos.api.http import Handler, route
 from engines import Quartet
 
 HANDLERS: list[tuple[str, str, Handler]] = [
     ("/health", "GET", info.health),
+    ("/metrics", "GET", metrics.metrics),
     ("/v1/models", "GET", info.list_models),
     ("/v1/models/{name:path}", "GET", info.get_model),
     ("/v1/chat/completions", "POST", completions.chat),

@@ -14,6 +14,7 @@ from engines.runtime import wire
 from engines.runtime.process import WorkerProcess
 from engines.runtime.runner import LOADING_ON_GPU, Launch, ModelInfo, Progress
 from engines.runtime.stream import Stream
+from engines.runtime.tally import Tally
 
 # A worker that dies this often is left down until someone asks for a retry.
 MAX_CRASHES, CRASH_WINDOW_SECONDS = 10, 60.0
@@ -46,6 +47,7 @@ class Model:
         self.info: ModelInfo | None = None  # kept while the model is unloaded
         self.size = 0  # bytes of weights
         self.restarts = 0
+        self.tally = Tally()
         self.last_used = 0.0
         self._host = host
         self._environment = environment
@@ -141,6 +143,7 @@ class Model:
     def _cancel(self, number: int) -> None:
         with self._host.lock:
             if self._jobs.pop(number, None) and self._worker:
+                self.tally.outcomes["cancelled"] += 1
                 self._worker.send(wire.Cancel(number))
                 self._host.share_cores()
 
@@ -158,8 +161,10 @@ class Model:
     def _handle(self, message: object) -> None:
         match message:
             case wire.Event(number, value) if number in self._jobs:
+                self.tally.count(value)
                 self._jobs[number][0].put(value)
             case wire.End(number, error) if number in self._jobs:
+                self.tally.outcomes["failed" if error else "done"] += 1
                 self._jobs.pop(number)[0].end(error)
                 self._host.share_cores()
             case Progress(stage, fraction):
@@ -199,6 +204,7 @@ class Model:
 
     def _fail_jobs(self, error: QuartetError) -> None:
         while self._jobs:
+            self.tally.outcomes["failed"] += 1
             self._jobs.popitem()[1][0].end(error)
         self._host.share_cores()
 

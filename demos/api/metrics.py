@@ -1,0 +1,47 @@
+"""/metrics, in Prometheus' format. Every figure is read from the models when it is asked for."""
+
+from collections.abc import Iterator
+
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+from starlette.requests import Request
+from starlette.responses import Response
+
+from engines import Quartet
+from engines.runtime.fleet import Fleet, memory_of
+from engines.runtime.tally import FIRST_TOKEN_BOUNDS
+
+
+async def metrics(quartet: Quartet, request: Request) -> Response:
+    registry = CollectorRegistry()
+    registry.register(_Models(quartet.fleet))
+    ProcessCollector(registry=registry)
+    return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+
+class _Models(Collector):
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+
+    def collect(self) -> Iterator[Metric]:
+        ready = GaugeMetricFamily("quartet_model_ready", "1 while the model is loaded", labels=["model"])
+        flying = GaugeMetricFamily("quartet_requests_in_flight", "Jobs running or queued", labels=["model"])
+        memory = GaugeMetricFamily("quartet_worker_memory_bytes", "The worker's resident memory", labels=["model"])
+        restarts = CounterMetricFamily("quartet_worker_restarts", "Workers replaced after dying", labels=["model"])
+        jobs = CounterMetricFamily("quartet_requests", "Jobs by how they ended", labels=["model", "outcome"])
+        tokens = CounterMetricFamily("quartet_tokens", "Tokens of finished answers", labels=["model", "kind"])
+        waits = HistogramMetricFamily("quartet_first_token_seconds", "Time to the first token", labels=["model"])
+        with self._fleet.lock:
+            for model in self._fleet.models:
+                name, tally = [model.name], model.tally
+                ready.add_metric(name, model.status.state == "ready")
+                flying.add_metric(name, len(model.visitors))
+                memory.add_metric(name, memory_of(model))
+                restarts.add_metric(name, model.restarts)
+                for family, counts in ((jobs, tally.outcomes), (tokens, tally.tokens)):
+                    for label, count in counts.items():
+                        family.add_metric([*name, label], count)
+                bounds = [*map(str, FIRST_TOKEN_BOUNDS[:-1]), "+Inf"]
+                waits.add_metric(name, list(zip(bounds, tally.first_tokens, strict=True)), tally.first_token_seconds)
+        yield from (ready, flying, memory, restarts, jobs, tokens, waits)

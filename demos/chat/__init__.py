@@ -1,0 +1,5 @@
+"""The chat tab."""
+
+from demos.chat.tab import build
+
+__all__ = ["build"]

@@ -1,0 +1,54 @@
+"""Choosing a chat model, and reading its card."""
+
+from html import escape
+from typing import Any
+
+import gradio as gr
+from starlette.concurrency import run_in_threadpool
+
+from demos.access import is_owner
+from demos.chat.controls import Controls
+from demos.runs import shown_errors
+from demos.widgets import QUIET, current_page
+from engines import BadInput, Quartet, QuartetError
+from engines.models.names import HubName, parse_hub_name, parse_name
+
+
+def names(quartet: Quartet) -> list[str]:
+    return [model.name for model in quartet.fleet.of("chat")]
+
+
+def model_panel(quartet: Quartet, picker: gr.Dropdown, controls: Controls) -> None:
+    with gr.Accordion("About this model", open=False):
+        card = gr.HTML()
+    with gr.Accordion("Load another model", open=False, visible=False) as loader:
+        wanted = gr.Textbox(label="Hub model", placeholder="owner/repo or owner/repo:Q4_K_M", submit_btn="Load")
+
+    async def describe(name: str) -> dict[Any, Any]:
+        try:
+            info = await run_in_threadpool(quartet.chat.model(name).describe)
+        except QuartetError:  # the banner says why
+            return {card: ""}
+        rows = "".join(f"<dt>{escape(label)}</dt><dd>{escape(value)}</dd>" for label, value in info.card)
+        return {card: f'<dl class="card">{rows}</dl>', **controls.visibility(info.features)}
+
+    def greet(request: gr.Request) -> tuple[Any, Any]:
+        return gr.update(choices=names(quartet)), gr.update(visible=is_owner(quartet.settings, request.request))
+
+    def add(name: str, request: gr.Request) -> tuple[Any, str]:
+        with shown_errors():
+            if not is_owner(quartet.settings, request.request):
+                raise BadInput("Only the owner can load models, on a local start that is not shared.")
+            parse_hub_name(name := name.strip())
+            if not isinstance(parse_name(name), HubName):
+                raise BadInput("That name is also a local path. Give it with --chat instead.")
+            for failed in quartet.fleet.of("chat"):  # earlier typing mistakes
+                if failed.status.state == "failed" and failed.launch.name not in quartet.settings.chat:
+                    quartet.fleet.remove(failed)
+            model = quartet.fleet.add(name, "chat")
+            return gr.update(choices=names(quartet), value=model.name), ""
+
+    page = current_page()
+    page.load(greet, outputs=[picker, loader], **QUIET)
+    gr.on([page.load, picker.change], describe, picker, [card, *controls.by_name.values()], **QUIET)
+    wanted.submit(add, wanted, [picker, wanted], **QUIET)

@@ -1,0 +1,54 @@
+"""The folder that holds uploads and downloads, and the timer that empties it."""
+
+import os
+import secrets
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+VARIABLE = "GRADIO_TEMP_DIR"
+
+
+def upload_folder() -> Path:
+    return Path(os.environ[VARIABLE])
+
+
+def offer(name: str, data: bytes) -> Path:
+    """Store a file for one visitor, at an address that nobody else can guess."""
+    path = upload_folder() / secrets.token_hex(20) / name
+    path.parent.mkdir(parents=True)
+    path.write_bytes(data)
+    return path
+
+
+@contextmanager
+def temporary_uploads(lifetime: float) -> Iterator[None]:
+    """Give Gradio a folder of this server's own, whose files last `lifetime` seconds.
+
+    Gradio's `delete_cache` misses files that were uploaded but never given to a component.
+    """
+    if parent := os.environ.get(VARIABLE):
+        Path(parent).mkdir(parents=True, exist_ok=True)
+    done = threading.Event()
+    with tempfile.TemporaryDirectory(prefix="quartet-", dir=parent, ignore_cleanup_errors=True) as folder:
+        os.environ[VARIABLE] = str(Path(folder).resolve())
+
+        def sweep() -> None:
+            while not done.wait(lifetime / 4):
+                remove_older(Path(folder), time.time() - lifetime)
+
+        threading.Thread(target=sweep, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+
+
+def remove_older(folder: Path, moment: float) -> None:
+    for path in sorted(folder.rglob("*"), reverse=True):  # a folder's files come before it
+        with suppress(OSError):  # gone already, or a folder that is still in use
+            if path.stat().st_mtime < moment:
+                path.rmdir() if path.is_dir() else path.unlink()

@@ -1,0 +1,5 @@
+"""The embedding lab's tab."""
+
+from demos.inject.tab import build
+
+__all__ = ["build"]

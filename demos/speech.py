@@ -1,0 +1,5 @@
+import gradio as gr
+
+
+def build(quartet):
+    return gr.Button(), gr.Textbox()
