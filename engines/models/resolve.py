@@ -1,17 +1,22 @@
 """From a model's name to files that a back end can open."""
 
 import errno
+import mmap
+import re
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from engines.errors import Unavailable
 from engines.models import choose
-from engines.models.convert.plan import CONVERTER_VERSION, convert, is_checkpoint
+from engines.models.convert.plan import CONVERTER_VERSION, RECIPES, SIDE_FILES, convert, is_checkpoint
 from engines.models.files import ModelFiles
 from engines.models.names import HubName, LocalName, PrefixedName, parse_name
 from engines.models.sources import Folder, Report, Repository, Source
 from engines.models.store import Record
 from engines.runtime.runner import Launch, Progress
+
+ONNX_SIDE_FILES = (*SIDE_FILES, "genai_config.json", "sentencepiece.model", "ice_text.model")
+_LOCATION = re.compile(rb"\n\x08location\x12([\x01-\x7f])")  # a tensor's key, then the length of its value
 
 
 def resolve(launch: Launch, report: Report) -> ModelFiles:
@@ -31,6 +36,10 @@ def _resolve(launch: Launch, report: Report) -> ModelFiles:
             return ModelFiles(backend, target=target)
         case LocalName(path, quant) if path.is_dir():
             return _gather(Folder(path), None, quant, launch, report)
+        case LocalName(path) if path.suffix == ".bmodel":
+            return ModelFiles("sophgo", target=str(path))
+        case LocalName(path) if path.suffix == ".onnx" and path.parent.name == "onnx":  # the tokenizer is above
+            return _gather(Folder(path.parents[1]), f"onnx/{path.name}", None, launch, report)
         case LocalName(path, quant):
             return _gather(Folder(path.parent, depth=1), path.name, quant, launch, report)
         case HubName(repo, file, quant):
@@ -49,6 +58,11 @@ def _gather(source: Source, file: str | None, quant: str | None, launch: Launch,
     ready_made = choose.whisper_models(source.files) if speech else choose.gguf_models(source.files)
     if file is None and ready_made:
         file = choose.by_quant(ready_made, quant)
+    graphs = choose.onnx_models(source.files) if launch.role == "chat" else []
+    if file is None and graphs and not _converts(source):
+        file = choose.by_quant(graphs, quant, choose.ONNX_QUANTS)
+    if file and file.endswith(".onnx"):
+        return _onnx(source, file, launch)
     if file is None or file.endswith(".safetensors"):
         if is_checkpoint(source):
             return convert(source, quant, launch, report)
@@ -60,6 +74,34 @@ def _gather(source: Source, file: str | None, quant: str | None, launch: Launch,
     projector = _projector(source, launch) if launch.role == "vision" else None
     files = ModelFiles("whisper" if speech else "llama", tuple(map(source.fetch, parts)))
     return replace(files, projector=projector)
+
+
+def _converts(source: Source) -> bool:
+    from engines.models.convert.checkpoint import read_json  # spares cached starts the import
+
+    return is_checkpoint(source) and read_json(source.fetch("config.json")).get("model_type") in RECIPES["chat"][0]
+
+
+def _onnx(source: Source, file: str, launch: Launch) -> ModelFiles:
+    if launch.role != "chat":
+        raise Unavailable(f"An ONNX file can serve only as a chat model, not for {launch.role}.")
+    if file not in source.files:
+        raise Unavailable(f"{file} is missing from {source.label}.")
+    graph = source.fetch(file)
+    data = [str(PurePosixPath(file).parent / name) for name in _external_data(graph)]
+    if missing := [part for part in data if part not in source.files]:
+        raise Unavailable(f"{PurePosixPath(missing[0]).name} is missing from {source.label}.")
+    side_files = choose.beside(file, ONNX_SIDE_FILES, source.files)
+    return ModelFiles("onnx", (graph, *map(source.fetch, data + side_files)))
+
+
+def _external_data(graph: Path) -> list[str]:
+    """The files of weights that a graph names, found without parsing what may be gigabytes of protobuf."""
+    if not graph.stat().st_size:
+        return []
+    with graph.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        names = {data[entry.end() : entry.end() + entry[1][0]] for entry in _LOCATION.finditer(data)}
+    return sorted(name.decode(errors="replace") for name in names)
 
 
 def _projector(source: Source, launch: Launch) -> Path:

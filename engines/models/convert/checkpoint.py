@@ -23,6 +23,16 @@ def read_json(path: Path) -> dict[str, Any]:
     return value
 
 
+def chat_template(side_files: Mapping[str, Path]) -> str:
+    if path := side_files.get("chat_template.jinja"):
+        return path.read_text(encoding="utf-8")
+    holders = (side_files[name] for name in ("tokenizer_config.json", "chat_template.json") if name in side_files)
+    template = next(filter(None, (read_json(path).get("chat_template") for path in holders)), "")
+    if isinstance(template, list):
+        template = next((entry["template"] for entry in template if entry["name"] == "default"), "")
+    return str(template)
+
+
 class Checkpoint:
     def __init__(
         self, name: str, side_files: Mapping[str, Path], shards: Sequence[Path], report: Callable[[float], None]

@@ -8,7 +8,7 @@ import gguf
 from gguf import TokenType
 
 from engines.errors import Unavailable
-from engines.models.convert.checkpoint import Checkpoint
+from engines.models.convert.checkpoint import Checkpoint, chat_template
 
 # llama.cpp has its splitting rules built in, by name. Each is told by a part of the pre-tokenizer's JSON.
 SPLITTERS = {
@@ -44,18 +44,8 @@ def add_vocabulary(writer: gguf.GGUFWriter, checkpoint: Checkpoint, size: int) -
     writer.add_token_list([texts.get(number, f"[PAD{number}]") for number in range(size)])
     writer.add_token_types([kinds.get(n, TokenType.NORMAL if n in texts else TokenType.UNUSED) for n in range(size)])
     _add_special_tokens(writer, checkpoint, ids, json.dumps(tokenizer.get("post_processor"), ensure_ascii=False))
-    if template := chat_template(checkpoint):
+    if template := chat_template(checkpoint.side_files):
         writer.add_chat_template(template)
-
-
-def chat_template(checkpoint: Checkpoint) -> str:
-    if path := checkpoint.side_files.get("chat_template.jinja"):
-        return path.read_text(encoding="utf-8")
-    found = (checkpoint.json(file).get("chat_template") for file in ("tokenizer_config.json", "chat_template.json"))
-    template = next(filter(None, found), "")
-    if isinstance(template, list):
-        template = next((entry["template"] for entry in template if entry["name"] == "default"), "")
-    return str(template)
 
 
 def _splitter(pre_tokenizer: dict[str, Any]) -> str:
