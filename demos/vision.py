@@ -92,7 +92,9 @@ class _Tab:
     async def ask(self, image: str, question: str, detail: Detail, request: gr.Request) -> AsyncIterator[str]:
         """Answer a question about an image. `detail` is auto, low or high."""
         with self.runs.begin(request) as run:
-            messages, _ = await run_in_threadpool(self._messages, [Exchange(question, (image,) if image else (), detail)])
+            messages, _ = await run_in_threadpool(
+                self._messages, [Exchange(question, (image,) if image else (), detail)]
+            )
             reply = Reply()
             async for events in run.follow(self.vision.stream(messages, self.sampling, visitor=run.visitor)):
                 yield reply.add(events).text
@@ -127,7 +129,9 @@ class _Tab:
         async for update in self._answer(history, form, request):
             yield update
 
-    async def _answer(self, history: list[Exchange], form: Form, request: gr.Request, *, clear: bool = False) -> Updates:
+    async def _answer(
+        self, history: list[Exchange], form: Form, request: gr.Request, *, clear: bool = False
+    ) -> Updates:
         await self.runs.stop(request)  # the question takes over from `prepare`, whose tiles stay cached
         with self.runs.begin(request) as run:
             try:

@@ -12,13 +12,18 @@ from native.errors import NativeError
 from native.whisper_library import AbortCallback, ContextParams, FullParams, noting_cpu_backends, opened, whisper
 
 _SHORTEST_MS = 100
+_GPU = 1  # enum ggml_backend_dev_type
+
+
+def has_gpu() -> bool:
+    return bool(whisper().ggml_backend_dev_by_type(_GPU))
 
 
 class WhisperModel:
     """Read-only once loaded, so states on several threads may share it."""
 
-    def __init__(self, path: Path, vocabulary_size: int, flash: bool = True) -> None:
-        parameters = ContextParams(use_gpu=False, flash_attn=flash)
+    def __init__(self, path: Path, vocabulary_size: int, *, gpu: bool) -> None:
+        parameters = ContextParams(use_gpu=gpu, flash_attn=True)
         handle = whisper().whisper_init_from_file_with_params_no_state(os.fsencode(path), parameters)
         self.handle = opened(handle, "the model")
         self.vocabulary_size = vocabulary_size

@@ -2,8 +2,7 @@
 
 from starlette.routing import Route
 
-from demos.api import completions, embeddings, info
-from demos.api import metrics
+from demos.api import completions, embeddings, info, metrics
 from demos.api.http import Handler, route
 from engines import Quartet
 

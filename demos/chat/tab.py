@@ -55,7 +55,9 @@ class _Tab:
     def _lay_out_conversation(self) -> None:
         examples: list[Any] = [{"text": text} for text in EXAMPLES]
         self.view = conversation_view("Ask anything, or start from an example.", examples, editable="user")
-        self.box = gr.Textbox(label="Message", show_label=False, placeholder="Type a message", max_lines=8, submit_btn=True)
+        self.box = gr.Textbox(
+            label="Message", show_label=False, placeholder="Type a message", max_lines=8, submit_btn=True
+        )
         self.report = gr.HTML()
         self.colours = gr.HTML()
         with gr.Accordion("Dictate", open=False, visible=bool(self.quartet.settings.speech)):

@@ -81,7 +81,9 @@ class _Tab:
         self.sweep_button.click(self.sweep, form, outputs, **QUIET)
         self.stop_button.click(self.runs.stop, **QUIET)
         for button, example in self.examples.items():
-            button.click(partial(self.load_example, *example), None, fields, **QUIET).then(self.run, form, outputs, **QUIET)
+            button.click(partial(self.load_example, *example), None, fields, **QUIET).then(
+                self.run, form, outputs, **QUIET
+            )
         with gr.Group(visible=False):
             arguments = [
                 gr.Textbox(),
@@ -97,7 +99,14 @@ class _Tab:
         return self.quartet.chat.model(role).name, prompt, slots, raw
 
     async def inject(
-        self, prompt: str, slots: str, files: list[str] | None, weight: float, raw: bool, model: str, request: gr.Request
+        self,
+        prompt: str,
+        slots: str,
+        files: list[str] | None,
+        weight: float,
+        raw: bool,
+        model: str,
+        request: gr.Request,
     ) -> AsyncIterator[tuple[str, str]]:
         """The answer with the slots filled, and with them left out."""
         with self.runs.begin(request) as run:
@@ -114,7 +123,9 @@ class _Tab:
             stream = self.quartet.inject.run(self._read(form), model=form[self.picker], visitor=run.visitor)
             batches = run.follow(stream)
             yield dict.fromkeys(self.texts, "") | hidden | self._working("Filling the slots", None)
-            async for update in self._until_done(self._present(event, slots) async for each in batches for event in each):
+            async for update in self._until_done(
+                self._present(event, slots) async for each in batches for event in each
+            ):
                 yield update
 
     async def sweep(self, form: Form, request: gr.Request) -> Updates:

@@ -13,6 +13,7 @@ from engines.settings import ModelSettings, Role
 Turns = Generator[object | None, None, None]
 
 LOADING_ON_GPU = "Loading on the GPU"  # a worker that dies at this stage is started again without one
+GPU_FAILED = "Loading on the GPU failed, so this model runs on the CPU."
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,10 @@ class Launch:
     load: bool = True  # False: only fetch and convert
     refresh: bool = False  # ask the Hub for a newer revision even when one is on disk
     gpu_failed: bool = False  # an earlier worker died while it loaded this model on the GPU
+
+    @property
+    def wants_gpu(self) -> bool:
+        return self.options.gpu_layers != 0 and not self.gpu_failed
 
 
 @dataclass(frozen=True)

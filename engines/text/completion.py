@@ -8,6 +8,7 @@ from engines.messages import Floats
 from engines.requests import Generate
 from engines.text.batcher import Task
 from engines.text.decoder import Decoder
+from engines.text.logits import likeliest, log_softmax
 from engines.text.lookup import Lookup
 from engines.text.meter import Meter
 from engines.text.scheduler import Sequence
@@ -49,7 +50,7 @@ class Completion(Task):
     def _emit(self, logits: Floats) -> int:
         if not np.isfinite(logits.max()):
             raise BadInput("The model's output overflowed. Injected rows may be far too large.")
-        logprobs = None if self._sampling.logprobs is None else _log_softmax(logits)
+        logprobs = None if self._sampling.logprobs is None else log_softmax(logits)
         token = self._sample(logits)
         self._keys.append(token)
         self._lookup.observe()
@@ -83,9 +84,7 @@ class Completion(Task):
         def candidate(token: int) -> Candidate:
             return Candidate(token, self._vocabulary.piece(token, special=True), float(logprobs[token]))
 
-        count = self._sampling.logprobs or 0
-        top = np.argpartition(-logprobs, count)[:count].tolist() if count else []
-        return Choice(candidate(token), tuple(sorted(map(candidate, top), key=lambda each: -each.logprob)))
+        return Choice(candidate(token), tuple(map(candidate, likeliest(logprobs, self._sampling.logprobs or 0))))
 
 
 class Pooling(Task):
@@ -102,9 +101,3 @@ class Pooling(Task):
     def vector(self) -> Floats:
         total: Floats = np.sum(self._chunks, axis=0)
         return total / np.float32(np.linalg.norm(total) or 1)
-
-
-def _log_softmax(logits: Floats) -> Floats:
-    shifted = logits - logits.max()
-    result: Floats = shifted - np.log(np.exp(shifted).sum())
-    return result

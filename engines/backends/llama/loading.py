@@ -9,7 +9,7 @@ from engines.backends.llama.table import open_table
 from engines.errors import Unavailable
 from engines.limits import MEGABYTE
 from engines.models.files import ModelFiles
-from engines.runtime.runner import Launch, ModelInfo, Runner
+from engines.runtime.runner import GPU_FAILED, Launch, ModelInfo, Runner
 from engines.settings import ModelSettings
 from engines.text.decoder import Capacity
 from engines.text.prompter import Prompter
@@ -37,16 +37,25 @@ CAUSES = {
 }
 
 
+def uses_gpu(launch: Launch) -> bool:
+    try:
+        return bool(llama().llama_supports_gpu_offload()) and launch.wants_gpu
+    except (OSError, RuntimeError, AttributeError) as error:
+        log.error("%s", error)
+        raise Unavailable("The llama.cpp library is missing or does not fit. Run `python app.py doctor`.") from None
+
+
 def load(files: ModelFiles, launch: Launch) -> Runner:
     wanted = launch.options.gpu_layers
-    layers = (-1 if wanted in (None, "auto") else int(wanted or 0)) if llama().llama_supports_gpu_offload() else 0
     notice = ""
-    if layers:
+    if launch.gpu_failed:
+        notice = GPU_FAILED
+    elif uses_gpu(launch):
         try:
-            return _assemble(files, launch, layers, notice)
+            return _assemble(files, launch, wanted if isinstance(wanted, int) else -1, notice)
         except NativeError as error:
             log.error("Loading on the GPU failed: %s", error)
-            notice = "Loading on the GPU failed, so this model runs on the CPU."
+            notice = GPU_FAILED
     elif isinstance(wanted, int) and wanted:
         notice = "The installed llama.cpp finds no GPU, so this model runs on the CPU."
     try:

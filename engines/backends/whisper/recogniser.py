@@ -1,0 +1,136 @@
+"""One window to its segments: a short encoding first, and again at full size when that goes wrong."""
+
+import math
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from engines.backends.whisper.mel import log_mel
+from engines.backends.whisper.model_file import ModelFile
+from engines.backends.whisper.search import Guess, Search, loops
+from engines.backends.whisper.timing import segments_of
+from engines.backends.whisper.vocabulary import TICK, Vocabulary
+from engines.backends.whisper.windows import FRAME_SECONDS, Window, amplified
+from engines.messages import Floats
+from engines.text.logits import log_softmax
+from engines.transcription import Language, Segment, SpeechOptions
+from native.errors import NativeError
+from native.whisper import WhisperModel, WhisperState
+
+SPARE_POSITIONS = 128  # of silence after the speech, from which the decoder learns that it has ended
+LEAST_POSITIONS = 256
+SURE_LANGUAGE = 0.8  # a short encoding that is less sure of the language is not trusted
+# Mean log-probabilities below which a result is tried again: from a short encoding, and from a full one.
+DOUBTFUL_SHORT, DOUBTFUL = -0.8, -1.0
+NO_SPEECH = 0.6
+TEMPERATURE_STEP = 0.25
+UNHEARD_SECONDS = 1.0  # of speech after the last timestamp, which then gets a window of its own
+
+
+@dataclass
+class Hearing:
+    """What the windows of one recording share. They run on several threads."""
+
+    options: SpeechOptions
+    language: Language | None
+    known: threading.Event = field(default_factory=threading.Event)  # the first window has settled the language
+    stopped: threading.Event = field(default_factory=threading.Event)
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    guess: Guess
+    temperature: float
+    no_speech: float
+
+
+class Recogniser:
+    def __init__(self, model: WhisperModel, file: ModelFile, vocabulary: Vocabulary) -> None:
+        self._model, self._file, self._vocabulary = model, file, vocabulary
+
+    def recognise(
+        self, window: Window, hearing: Hearing, first: bool, threads: Callable[[], int]
+    ) -> list[tuple[Segment, bool]]:
+        """Segments, each with whether the speaker changes after it. The `first` window decides the language."""
+        attempt = self._attempt(window, hearing, first, threads)
+        guess = attempt.guess
+        if attempt.no_speech > NO_SPEECH and guess.score < DOUBTFUL:
+            return []
+        found = [
+            (replace(segment, temperature=attempt.temperature, no_speech_probability=attempt.no_speech), turn)
+            for segment, turn in segments_of(guess, window, self._vocabulary)
+            if not loops(segment.text.encode())
+        ]
+        if found and (rest := self._unheard(guess, window)):
+            found += self.recognise(rest, hearing, False, threads)
+        return found
+
+    def _attempt(self, window: Window, hearing: Hearing, first: bool, threads: Callable[[], int]) -> _Attempt:
+        full = self._file.positions
+        short = min(full, max(LEAST_POSITIONS, math.ceil(window.seconds / TICK) + SPARE_POSITIONS))
+        tried: list[_Attempt] = []
+        for positions in sorted({short, full}):
+            with closing(WhisperState(self._model)) as state:
+                mel = log_mel(amplified(window.frames.ravel()), self._file.filters, 2 * positions)
+                state.encode(mel, threads(), hearing.stopped.is_set)
+
+                def logits(tokens: Sequence[int], state: WhisperState = state) -> Floats:
+                    if hearing.stopped.is_set():
+                        raise NativeError("stopped")
+                    return state.logits(tokens, threads())
+
+                start = logits([self._vocabulary.start])
+                if first and not hearing.language:
+                    language = self._language(start)
+                    if positions < full and (language.probability or 0) < SURE_LANGUAGE:
+                        continue
+                    hearing.language = language
+                no_speech = float(np.exp(log_softmax(start)[self._vocabulary.no_speech]))
+                for guess, temperature in self._guesses(logits, window, hearing, first):
+                    tried.append(_Attempt(guess, temperature, no_speech))
+                    if positions < full:
+                        if guess.ended and guess.score > DOUBTFUL_SHORT and not self._repeats(guess):
+                            return tried[-1]
+                        break
+                    if guess.ended and (guess.score > DOUBTFUL or no_speech > NO_SPEECH):
+                        return tried[-1]
+        return max(tried, key=lambda attempt: (attempt.guess.ended, attempt.guess.score))
+
+    def _guesses(
+        self, logits: Callable[[Sequence[int]], Floats], window: Window, hearing: Hearing, first: bool
+    ) -> Iterator[tuple[Guess, float]]:
+        """At rising temperatures."""
+        if first:
+            hearing.known.set()
+        hearing.known.wait()
+        if not hearing.language:
+            raise NativeError("stopped")
+        options, half = hearing.options, self._file.text_positions // 2
+        terms = self._model.tokenize(" " + options.prompt.strip()[-4 * half :]) if options.prompt.strip() else []
+        prompt = [self._vocabulary.previous, *terms[8 - half :]] if terms else []
+        prompt += self._vocabulary.opening(hearing.language.code, options.translate)
+        most = min(half, 24 + round(15 * window.seconds))  # no language is spoken at 15 tokens a second
+        search = Search(lambda tokens: logits([*prompt, *tokens]), self._vocabulary, window.speech_end, most)
+        for temperature in np.arange(options.temperature, 1.001, TEMPERATURE_STEP).tolist():
+            yield search.run(options.beam_size, temperature), temperature
+
+    def _language(self, logits: Floats) -> Language:
+        codes = self._vocabulary.languages
+        probabilities = np.exp(log_softmax(logits[list(codes.values())]))
+        return Language(list(codes)[probabilities.argmax()], float(probabilities.max()))
+
+    def _repeats(self, guess: Guess) -> bool:
+        """Whether some run of three or more tokens comes twice in a row, or there is no text at all."""
+        text = [token for token in guess.tokens if token < self._vocabulary.end]
+        runs = ((at, size) for size in range(3, len(text) // 2 + 1) for at in range(len(text) - 2 * size + 1))
+        return not text or any(text[at : at + size] == text[at + size : at + 2 * size] for at, size in runs)
+
+    def _unheard(self, guess: Guess, window: Window) -> Window | None:
+        """Whisper may close a window early, and expect the rest to be offered again."""
+        tokens = [token for token in guess.tokens if token != self._vocabulary.end]
+        seconds = (tokens[-1] - self._vocabulary.time) * TICK
+        rest = window.after(max(0, seconds))
+        return rest if seconds > 1 and rest.voiced.sum() * FRAME_SECONDS > UNHEARD_SECONDS else None

@@ -1,0 +1,93 @@
+"""Any recording as a stream of mono blocks at 16 kHz."""
+
+import io
+import wave
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from engines.errors import BadInput
+from engines.limits import Limits
+from engines.messages import Floats
+
+RATE = 16_000
+BLOCK = 4 * RATE
+
+# Containers that hold their own data. FFmpeg's playlist formats would open whatever path or URL a file names.
+CONTAINERS = "wav,w64,aiff,caf,au,flac,mp3,aac,ogg,mov,matroska,avi,asf,flv,mpeg,mpegts,amr,ac3,eac3,wv,ape"
+_OPTIONS = {"format_whitelist": CONTAINERS, "protocol_whitelist": "none"}
+
+
+class Recording:
+    """`duration` is what the file declares, if it does. `position` is how far it has been read, in seconds."""
+
+    def __init__(self, path: Path, limits: Limits) -> None:
+        self._path, self._limits = path, limits
+        self.duration: float | None = None
+        self.position = 0.0
+        self.damaged = False
+
+    def blocks(self) -> Iterator[Floats]:
+        # Given a descriptor, FFmpeg sees no name, and so goes by the content.
+        with self._path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as file:
+            try:
+                container = av.open(file, "r", container_options=_OPTIONS, metadata_errors="replace")
+            except (av.FFmpegError, OSError):
+                raise BadInput("The file is corrupt, or is not audio or video in a known format.") from None
+            with container:
+                if not container.streams.audio:
+                    raise BadInput("The file has no audio track.")
+                self.duration = container.duration / av.time_base if container.duration else None
+                self._check_length(self.duration or 0)
+                for block in _resampled(self._frames(container)):
+                    self.position += len(block) / RATE
+                    self._check_length(self.position)
+                    yield block
+        if not self.position:
+            raise BadInput("The file's audio is corrupt." if self.damaged else "The recording is empty.")
+
+    def _frames(self, container: InputContainer) -> Iterator[av.AudioFrame]:
+        """A damaged packet is skipped, and a damaged container ends the recording there."""
+        try:
+            for packet in container.demux(container.streams.best("audio")):
+                try:
+                    yield from (frame for frame in packet.decode() if isinstance(frame, av.AudioFrame))
+                except av.FFmpegError:
+                    self.damaged = True
+        except (av.FFmpegError, OSError):
+            self.damaged = True
+
+    def _check_length(self, seconds: float) -> None:
+        self._limits.check("audio_hours", seconds / 3600, "The recording lasts {} hours")
+
+
+def wav_bytes(samples: Floats) -> bytes:
+    with io.BytesIO() as buffer:
+        with wave.open(buffer, "wb") as file:
+            file.setparams((1, 2, RATE, 0, "NONE", ""))
+            file.writeframes((np.clip(samples, -1, 1) * 32767).astype("<i2").tobytes())
+        return buffer.getvalue()
+
+
+def _resampled(frames: Iterator[av.AudioFrame]) -> Iterator[Floats]:
+    resampler, kind = av.AudioResampler(), None
+    for frame in frames:
+        # Joined files change their rate or channels part-way, and a resampler takes only one kind.
+        if kind != (kind := (frame.format.name, frame.layout.name, frame.sample_rate)):
+            yield from map(_mono, resampler.resample(None))
+            resampler = av.AudioResampler("flt", rate=RATE, frame_size=BLOCK)
+        frame.pts = None
+        yield from map(_mono, resampler.resample(frame))
+    yield from map(_mono, resampler.resample(None))
+
+
+def _mono(frame: av.AudioFrame) -> Floats:
+    samples = np.nan_to_num(frame.to_ndarray().astype(np.float32), posinf=0, neginf=0)
+    channels = samples.reshape(frame.samples, -1).T
+    mixed: Floats = channels.mean(axis=0)
+    loudest: Floats = channels[channels.std(axis=1).argmax()]
+    # Channels wired in opposite phase cancel each other.
+    return mixed if mixed.std() > 0.25 * loudest.std() else loudest
