@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 if __package__:  # installed as `quartet.app`; the code imports its packages by their plain names
@@ -14,6 +15,9 @@ if __package__:  # installed as `quartet.app`; the code imports its packages by 
 
 from engines import Quartet, QuartetError, Settings
 from engines.config import load_settings
+from engines.doctor import examine
+
+COMMANDS = "serve (the default), fetch the models for offline use, check the installation, or deploy a Space"
 
 
 def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
@@ -24,6 +28,9 @@ def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
         "openai:URL#model, sophgo:PATH, or none. Every flag is also read from QUARTET_<NAME>.",
     )
     add = parser.add_argument
+    add("command", nargs="?", default="serve", choices=("serve", "fetch", "doctor", "deploy"), help=COMMANDS)
+    add("space", nargs="?", metavar="OWNER/NAME", help="the Space that `deploy` publishes")
+    add("--dry-run", metavar="DIR", type=Path, help="have `deploy` write its files here and publish nothing")
     add("--chat", metavar="MODEL", action="append", help="a text model; repeat it for more, the default first")
     add("--vision", metavar="MODEL", help="the image+text model")
     add("--speech", metavar="MODEL", help="the Whisper model")
@@ -39,7 +46,10 @@ def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--cache-dir", metavar="FOLDER", help="where converted models are kept (~/.cache/quartet)")
     add("--llama-lib", metavar="FOLDER", help="a folder with your own build of libllama and libmtmd")
     add("--verbose", action=argparse.BooleanOptionalAction, help="log what the native libraries print")
-    return parser.parse_args(arguments)
+    parsed = parser.parse_intermixed_args(arguments)
+    if (parsed.command == "deploy") != bool(parsed.space) or (parsed.dry_run and not parsed.space):
+        parser.error("OWNER/NAME and --dry-run go with deploy, which needs OWNER/NAME")
+    return parsed
 
 
 def serve(settings: Settings) -> None:
@@ -53,13 +63,45 @@ def serve(settings: Settings) -> None:
             stopping.wait()
 
 
+def fetch(settings: Settings) -> None:
+    with closing(Quartet(settings)) as quartet:
+        for model in quartet.fleet.models:
+            print(f"Fetching {model.name}", flush=True)
+            model.fetch()
+            model.wait()
+    print("The models are on disk, and will start with no network.")
+
+
+def doctor(settings: Settings) -> None:
+    findings = list(examine(settings))
+    for finding in findings:
+        print(f"{finding.subject:18}{finding.value}")
+    if problems := [f"{finding.subject}: {finding.problem}" for finding in findings if finding.problem]:
+        sys.exit("\n".join(["", *problems]))
+    print("\nNo problems found.")
+
+
+def deploy(settings: Settings, name: str, folder: Path | None) -> None:
+    from demos.space import check_space_name, publish_space, space_files, write_space
+
+    check_space_name(name)
+    files = space_files(settings)
+    if folder:
+        write_space(files, folder)
+    print(f"Wrote {len(files)} files to {folder}" if folder else f"Published {publish_space(files, name, settings)}")
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     flags = vars(parse_arguments(arguments))
+    command, space, folder = (flags.pop(name) for name in ("command", "space", "dry_run"))
     try:
         settings = load_settings(flags, os.environ)
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
         logging.getLogger("quartet").setLevel(logging.DEBUG if settings.verbose else logging.INFO)
-        serve(settings)
+        if command == "deploy":
+            deploy(settings, space, folder)
+        else:
+            {"serve": serve, "fetch": fetch, "doctor": doctor}[command](settings)
     except QuartetError as error:
         sys.exit(f"quartet: {error}")
 

@@ -15,6 +15,7 @@ from engines.media.text import decode_text
 from engines.settings import ModelSettings, Settings
 
 CONFIG_VERSION = 1
+DEFAULT_CONFIG = Path(__file__).resolve().parents[1] / "quartet.toml"  # beside app.py
 GRADIO_VARIABLES = {"host": "GRADIO_SERVER_NAME", "port": "GRADIO_SERVER_PORT", "share": "GRADIO_SHARE"}
 TABLES = ("limits", "models")
 
@@ -23,6 +24,7 @@ def load_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> S
     """`flags` maps names of settings, and `config`, to values; None means not given."""
     given = {name: value for name, value in flags.items() if value is not None}
     path = given.pop("config", None) or environment.get("QUARTET_CONFIG")
+    path = path or (DEFAULT_CONFIG if DEFAULT_CONFIG.is_file() else None)
     gradio = {name: environment[key] for name, key in GRADIO_VARIABLES.items() if environment.get(key)}
     from_file = read_config(Path(path).expanduser()) if path else {}
     return _validate(gradio | from_file | _from_environment(environment) | given)

@@ -53,17 +53,17 @@ class Speech:
 
     def transcribe(
         self,
-        path: str | os.PathLike[str],
+        audio: bytes | str | os.PathLike[str],
         options: SpeechOptions | None = None,
         *,
         model: str | None = None,
         visitor: str = "",
     ) -> Stream[SpeechEvent]:
-        """Recognise the speech in an audio or video file, which must stay in place until the stream ends."""
-        options, file = options or SpeechOptions(), Path(path).absolute()
-        if not file.is_file():
+        """Recognise the speech in an audio or video file, or in its bytes. A file must stay until the end."""
+        options, file = options or SpeechOptions(), audio if isinstance(audio, bytes) else Path(audio).absolute()
+        if isinstance(file, Path) and not file.is_file():
             raise BadInput("The recording does not exist, or is not a file.")
-        size = file.stat().st_size
+        size = len(file) if isinstance(file, bytes) else file.stat().st_size
         if not size:
             raise BadInput("The file is empty.")
         self._limits.check("upload_mb", size / MEGABYTE, "The file has {} MB")

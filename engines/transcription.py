@@ -1,5 +1,6 @@
 """What a speech model is asked, and what it answers. Times are seconds from the start of the recording."""
 
+import zlib
 from collections.abc import Collection
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -43,7 +44,7 @@ class SpeechOptions:
 class Transcribe:
     """A back end answers with `Language` once it is known, each `Segment` in order, and last `Transcribed`."""
 
-    path: Path  # absolute
+    audio: Path | bytes  # an absolute path, or the file itself
     options: SpeechOptions
 
 
@@ -81,3 +82,8 @@ class Transcribed:
 
 
 SpeechEvent = Progress | Language | Segment | Transcribed
+
+
+def compression_ratio(text: bytes) -> float:
+    """High for text that repeats itself."""
+    return len(text) / len(zlib.compress(text))

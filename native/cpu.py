@@ -7,6 +7,9 @@ from pathlib import Path
 import psutil
 
 CGROUP = Path("/sys/fs/cgroup")
+# ggml's name for each extension, and Linux's.
+_FLAGS = {name: name.lower() for name in ("AVX", "AVX2", "F16C", "FMA", "BMI2", "AVX_VNNI", "AVX512_VNNI", "AMX_INT8")}
+_FLAGS |= {"AVX512": "avx512f", "AVX512_BF16": "avx512_bf16", "NEON": "asimd", "DOTPROD": "asimddp", "SVE": "sve"}
 
 
 def usable_cores(cgroup: Path = CGROUP) -> int:
@@ -25,6 +28,13 @@ def usable_memory(cgroup: Path = CGROUP) -> int:
     """Bytes: the machine's memory, or the container's limit when that is lower."""
     limits = (_number(_read(cgroup / name)) for name in ("memory.max", "memory/memory.limit_in_bytes"))
     return int(min(psutil.virtual_memory().total, *limits))
+
+
+def instruction_sets() -> dict[str, bool]:
+    """Whether this CPU has each vector extension, under ggml's names. Empty where the system does not say."""
+    lines = (line for line in _read(Path("/proc/cpuinfo")).splitlines() if line.startswith(("flags", "Features")))
+    flags = next(lines, "").split()
+    return {name: flag in flags for name, flag in _FLAGS.items()} if flags else {}
 
 
 def _cpu_quota(cgroup: Path) -> float:

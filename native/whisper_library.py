@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_float, c_int, c_size_t, c_void_p
 from functools import cache
 from importlib import import_module
-from typing import Any
 
 from native.errors import NativeError
+from native.signatures import Signature, declare
 
 log = logging.getLogger(__name__)
 
@@ -49,8 +49,8 @@ class FullParams(ctypes.Structure):
 
 
 _Floats = POINTER(c_float)
-# name: (result, arguments...)
-_SIGNATURES: dict[str, tuple[Any, ...]] = {
+_SIGNATURES: dict[str, Signature] = {
+    "whisper_print_system_info": (c_void_p,),
     "whisper_log_set": (None, c_void_p, c_void_p),
     "whisper_init_from_file_with_params_no_state": (c_void_p, c_char_p, ContextParams),
     "whisper_free": (None, c_void_p),
@@ -81,10 +81,7 @@ def _on_log(level: int, text: bytes, _: int) -> None:
 @cache
 def whisper() -> ctypes.CDLL:
     """The symbols of whisper.cpp and its own ggml resolve through the Python module that links them."""
-    library = ctypes.CDLL(import_module("_pywhispercpp").__file__)
-    for name, (result, *arguments) in _SIGNATURES.items():
-        function = getattr(library, name)
-        function.restype, function.argtypes = result, arguments
+    library = declare(ctypes.CDLL(import_module("_pywhispercpp").__file__), _SIGNATURES)
     library.whisper_log_set(_on_log, None)
     return library
 

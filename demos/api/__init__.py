@@ -2,7 +2,7 @@
 
 from starlette.routing import Route
 
-from demos.api import completions, embeddings, info, metrics
+from demos.api import audio, completions, embeddings, info, metrics
 from demos.api.http import Handler, route
 from engines import Quartet
 
@@ -15,6 +15,8 @@ HANDLERS: list[tuple[str, str, Handler]] = [
     ("/v1/completions", "POST", completions.complete),
     ("/v1/embeddings", "POST", embeddings.pooled),
     ("/v1/input_embeddings", "POST", embeddings.table_rows),
+    ("/v1/audio/transcriptions", "POST", audio.transcribe),
+    ("/v1/audio/translations", "POST", audio.translate),
 ]
 
 

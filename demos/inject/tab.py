@@ -34,7 +34,7 @@ class _Tab:
         self.picker = gr.Dropdown(names, label="Model", render=False, filterable=False)
         model_status(quartet.chat.model, self.picker)
         gr.Markdown(guide.INTRODUCTION)
-        with gr.Row(elem_classes="lab-examples"):
+        with gr.Row(elem_classes="examples"):
             usable = {label: each for label, each in guide.EXAMPLES.items() if quartet.fleet.of(each[0])}
             self.examples = {gr.Button(label, size="sm", scale=0, min_width=60): usable[label] for label in usable}
         with gr.Row(elem_id="lab"):

@@ -1,9 +1,11 @@
 """Any recording as a stream of mono blocks at 16 kHz."""
 
 import io
+import os
 import wave
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import av
 import numpy as np
@@ -24,15 +26,14 @@ _OPTIONS = {"format_whitelist": CONTAINERS, "protocol_whitelist": "none"}
 class Recording:
     """`duration` is what the file declares, if it does. `position` is how far it has been read, in seconds."""
 
-    def __init__(self, path: Path, limits: Limits) -> None:
-        self._path, self._limits = path, limits
+    def __init__(self, audio: Path | bytes, limits: Limits) -> None:
+        self._audio, self._limits = audio, limits
         self.duration: float | None = None
         self.position = 0.0
         self.damaged = False
 
     def blocks(self) -> Iterator[Floats]:
-        # Given a descriptor, FFmpeg sees no name, and so goes by the content.
-        with self._path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as file:
+        with open_audio(self._audio) as file:
             try:
                 container = av.open(file, "r", container_options=_OPTIONS, metadata_errors="replace")
             except (av.FFmpegError, OSError):
@@ -62,6 +63,14 @@ class Recording:
 
     def _check_length(self, seconds: float) -> None:
         self._limits.check("audio_hours", seconds / 3600, "The recording lasts {} hours")
+
+
+def open_audio(audio: Path | bytes) -> BinaryIO:
+    """A file without a name, so that FFmpeg goes by its content."""
+    try:
+        return io.BytesIO(audio) if isinstance(audio, bytes) else os.fdopen(os.open(audio, os.O_RDONLY), "rb")
+    except OSError as error:
+        raise BadInput(f"The recording cannot be read: {error.strerror}.") from None
 
 
 def wav_bytes(samples: Floats) -> bytes:

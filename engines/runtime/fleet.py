@@ -8,6 +8,7 @@ import psutil
 from engines.errors import Busy, UnknownModel
 from engines.limits import MEGABYTE
 from engines.runtime.model import Model
+from engines.runtime.process import worker_environment
 from engines.runtime.runner import Launch
 from engines.settings import Role, Settings
 from native.cpu import usable_memory
@@ -22,7 +23,7 @@ class Fleet:
         self.lock = threading.Condition()
         self.models: list[Model] = []
 
-    def add(self, name: str, role: Role, *, refresh: bool = False) -> Model:
+    def add(self, name: str, role: Role) -> Model:
         """Register a model, or return the one already registered. Nothing is loaded yet."""
         settings = self.settings
         with self.lock:
@@ -30,10 +31,8 @@ class Fleet:
                 if model.launch.name == name:
                     return model
             options = settings.for_model(name)
-            launch = Launch(name, role, options, settings.limits, settings.cache_dir, settings.threads, True, refresh)
-            library = str(settings.llama_lib or "")
-            environment = dict.fromkeys(("LLAMA_CPP_LIB_PATH", "MTMD_CPP_LIB"), library) if library else {}
-            model = Model(launch, self, environment)
+            launch = Launch(name, role, options, settings.limits, settings.cache_dir, settings.threads)
+            model = Model(launch, self, worker_environment(settings))
             if twins := sum(other.name.partition(" (")[0] == model.name for other in self.models):
                 model.name += f" ({twins + 1})"
             self.models = [*self.models, model]

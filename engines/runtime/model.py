@@ -82,6 +82,11 @@ class Model:
             self._set(Status("loading", "Starting"))
             threading.Thread(target=self._listen, args=(self._worker,), daemon=True).start()
 
+    def fetch(self) -> None:
+        """Begin to download and convert the newest revision, without loading it."""
+        self.launch = replace(self.launch, refresh=True)
+        self.start(load=False)
+
     def wait(self, timeout: float | None = None) -> None:
         """Return once loading has ended well."""
         with self._host.lock:

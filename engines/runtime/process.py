@@ -16,6 +16,7 @@ from typing import IO
 from engines.models.names import display_name
 from engines.runtime import wire
 from engines.runtime.runner import Launch
+from engines.settings import Settings
 
 log = logging.getLogger("quartet.native")
 
@@ -30,17 +31,22 @@ ENVIRONMENT = {
 }
 
 
+def worker_environment(settings: Settings) -> dict[str, str]:
+    paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    own_build = ("LLAMA_CPP_LIB_PATH", "MTMD_CPP_LIB") if settings.llama_lib else ()
+    return {**ENVIRONMENT, **os.environ, **dict.fromkeys(own_build, str(settings.llama_lib)), "PYTHONPATH": paths}
+
+
 class WorkerProcess:
     """The worker exits when its standard input closes, so it cannot outlive even a killed server."""
 
     def __init__(self, launch: Launch, environment: Mapping[str, str]) -> None:
-        paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "engines.runtime.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env={**ENVIRONMENT, **os.environ, **environment, "PYTHONPATH": paths},
+            env=environment,
             start_new_session=True,  # Ctrl-C is for the server, which then stops its workers
         )
         self.pid = self._process.pid

@@ -41,6 +41,7 @@ class Capacity:
     batch: int  # entries in one step
     can_cut: bool = True  # False: a slot is only ever extended, copied whole or emptied
     whole_prompts: bool = False  # True: a prompt is evaluated in one piece, from an empty slot
+    greedy_only: bool = False  # True: the model names one token, and its logits only stand for that choice
 
 
 @dataclass(frozen=True)

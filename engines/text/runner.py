@@ -8,13 +8,13 @@ import numpy as np
 from engines.errors import BadInput, ContextOverflow
 from engines.events import Embedding, InputRows, Started
 from engines.messages import Message, Part, Picture, Rows, Span, Tokens
-from engines.models import catalogue
 from engines.requests import Embed, Generate, LookUp, Survey, require
 from engines.runtime.runner import Job, Launch, ModelInfo, Runner, Turns
 from engines.text import scheduler, window
 from engines.text.batcher import Batcher
 from engines.text.completion import Completion, Pooling
 from engines.text.decoder import Decoder
+from engines.text.defaults import with_system_prompt
 from engines.text.meter import Meter
 from engines.text.prompt import Prompt
 from engines.text.prompter import Laid, Prompter
@@ -22,8 +22,9 @@ from engines.text.table import TokenTable
 from engines.text.text_stream import TextStream
 from engines.text.tiles import TileEncoder
 
-# What this module adds to any Decoder.
-FEATURES = frozenset({"completions", "token_ids", "logit_bias", "logprobs", "json_schema"})
+# What this module adds to any Decoder, and to one that gives real logits.
+FEATURES = frozenset({"completions", "token_ids"})
+LOGIT_FEATURES = FEATURES | {"logit_bias", "logprobs", "json_schema"}
 
 
 class TextRunner(Runner):
@@ -36,12 +37,11 @@ class TextRunner(Runner):
         table: TokenTable | None = None,
         tiles: TileEncoder | None = None,
     ) -> None:
-        self.info = replace(info, features=info.features | FEATURES)
+        added = FEATURES if decoder.capacity.greedy_only else LOGIT_FEATURES
+        self.info = replace(info, features=info.features | added)
         self._decoder, self._prompter, self._table, self._tiles = decoder, prompter, table, tiles
         self._batcher = Batcher(decoder, speculate=launch.options.speculate)
-        self._output_tokens = launch.limits.output_tokens
-        usual = catalogue.system_prompt(launch.name) if prompter.template.takes_system else ""
-        self._system_prompt = usual if launch.options.system_prompt is None else launch.options.system_prompt
+        self._launch, self._output_tokens = launch, launch.limits.output_tokens
 
     def run(self, job: Job) -> Turns:
         require(job.request, self.info.features)
@@ -86,11 +86,9 @@ class TextRunner(Runner):
         return TextStream(request.sampling.stop, skip_space=not (request.raw or request.sampling.grammar))
 
     def _with_defaults(self, request: Generate) -> Generate:
-        messages = request.messages
-        if self._system_prompt and messages[0].role != "system":
-            messages = (Message("system", self._system_prompt), *messages)
-        stops = request.sampling.stop or self._prompter.template.stops
-        return replace(request, messages=messages, sampling=replace(request.sampling, stop=stops))
+        template = self._prompter.template
+        request = with_system_prompt(request, self._launch, takes_system=template.takes_system)
+        return replace(request, sampling=replace(request.sampling, stop=request.sampling.stop or template.stops))
 
     def _embed(self, inputs: Sequence[str | Tokens], visitor: str) -> Turns:
         self._check(inputs)

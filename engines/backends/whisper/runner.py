@@ -58,7 +58,7 @@ class SpeechRunner(Runner):
 
     def run(self, job: Job) -> Turns:
         hearing = self._hearing(job.request.options)
-        recording = Recording(job.request.path, self._limits)
+        recording = Recording(job.request.audio, self._limits)
         try:
             with closing(VoiceDetector()) as detector:
                 windows = find_windows(recording.blocks(), detector.probabilities)

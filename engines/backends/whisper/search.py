@@ -1,6 +1,5 @@
 """Choosing a window's tokens: beam search, of which greedy search is the narrowest, or sampling."""
 
-import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ import numpy as np
 from engines.backends.whisper.vocabulary import TICK, Vocabulary
 from engines.messages import Floats
 from engines.text.logits import likeliest
+from engines.transcription import compression_ratio
 
 MAX_COMPRESSION = 2.4  # text that shrinks further is a loop; Whisper's authors chose the figure
 END_SLACK = 0.25  # seconds; a phrase that closes this near the end of the speech is the last
@@ -27,7 +27,7 @@ class Guess:
 
 
 def loops(text: bytes) -> bool:
-    return len(text) > MAX_COMPRESSION * len(zlib.compress(text))
+    return compression_ratio(text) > MAX_COMPRESSION
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ def write(checkpoint: Checkpoint, quant: str, path: Path) -> None:
 
 
 def mel_filters(bands: int) -> NDArray[np.float32]:
-    """[bands, frequencies]: triangles of equal area on Slaney's scale, linear up to 1 kHz (15 mel), then logarithmic."""
+    """[bands, frequencies]: triangles of equal area on Slaney's scale: linear to 1 kHz (15 mel), then logarithmic."""
     step = np.log(6.4) / 27
     mels = np.linspace(0, 15 + np.log(8) / step, bands + 2)
     corners = np.where(mels < 15, mels * 1000 / 15, 1000 * np.exp(step * (mels - 15)))

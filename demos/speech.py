@@ -1,5 +1,0 @@
-import gradio as gr
-
-
-def build(quartet):
-    return gr.Button(), gr.Textbox()

@@ -1,0 +1,5 @@
+"""The speech tab."""
+
+from demos.speech.tab import build
+
+__all__ = ["build"]

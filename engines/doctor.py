@@ -1,0 +1,84 @@
+"""A report on the installation: versions, CPU features, devices, threads and caches, and what does not fit."""
+
+import json
+import platform
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+from engines.limits import MEGABYTE
+from engines.runtime.process import ROOT, worker_environment
+from engines.settings import Settings
+from native.cpu import instruction_sets, usable_cores, usable_memory
+
+PACKAGES = ("gradio", "llama-cpp-python", "pywhispercpp", "onnxruntime", "huggingface_hub")
+LIBRARIES = ("llama.cpp", "whisper.cpp", "ONNX Runtime")
+REBUILD = "Reinstall it with `pip install --force-reinstall --no-cache-dir --no-deps`."
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    value: str
+    problem: str = ""
+
+
+def examine(settings: Settings) -> Iterator[Finding]:
+    yield Finding("Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}")
+    pins = dict(re.findall(r"^([\w-]+)==([\w.]+)", (ROOT / "requirements.txt").read_text(), re.MULTILINE))
+    for package in PACKAGES:
+        yield _version(package, pins.get(package))
+    cpu, cores = instruction_sets(), usable_cores()
+    yield Finding("CPU features", " ".join(sorted(name for name, present in cpu.items() if present)) or "unknown")
+    crowded = f"More threads than the {cores} usable cores slow every model down." * (settings.threads > cores)
+    yield Finding("Threads", str(settings.threads), crowded)
+    yield Finding("Memory", f"{usable_memory() / MEGABYTE:,.0f} MB")
+    for library in LIBRARIES:
+        yield _library(library, settings, cpu)
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    yield _cache("Converted models", settings.cache_dir)
+    yield _cache("Hub downloads", Path(HF_HUB_CACHE))
+
+
+def _version(package: str, pinned: str | None) -> Finding:
+    try:
+        installed = version(package)
+    except PackageNotFoundError:
+        # onnxruntime-gpu and its kin bring the same module under another name.
+        return Finding(package, "not installed", "Install requirements.txt." if pinned else "")
+    differs = pinned and installed.partition("+")[0] != pinned
+    return Finding(package, installed, f"Quartet needs exactly {pinned}." if differs else "")
+
+
+def _library(name: str, settings: Settings, cpu: dict[str, bool]) -> Finding:
+    command = [sys.executable, "-P", "-m", "native.probe", name]
+    result = subprocess.run(command, env=worker_environment(settings), capture_output=True, text=True, check=False)
+    if result.returncode == -signal.SIGILL:
+        return Finding(name, "illegal instruction", f"It was built for another CPU. {REBUILD}")
+    if result.returncode:
+        reason = (result.stderr.strip().splitlines() or [f"exit status {result.returncode}"])[-1]
+        hint = " It is not the version that the bindings were made for." * ("undefined symbol" in reason)
+        return Finding(name, "does not load", reason + hint)
+    found = json.loads(result.stdout.splitlines()[-1])
+    built, problem = found["features"], ""
+    if lacking := [feature for feature in built if cpu.get(feature) is False]:
+        problem = f"It uses {', '.join(lacking)}, which this CPU lacks. {REBUILD}"
+    elif built and cpu.get("AVX2") and "AVX2" not in built:
+        problem = f"It does not use this CPU's AVX2, and runs several times slower. {REBUILD}"
+    elif name == "llama.cpp" and shutil.which("nvidia-smi") and "GPU" not in found["devices"] and settings.gpu_layers:
+        problem = "This machine has an NVIDIA driver, but the build finds no GPU. See docs/backends.md."
+    return Finding(name, "; ".join(filter(None, ("devices: " + ", ".join(found["devices"]), " ".join(built)))), problem)
+
+
+def _cache(subject: str, folder: Path) -> Finding:
+    size = sum(path.lstat().st_size for path in folder.rglob("*"))
+    free = shutil.disk_usage(next(path for path in (folder, *folder.absolute().parents) if path.exists())).free
+    full = "The disk is nearly full." * (free < 2000 * MEGABYTE)
+    return Finding(subject, f"{size / MEGABYTE:,.0f} MB in {folder}; {free / MEGABYTE:,.0f} MB free", full)
