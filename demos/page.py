@@ -19,7 +19,8 @@ HEADING = """
 
 def build_page(quartet: Quartet) -> gr.Blocks:
     settings = quartet.settings
-    with gr.Blocks(title="Quartet", analytics_enabled=False) as page:
+    page = gr.Blocks(title="Quartet", analytics_enabled=False)
+    with page:
         gr.HTML(HEADING)
         with gr.Tabs() as tabs:
             if settings.chat:

@@ -14,7 +14,7 @@ from demos.files import offer
 from demos.markup import answer_markdown, inert
 from demos.runs import Run, Runs
 from demos.status import model_status
-from demos.widgets import ASSETS, QUIET, conversation_view, facts_html, progress_html
+from demos.widgets import ASSETS, BUSY, IDLE, QUIET, Form, Updates, conversation_view, facts_html, progress_html
 from engines import BadInput, Message, Picture, Progress, Quartet, QuartetError, Reply, Sampling
 from engines.messages import Detail
 
@@ -29,9 +29,6 @@ PREVIEW_EDGE = 640
 DETAILS = [("Auto", "auto"), ("Quick", "low"), ("Close", "high")]
 # Runs in the browser on every key press, so that the server hears only of a change of files.
 FILE_LIST = "box => (box?.files ?? []).map(file => file.path).join()"
-
-Form = dict[Any, Any]
-Updates = AsyncIterator[Form]
 
 
 @dataclass(frozen=True)
@@ -74,8 +71,8 @@ class _Tab:
         self._connect()
 
     def _connect(self) -> None:
-        form, outputs = {self.history, self.box, self.detail}, [self.history, self.view, self.box, self.report]
-        outputs.append(self.closer)
+        form: set[Any] = {self.history, self.box, self.detail}
+        outputs = [self.history, self.view, self.box, self.report, self.closer]
         self.box.submit(self.send, form, outputs, **QUIET)
         self.view.example_select(self.send_example, form, outputs, **QUIET)
         self.closer.click(self.look_closer, form, outputs, **QUIET)
@@ -138,7 +135,7 @@ class _Tab:
                 async for update in self._stream(history, run, clear):
                     yield update
             except QuartetError:
-                box = gr.update(value=form[self.box], submit_btn=True, stop_btn=False)
+                box = IDLE | {"value": form[self.box]}
                 yield self._show(form[self.history]) | {self.box: box}
                 raise
 
@@ -154,12 +151,12 @@ class _Tab:
             report = report_html(reply, model, used, stopped=run.stopped)
             return self._show((*earlier, replace(asked, answer=reply.text))) | {self.report: report}
 
-        yield now() | {self.box: gr.update(submit_btn=False, stop_btn=True, **({"value": None} if clear else {}))}
+        yield now() | {self.box: BUSY | ({"value": None} if clear else {})}
         async for events in batches:
             reply.add(events)
             yield now()
         yield now() | {
-            self.box: gr.update(submit_btn=True, stop_btn=False),
+            self.box: dict(IDLE),
             self.closer: gr.update(interactive=any(picture.detail == "low" for picture in latest)),
         }
 
@@ -168,7 +165,8 @@ class _Tab:
         kept = list(history)
         while len(kept) > 1 and sum(len(exchange.files) for exchange in kept) > self.limits.images:
             del kept[0]
-        messages, latest = [], []
+        messages: list[Message] = []
+        latest: list[Picture] = []
         for exchange in kept:
             pictures = self._pictures(exchange.files, exchange.detail)
             latest = pictures or latest

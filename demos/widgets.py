@@ -1,5 +1,6 @@
 """Small pieces that several tabs show."""
 
+from collections.abc import AsyncIterator
 from html import escape
 from pathlib import Path
 from typing import Any, Literal
@@ -10,6 +11,13 @@ ASSETS = Path(__file__).resolve().parents[1] / "assets"
 
 # For events that only keep the page in step: no spinner, and not part of the API.
 QUIET: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
+# Updates that swap a message box's Send and Stop buttons. Gradio alters what it is given, so pass copies.
+IDLE: dict[str, Any] = gr.update(submit_btn=True, stop_btn=False)
+BUSY: dict[str, Any] = gr.update(submit_btn=False, stop_btn=True)
+
+# By component: the values that came from the page, or the updates that go back.
+Form = dict[Any, Any]
+Updates = AsyncIterator[Form]
 
 
 def current_page() -> gr.Blocks:

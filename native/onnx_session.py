@@ -67,6 +67,7 @@ class OnnxCache:
 
     def __init__(self, session: OnnxSession, layout: CacheLayout) -> None:
         self.length = 0  # lower it to forget the cells that follow
+        self._room = 0  # cells that the buffers hold
         self._session, self._layout = session, layout
         self._keep(list(layout.empty.values()))
 
@@ -114,7 +115,7 @@ class OnnxCache:
     def _keep(self, arrays: Sequence[Array]) -> None:
         wrap = onnxruntime().OrtValue.ortvalue_from_numpy
         self._values = [wrap(array, self._session.device) for array in arrays]
-        self._room: int = arrays[0].shape[self._layout.axis]
+        self._room = arrays[0].shape[self._layout.axis]
         self._bind()
 
     def _bind(self) -> None:

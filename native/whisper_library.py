@@ -72,10 +72,12 @@ _SIGNATURES: dict[str, Signature] = {
 }
 
 
-@CFUNCTYPE(None, c_int, c_char_p, c_void_p)
-def _on_log(level: int, text: bytes, _: int) -> None:
+def _record(level: int, text: bytes, _: int) -> None:
     if level >= _WARNING_LEVEL:  # below that, every window writes a screenful
         log.debug("%s", text.decode(errors="replace").strip())
+
+
+_on_log = CFUNCTYPE(None, c_int, c_char_p, c_void_p)(_record)
 
 
 @cache
@@ -104,14 +106,14 @@ def noting_cpu_backends() -> Iterator[list[int]]:
     with _device_lock:
         original = device[_INIT_BACKEND_SLOT]
 
-        @_InitBackend
         def create(owner: int, parameters: bytes | None) -> int:
             backend: int = _InitBackend(original)(owner, parameters)
             if threading.get_ident() == thread:
                 created.append(backend)
             return backend
 
-        device[_INIT_BACKEND_SLOT] = ctypes.cast(create, c_void_p).value
+        hook = _InitBackend(create)
+        device[_INIT_BACKEND_SLOT] = ctypes.cast(hook, c_void_p).value
         try:
             yield created
         finally:

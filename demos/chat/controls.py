@@ -52,7 +52,7 @@ class Controls:
             if name in ALWAYS or (form[control] != control.value if features is None else name in features)
         }
         schema = (given.get("json_schema") or "").strip()
-        parsed = {
+        parsed: dict[str, Any] = {
             "stop": tuple(filter(None, (given["stop"] or "").splitlines())),
             "seed": None if given["seed"] == -1 else given["seed"],
             "logprobs": RIVALS if given.get("logprobs") else None,

@@ -3,7 +3,6 @@
 The browser holds the conversation and sends it with every action, so a restart of the server loses nothing.
 """
 
-from collections.abc import AsyncIterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ from demos.chat.models import model_panel, names
 from demos.markup import as_typed
 from demos.runs import Runs, shown_errors
 from demos.status import model_status
-from demos.widgets import ASSETS, QUIET, conversation_view
+from demos.widgets import ASSETS, BUSY, IDLE, QUIET, Form, Updates, conversation_view
 from engines import Message, Quartet, QuartetError, Reply, Segment
 from engines.limits import MEGABYTE
 from engines.media.text import decode_text
@@ -29,9 +28,6 @@ EXAMPLES = (
     "Explain in two sentences why the sky is blue.",
     "Give me three tips for a job interview.",
 )
-
-Form = dict[Any, Any]  # by component: the values that came from the page, or the updates that go back
-Updates = AsyncIterator[Form]
 
 
 def build(quartet: Quartet) -> gr.Textbox:
@@ -79,7 +75,7 @@ class _Tab:
         model_panel(self.quartet, self.picker, self.controls)
 
     def _connect(self) -> None:
-        form = {self.saved, self.box, self.system, self.picker, *self.controls.by_name.values()}
+        form: set[Any] = {self.saved, self.box, self.system, self.picker, *self.controls.by_name.values()}
         outputs = [self.saved, self.view, self.box, self.system, self.report, self.colours]
         for trigger, handler in (
             (self.box.submit, self.send),
@@ -153,7 +149,6 @@ class _Tab:
 
     async def _answer(self, asked: Conversation, form: Form, request: gr.Request, *, clear: bool = False) -> Updates:
         reply = Reply()
-        idle, busy = {"submit_btn": True, "stop_btn": False}, {"submit_btn": False, "stop_btn": True}
         with self.runs.begin(request) as run:
             try:
                 model = self.quartet.chat.model(form[self.picker])
@@ -162,8 +157,7 @@ class _Tab:
                     asked.prompt(), sampling, model=model.name, trim=True, visitor=run.visitor
                 )
                 batches = run.follow(stream)
-                emptied = {"value": ""} if clear else {}
-                box = gr.update(**busy, **emptied)
+                box = BUSY | ({"value": ""} if clear else {})
                 yield self._show(asked) | {self.box: box, self.report: report_html(reply, model)}
                 async for events in batches:
                     shown = _answered(asked, reply.add(events)).shown()
@@ -172,10 +166,10 @@ class _Tab:
                 # With no answer to keep, everything goes back to how it was, the typed text included.
                 back = _answered(asked, reply) if reply.text else self._held(form)
                 typed = {} if reply.text else {"value": form[self.box] or ("" if clear else _edited(asked, back))}
-                yield self._show(back) | {self.box: gr.update(**idle, **typed)}
+                yield self._show(back) | {self.box: IDLE | typed}
                 raise
             yield self._show(_answered(asked, reply)) | {
-                self.box: gr.update(**idle),
+                self.box: dict(IDLE),
                 self.report: report_html(reply, model, stopped=run.stopped),
                 self.colours: probabilities_html(reply),
             }

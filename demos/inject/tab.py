@@ -11,14 +11,11 @@ from demos.files import offer
 from demos.inject import findings, guide
 from demos.runs import Runs
 from demos.status import model_status
-from demos.widgets import ASSETS, QUIET, progress_html
+from demos.widgets import ASSETS, QUIET, Form, Updates, progress_html
 from engines import Answers, Experiment, FilledSlot, NextTokens, Quartet, SweepPoint
 from engines.inject import SWEEP_STEPS
 from engines.lab.slots import parse_definitions
 from engines.media.arrays import save_rows
-
-Form = dict[Any, Any]
-Updates = AsyncIterator[Form]
 
 FIRST_WEIGHT = 0.7
 
@@ -74,7 +71,7 @@ class _Tab:
 
     def _connect(self) -> None:
         fields = [self.picker, self.prompt, self.slots, self.raw]
-        form = {*fields, self.weight, self.files}
+        form: set[Any] = {*fields, self.weight, self.files}
         self.texts = [self.injected, self.plain, self.injected_chances, self.plain_chances, self.rows]
         outputs = [*self.texts, self.progress, self.plot, self.downloads]
         self.run_button.click(self.run, form, outputs, **QUIET)

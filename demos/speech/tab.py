@@ -1,7 +1,6 @@
 """The speech tab's layout, and what each of its controls does."""
 
 import time
-from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from demos.speech import view
 from demos.status import model_status
 from demos.transcripts import check_format, render
 from demos.visitors import visitor_of
-from demos.widgets import ASSETS, QUIET, current_page
+from demos.widgets import ASSETS, QUIET, Form, Updates, current_page
 from engines import Quartet, QuartetError, Segment, SpeechOptions, Transcript
 from engines.captions import Captions
 from engines.languages import LANGUAGES
@@ -21,9 +20,6 @@ from engines.languages import LANGUAGES
 EXAMPLES = {"A short note": "speech.wav", "A meeting": "speech-meeting.mp3"}
 BEAMS = 5
 CHUNK_SECONDS = 0.5
-
-Form = dict[Any, Any]
-Updates = AsyncIterator[Form]
 
 
 def build(quartet: Quartet) -> tuple[gr.Button, gr.Textbox]:
@@ -77,7 +73,7 @@ class _Tab:
         self.text = gr.Textbox(visible=False)
 
     def _connect(self) -> None:
-        options = set(self.controls.values())
+        options: set[Any] = set(self.controls.values())
         outputs = [self.player, self.lines, self.report, self.downloads, self.ask, self.text, self.captions]
         choices = [
             self.file.upload(lambda path: path, self.file, self.source, **QUIET),

@@ -35,7 +35,9 @@ class RemoteRunner(Runner):
         names = [entry["id"] for entry in listed]
         server.model = server.model or (launch.role if launch.role in names else next(iter(names), ""))
         # llama-server has one model, and answers to any name.
-        entry = next((each for each in listed if each["id"] == server.model or each.get("owned_by") == "llamacpp"), {})
+        entry = next(
+            (each for each in listed if each["id"] == server.model or each.get("owned_by") == "llamacpp"), None
+        )
         if not entry:
             raise Unavailable(f"The remote server has no model {server.model!r}. It has: {', '.join(names[:10])}.")
         self._dialect = text.DIALECTS.get(entry.get("owned_by", ""), {})

@@ -47,7 +47,8 @@ async def embed(server: Server, request: Embed) -> AsyncIterator[Embedding]:
 
 
 async def _answer(server: Server, request: Generate, dialect: Mapping[str, str]) -> AsyncIterator[object]:
-    meter, started, reason, usage = Meter(), False, None, {}
+    meter, started, reason = Meter(), False, None
+    usage: dict[str, Any] = {}
     path = "completions" if request.raw else "chat/completions"
     async for chunk in server.events(path, {"model": server.model, **_body(request, dialect)}):
         if not started:

@@ -55,7 +55,7 @@ class Search:
     def _grow(self, beam: Guess, width: int, temperature: float, noise: np.random.Generator) -> list[Guess]:
         logits = self.logits(beam.tokens)
         logprobs = self.vocabulary.allowed(logits, beam.tokens)
-        ranks = logprobs + temperature * noise.gumbel(size=len(logprobs)) if temperature else logprobs
+        ranks = logprobs + noise.gumbel(0, temperature, len(logprobs)).astype(np.float32) if temperature else logprobs
         clocks = (*beam.clocks, logits[self.vocabulary.time :].copy())
         return [
             Guess((*beam.tokens, token), (*beam.logprobs, float(logprobs[token])), clocks, self._ends(beam, token))
