@@ -10,20 +10,27 @@ from engines import Stream
 T = TypeVar("T")
 
 
-async def follow(stream: Stream[T], interval: float = 0.0) -> AsyncGenerator[list[T], None]:
-    """Events in batches at least `interval` seconds apart. The job is cancelled if the reader goes away."""
-    loop, arrived = asyncio.get_running_loop(), asyncio.Event()
+async def follow(stream: Stream[T], pause: float = 0.0, longest: float = 0.0) -> AsyncGenerator[list[T], None]:
+    """Events in batches, with a `pause` that grows to `longest` seconds. A reader who goes away cancels the job."""
+    loop, arrived, ended = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
+    resting = False
 
     def wake() -> None:
         with suppress(RuntimeError):  # the loop has closed
-            loop.call_soon_threadsafe(arrived.set)
+            if stream.ended:
+                loop.call_soon_threadsafe(ended.set)
+            if not resting:
+                loop.call_soon_threadsafe(arrived.set)
 
     stream.watch(wake)
     with stream:
         while (events := stream.take(wait=False)) is not None:
             if events:
                 yield events
-                await asyncio.sleep(interval)
+                resting = True
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(ended.wait(), 0 if stream.ended else pause)
+                resting, pause = False, min(longest, pause * 1.25)
             else:
                 await arrived.wait()
                 arrived.clear()

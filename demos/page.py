@@ -39,6 +39,8 @@ def build_page(quartet: Quartet) -> gr.Blocks:
             ask.click(_ask_about, transcript, [tabs, message], **QUIET)
     # The engines have their own queue, which is fair and batches; Gradio's would only stand in front of it.
     page.queue(default_concurrency_limit=None, max_size=4 * settings.limits.queue_depth)
+    # Left alone, Gradio polls its empty queue every millisecond: a tenth of a core, taken from the models.
+    page._queue.sleep_when_free, page._queue.progress_update_sleep_when_free = 0.04, 0.5
     return page
 
 

@@ -18,8 +18,9 @@ from engines import QuartetError, Stream
 
 T = TypeVar("T")
 
-# Seconds between updates of the page. Each one takes CPU from the model.
-FRAME = 0.15
+# Seconds between updates of the page: short while the reader waits for the first words, then longer, since each
+# update costs Gradio and a browser on the same machine about as much CPU as a token costs the model.
+FIRST_FRAME, LAST_FRAME = 0.08, 0.5
 
 
 @contextmanager
@@ -42,7 +43,7 @@ class Run:
         self._streams.append(stream)
         if self.stopped:
             stream.cancel()
-        return follow(stream, FRAME)
+        return follow(stream, FIRST_FRAME, LAST_FRAME)
 
     def stop(self) -> None:
         self.stopped = True

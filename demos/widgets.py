@@ -1,11 +1,13 @@
 """Small pieces that several tabs show."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from html import escape
 from pathlib import Path
 from typing import Any, Literal
 
 import gradio as gr
+
+from engines.runtime.model import Model
 
 ASSETS = Path(__file__).resolve().parents[1] / "assets"
 
@@ -24,6 +26,13 @@ def current_page() -> gr.Blocks:
     page = gr.context.Context.root_block
     assert page, "tabs are built inside `with gr.Blocks()`"
     return page
+
+
+def model_choices(models: Sequence[Model]) -> list[tuple[str, str]]:
+    """A picker is narrow, so owners are left out unless that makes two labels alike."""
+    labels = [model.name.rpartition("/")[2] for model in models]
+    named = zip(labels, (model.name for model in models), strict=True)
+    return [(label if labels.count(label) == 1 else name, name) for label, name in named]
 
 
 def conversation_view(placeholder: str, examples: list[Any], editable: Literal["user"] | None = None) -> gr.Chatbot:

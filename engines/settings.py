@@ -34,7 +34,8 @@ class ModelSettings:
     rope_base: Annotated[float, Field(gt=0)] | None = None
     yarn_original_context: Positive | None = None
     kv_type: Literal["f32", "f16", "bf16", "q8_0", "q4_0"] = "f16"
-    mmap: bool = True
+    flash_attention: bool | None = None
+    mmap: bool | None = None
     mlock: bool = False
     projector: str | None = None
     tile_cache_mb: Positive = 64

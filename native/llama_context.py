@@ -21,6 +21,7 @@ class ContextOptions:
     batch: int  # the most entries in one call
     threads: int
     kv_type: str = "f16"
+    flash: bool = True  # False: attention as plain matrix products over every cell in use
     rope_scaling: str | None = None
     rope_scale: float | None = None  # how many times longer the context becomes
     rope_base: float | None = None
@@ -35,6 +36,8 @@ class LlamaContext:
         params.n_batch = params.n_ubatch = options.batch
         params.n_threads = params.n_threads_batch = options.threads
         params.type_k = params.type_v = _GGML_TYPES[options.kv_type]
+        if not options.flash:
+            params.flash_attn_type = lib.LLAMA_FLASH_ATTN_TYPE_DISABLED
         params.pooling_type = lib.LLAMA_POOLING_TYPE_NONE
         # One pool lets sequences of any lengths share a pass over the weights, and share a prefix's cells.
         params.kv_unified = True
@@ -54,6 +57,7 @@ class LlamaContext:
         self._model = model
         self._memory = lib.llama_get_memory(self._handle)
         self._threads = options.threads
+        self.flash = options.flash
         self._hidden = False
         self._causal = True
         self.batch: int = lib.llama_n_ubatch(self._handle)
@@ -106,6 +110,18 @@ class LlamaContext:
     def copy(self, source: int, target: int, position: int) -> None:
         """Give an empty sequence what `source` holds before `position`. The cells are shared, not copied."""
         llama().llama_memory_seq_cp(self._memory, source, target, 0, position)
+
+    def take_out(self, sequence: int) -> "ctypes.Array[ctypes.c_uint8]":
+        """Move a sequence's cells from the pool to plain memory."""
+        state = (ctypes.c_uint8 * llama().llama_state_seq_get_size(self._handle, sequence))()
+        if not llama().llama_state_seq_get_data(self._handle, state, len(state), sequence):
+            raise failure("cannot save a sequence")
+        self.cut(sequence, 0)
+        return state
+
+    def put_back(self, sequence: int, state: "ctypes.Array[ctypes.c_uint8]") -> None:
+        if not llama().llama_state_seq_set_data(self._handle, state, len(state), sequence):
+            raise failure("cannot restore a sequence")
 
     def set_threads(self, threads: int) -> None:
         if threads != self._threads:

@@ -38,6 +38,7 @@ class LlamaModel:
         self.trained_context: int = lib.llama_model_n_ctx_train(self.handle)
         self.parameters: int = lib.llama_model_n_params(self.handle)
         self.layers: int = lib.llama_model_n_layer(self.handle)
+        self.heads: int = lib.llama_model_n_head(self.handle)
         self.recurrent: bool = lib.llama_model_is_recurrent(self.handle) or lib.llama_model_is_hybrid(self.handle)
         self.multi_rope = max(0, lib.llama_model_rope_type(self.handle)) & _MULTI_ROPE != 0
         self.quantisation: str = lib.llama_ftype_name(lib.llama_model_ftype(self.handle)).decode()

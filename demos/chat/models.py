@@ -9,13 +9,13 @@ from starlette.concurrency import run_in_threadpool
 from demos.access import is_owner
 from demos.chat.controls import Controls
 from demos.runs import shown_errors
-from demos.widgets import QUIET, current_page
+from demos.widgets import QUIET, current_page, model_choices
 from engines import BadInput, Quartet, QuartetError
 from engines.models.names import HubName, parse_hub_name, parse_name
 
 
-def names(quartet: Quartet) -> list[str]:
-    return [model.name for model in quartet.fleet.of("chat")]
+def names(quartet: Quartet) -> list[tuple[str, str]]:
+    return model_choices(quartet.fleet.of("chat"))
 
 
 def model_panel(quartet: Quartet, picker: gr.Dropdown, controls: Controls) -> None:

@@ -65,6 +65,7 @@ class _Tab:
             html_template="",
             js_on_load=(ASSETS / "conversations.js").read_text(encoding="utf-8"),
             elem_id="conversations",
+            apply_default_css=False,
             container=True,
             padding=True,
         )

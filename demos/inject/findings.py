@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from html import escape
 
-import pandas as pd
-
 from demos.widgets import notice_html
 from engines import FilledSlot, SweepPoint
 
-SWEEP_LINES = 5
+COLOURS = ("#0d9488", "#f59e0b", "#6366f1", "#f43f5e", "#78716c")
+WIDTH, HEIGHT = 440, 160  # of the sweep's plotting area
+VISIBLE = 0.02  # a token that never gets likelier than this has no line
 
 
 def quoted(token: str) -> str:
@@ -44,11 +44,31 @@ def chances_html(after: str, tokens: Sequence[tuple[str, float]]) -> str:
     return f'<p class="caption">{escape(heading(after))}</p><div class="chances">{bars}</div>' if tokens else ""
 
 
-def sweep_table(points: Sequence[SweepPoint]) -> pd.DataFrame:
-    """The tokens that were ever likeliest, at every weight. One outside a point's top few counts as zero there."""
+def sweep_html(points: Sequence[SweepPoint]) -> str:
+    """A line for each token that was ever likely. One outside a point's top few counts as zero there.
+
+    Gradio's own plot keeps the colours of its first data, and so hides a token that appears later.
+    """
     peaks: dict[str, float] = {}
     for text, chance in (entry for point in points for entry in point.tokens):
         peaks[text] = max(chance, peaks.get(text, 0))
-    leaders = sorted(peaks, key=peaks.__getitem__, reverse=True)[:SWEEP_LINES]
-    rows = [(point.weight, dict(point.tokens).get(text, 0), quoted(text)) for point in points for text in leaders]
-    return pd.DataFrame(rows, columns=["w", "probability", "token"])
+    leaders = sorted((text for text in peaks if peaks[text] > VISIBLE), key=lambda text: -peaks[text])[: len(COLOURS)]
+    shapes, legend = [_axes()], []
+    for text, colour in zip((text for text in peaks if text in leaders), COLOURS, strict=False):
+        corners = (f"{p.weight * WIDTH:.1f},{(1 - dict(p.tokens).get(text, 0)) * HEIGHT:.1f}" for p in points)
+        shapes.append(f'<polyline points="{" ".join(corners)}" stroke="{colour}"/>')
+        legend.append(f'<span style="border-color: {colour}">{escape(quoted(text))}</span>')
+    return (
+        f'<figure class="sweep"><p class="caption">{escape(heading(points[0].after))}, as w goes from 0 to 1</p>'
+        f'<svg viewBox="-42 -8 {WIDTH + 54} {HEIGHT + 30}" role="img">{"".join(shapes)}</svg>'
+        f"<figcaption>{''.join(legend)}</figcaption></figure>"
+    )
+
+
+def _axes() -> str:
+    return "".join(
+        f'<line x2="{WIDTH}" y1="{share * HEIGHT}" y2="{share * HEIGHT}"/>'
+        f'<text x="-6" y="{share * HEIGHT + 4}" text-anchor="end">{1 - share:.0%}</text>'
+        f'<text x="{share * WIDTH}" y="{HEIGHT + 18}" text-anchor="middle">{share:g}</text>'
+        for share in (0, 0.25, 0.5, 0.75, 1)
+    )

@@ -11,7 +11,7 @@ from demos.files import offer
 from demos.inject import findings, guide
 from demos.runs import Runs
 from demos.status import model_status
-from demos.widgets import ASSETS, QUIET, Form, Updates, progress_html
+from demos.widgets import ASSETS, QUIET, Form, Updates, model_choices, progress_html
 from engines import Answers, Experiment, FilledSlot, NextTokens, Quartet, SweepPoint
 from engines.inject import SWEEP_STEPS
 from engines.lab.slots import parse_definitions
@@ -27,11 +27,12 @@ def build(quartet: Quartet) -> None:
 class _Tab:
     def __init__(self, quartet: Quartet) -> None:
         self.quartet, self.runs = quartet, Runs()
-        names = [model.name for model in quartet.fleet.of("chat", "vision")]
-        self.picker = gr.Dropdown(names, label="Model", render=False, filterable=False)
+        self.picker = gr.Dropdown(
+            model_choices(quartet.fleet.of("chat", "vision")), label="Model", render=False, filterable=False
+        )
         model_status(quartet.chat.model, self.picker)
         gr.Markdown(guide.INTRODUCTION)
-        with gr.Row(elem_classes="examples"):
+        with gr.Row(elem_classes="example-row"):
             usable = {label: each for label, each in guide.EXAMPLES.items() if quartet.fleet.of(each[0])}
             self.examples = {gr.Button(label, size="sm", scale=0, min_width=60): usable[label] for label in usable}
         with gr.Row(elem_id="lab"):
@@ -65,7 +66,7 @@ class _Tab:
             with gr.Column(min_width=240):
                 self.plain = gr.Textbox(label="With the slots left out", lines=3, interactive=False)
                 self.plain_chances = gr.HTML()
-        self.plot = gr.LinePlot(x="w", y="probability", color="token", y_lim=[0, 1], height=280, visible=False)
+        self.plot = gr.HTML()
         self.rows = gr.HTML()
         self.downloads = gr.File(label="Rows as .npy", file_count="multiple", interactive=False, visible=False)
 
@@ -115,7 +116,7 @@ class _Tab:
     async def run(self, form: Form, request: gr.Request) -> Updates:
         await self.runs.stop(request)
         slots: list[FilledSlot] = []
-        hidden = {each: gr.update(visible=False) for each in (self.plot, self.downloads)}
+        hidden = {self.plot: "", self.downloads: gr.update(visible=False)}
         with self.runs.begin(request) as run:
             stream = self.quartet.inject.run(self._read(form), model=form[self.picker], visitor=run.visitor)
             batches = run.follow(stream)
@@ -162,8 +163,7 @@ class _Tab:
 
     def _plot(self, new: list[SweepPoint], points: list[SweepPoint]) -> Form:
         points += new
-        plot = gr.update(value=findings.sweep_table(points), label=findings.heading(points[0].after), visible=True)
-        return {self.plot: plot} | self._working("Sweeping", len(points) / SWEEP_STEPS)
+        return {self.plot: findings.sweep_html(points)} | self._working("Sweeping", len(points) / SWEEP_STEPS)
 
     def _working(self, label: str, fraction: float | None) -> Form:
         return {self.progress: gr.update(value=progress_html(label, fraction), visible=True)}

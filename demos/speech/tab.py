@@ -50,7 +50,7 @@ class _Tab:
                 self.recorder = gr.Audio(**microphone, editable=False, elem_id="recorder")
             with gr.Tab("Live captions"):
                 self.live = gr.Audio(**microphone, streaming=True, elem_id="live")
-        with gr.Row(elem_classes="examples"):
+        with gr.Row(elem_classes="example-row"):
             self.examples = {gr.Button(label, size="sm", scale=0, min_width=60): f for label, f in EXAMPLES.items()}
         with gr.Row():
             self.again = gr.Button("Transcribe", variant="primary", min_width=60)
@@ -67,7 +67,9 @@ class _Tab:
     def _lay_out_transcript(self) -> None:
         self.player = gr.HTML(elem_id="player")
         script = (ASSETS / "transcript.js").read_text(encoding="utf-8")
-        self.lines = gr.HTML(view.EMPTY, js_on_load=script, elem_id="transcript", container=True)
+        self.lines = gr.HTML(
+            view.EMPTY, js_on_load=script, elem_id="transcript", container=True, apply_default_css=False
+        )
         self.report, self.downloads = gr.HTML(), gr.HTML()
         self.ask = gr.Button("Ask about this", visible=False)
         self.text = gr.Textbox(visible=False)

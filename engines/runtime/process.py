@@ -22,8 +22,10 @@ log = logging.getLogger("quartet.native")
 
 ROOT = Path(__file__).resolve().parents[2]
 ENVIRONMENT = {
-    # OpenMP's default spins for milliseconds at each barrier, which starves another worker's threads.
-    "GOMP_SPINCOUNT": "20000",
+    # About 2 ms of spinning at a barrier. More starves other workers; with less, threads sleep between tokens.
+    "GOMP_SPINCOUNT": "100000",
+    # Large allocations ask for huge pages, which spares the TLB while weights stream past.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
     # numpy's own pool would compete with ggml's.
     "OPENBLAS_NUM_THREADS": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",

@@ -24,6 +24,7 @@ class Stream(Generic[T]):
 
     def __init__(self, on_cancel: Callable[[], None]) -> None:
         self._events: queue.SimpleQueue[T | _End] = queue.SimpleQueue()
+        self.ended = False  # no more events will come; some may still wait to be taken
         self._on_cancel = on_cancel
         self._end: _End | None = None
         self._watcher: Callable[[], None] | None = None
@@ -32,6 +33,7 @@ class Stream(Generic[T]):
         self._deliver(event)
 
     def end(self, error: QuartetError | None = None) -> None:
+        self.ended = True
         self._deliver(_End(error))
 
     def cancel(self) -> None:

@@ -11,7 +11,7 @@ from engines.text.scheduler import Scheduler, Sequence
 # Seconds of prefill in one step. They bound how long Stop takes, and how long other streams pause.
 STEP_ALONE, STEP_SHARED = 0.6, 0.3
 # What one more token adds to a step, as a share of a one-token step. Measured on AVX2 with Q8_0 weights.
-TOKEN_COST = 0.3
+TOKEN_COST = 0.33
 
 
 class Task:
@@ -58,6 +58,7 @@ class Batcher:
     def step(self, threads: int) -> None:
         plan = self._scheduler.plan(self._prepare())
         if not plan:
+            self._decoder.rest()
             return
         began = time.perf_counter()
         # A failure here leaves the memory in doubt, so it is left to end the worker, which restarts.

@@ -73,6 +73,9 @@ class Decoder(Memory, Protocol):
     def decode(self, pieces: Sequence[Piece], threads: int) -> list[Floats]:
         """For each piece, [outputs, vocabulary]. The caller may change the arrays until the next call."""
 
+    def rest(self) -> None:
+        """No sequence is running, so there is time for upkeep."""
+
     def sampler(self, sampling: Sampling, history: Sequence[int]) -> Sampler:
         """The caller applies `logit_bias` and `json_schema` to the logits first."""
 

@@ -4,10 +4,8 @@ A guess is kept only where the sampler, run as usual, picks the same token. So g
 and never the distribution.
 """
 
-import math
-
 GRAM_SIZES = (6, 3, 2)  # suffix lengths to look up, best first
-MAX_DRAFT = 15
+DRAFT_SIZES = (0, 3, 7, 11, 15)  # with the sure token, whole tiles of ggml's matrix kernels; others cost as much
 MEMORY = 0.88  # weight of the past in the running hit rate
 
 
@@ -37,9 +35,12 @@ class Lookup:
 
     def draft(self, cost: float, limit: int) -> tuple[int, ...]:
         """As many guesses as are expected to pay, when each costs `cost` of a plain step."""
-        if self._source is None or self._hit_rate <= cost:
+        if self._source is None:
             return ()
-        # The k-th guess is kept with probability hit_rate ** k.
-        worth = int(math.log(cost) / math.log(min(self._hit_rate, 0.99)))
-        guesses = self._keys[self._source : self._source + max(0, min(worth, MAX_DRAFT, limit))]
+
+        def speed(size: int) -> float:
+            """The k-th guess is kept with probability hit_rate ** k."""
+            return sum(self._hit_rate**k for k in range(size + 1)) / (1 + cost * size)
+
+        guesses = self._keys[self._source : self._source + max(0, min(max(DRAFT_SIZES, key=speed), limit))]
         return tuple(guesses) if min(guesses, default=0) >= 0 else ()

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import numpy as np
 
+from engines.backends.llama.shelf import Shelf
 from engines.errors import BadInput
 from engines.messages import Floats, Rows, Tokens
 from engines.sampling import DEFAULTS, RANGES, Sampling
@@ -25,9 +26,12 @@ class LlamaDecoder:
     ) -> None:
         self.vocabulary, self.capacity = vocabulary, capacity
         self._context, self._handles = context, handles
+        self._shelf = None if context.flash else Shelf(context)
 
     def decode(self, pieces: Sequence[Piece], threads: int) -> list[Floats]:
         self._context.set_threads(threads)
+        if self._shelf:
+            self._shelf.keep_only([piece.slot for piece in pieces])
         batches = list(self._batches(pieces))
         results: list[Floats] = []
         for batch in batches:
@@ -38,10 +42,14 @@ class LlamaDecoder:
         return results
 
     def cut(self, slot: int, position: int) -> None:
-        self._context.cut(slot, position)
+        (self._shelf or self._context).cut(slot, position)
 
     def copy(self, source: int, target: int, position: int) -> None:
-        self._context.copy(source, target, position)
+        (self._shelf or self._context).copy(source, target, position)
+
+    def rest(self) -> None:
+        if self._shelf:
+            self._shelf.keep_only([])
 
     def sampler(self, sampling: Sampling, history: Sequence[int]) -> "_Sampler":
         return _Sampler(self.vocabulary, sampling.over(DEFAULTS), history)

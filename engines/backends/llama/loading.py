@@ -15,6 +15,7 @@ from engines.text.decoder import Capacity
 from engines.text.prompter import Prompter
 from engines.text.runner import TextRunner
 from engines.text.tiles import TileEncoder
+from native.cpu import usable_memory
 from native.errors import NativeError
 from native.llama_context import ContextOptions, LlamaContext
 from native.llama_library import llama
@@ -24,6 +25,7 @@ from native.mtmd import Projector
 log = logging.getLogger(__name__)
 
 BATCH = 512
+MAX_SCORE_BYTES = 1000 * MEGABYTE
 POOL_CONTEXTS = 3  # the KV pool holds this many full conversations, and any number of shorter ones
 
 # What llama.cpp's log says, and what that means for the person who chose the model.
@@ -69,7 +71,9 @@ def load(files: ModelFiles, launch: Launch) -> Runner:
 def _assemble(files: ModelFiles, launch: Launch, gpu_layers: int, notice: str) -> Runner:
     options = launch.options
     with ExitStack() as handles:
-        model = LlamaModel(files.weights, gpu_layers=gpu_layers, mmap=options.mmap, mlock=options.mlock)
+        # Weights that are read get huge pages and decode a tenth faster; mapped ones can be paged out.
+        mmap = files.size > usable_memory() / 4 if options.mmap is None else options.mmap
+        model = LlamaModel(files.weights, gpu_layers=gpu_layers, mmap=mmap, mlock=options.mlock)
         handles.callback(model.close)
         prompter = Prompter(model.vocabulary, options.chat_template or model.metadata("tokenizer.chat_template"))
         tiles, batch = None, BATCH
@@ -80,7 +84,7 @@ def _assemble(files: ModelFiles, launch: Launch, gpu_layers: int, notice: str) -
                 raise Unavailable("The model's projector is not for images.")
             layout = picture_layout(files.projector, projector, model.vocabulary)
             tiles, batch = TileEncoder(layout, options.tile_cache_mb * MEGABYTE), MAX_IMAGE_ROWS
-        context, capacity = _open_context(model, options, batch, launch.threads)
+        context, capacity = _open_context(model, options, batch, launch.threads, gpu_layers)
         handles.callback(context.close)
         table = open_table(files.weights, model)
         features = {*SAMPLER_FEATURES, "embeddings"}
@@ -92,18 +96,24 @@ def _assemble(files: ModelFiles, launch: Launch, gpu_layers: int, notice: str) -
         return TextRunner(launch, info, decoder, prompter, table, tiles)
 
 
-def _open_context(model: LlamaModel, options: ModelSettings, batch: int, threads: int) -> tuple[LlamaContext, Capacity]:
+def _open_context(
+    model: LlamaModel, options: ModelSettings, batch: int, threads: int, gpu_layers: int
+) -> tuple[LlamaContext, Capacity]:
     length = options.context or model.trained_context
     if not (options.rope_scale or options.rope_base):  # past its training, a model's answers fall apart
         length = min(length, model.trained_context)
     cells = max(length, options.cache_tokens or POOL_CONTEXTS * length)
     slots = 2 * options.parallel
+    # Plain attention needs an unquantised cache, and a buffer for its scores. See shelf.py for the gain.
+    needs_flash = options.kv_type.startswith("q") or model.recurrent or model.multi_rope
+    suits_flash = gpu_layers != 0 or 4 * cells * batch * model.heads > MAX_SCORE_BYTES
     settings = ContextOptions(
         cells=cells,
         sequences=slots,
         batch=batch,
         threads=threads,
         kv_type=options.kv_type,
+        flash=needs_flash or (suits_flash if options.flash_attention is None else options.flash_attention),
         rope_scaling=options.rope_scaling,
         rope_scale=options.rope_scale,
         rope_base=options.rope_base,

@@ -39,6 +39,9 @@ class OnnxDecoder:
     def copy(self, source: int, target: int, position: int) -> None:
         self._caches[target] = self._caches[source].prefix(position)
 
+    def rest(self) -> None:
+        pass
+
     def sampler(self, sampling: Sampling, history: Sequence[int]) -> NumpySampler:
         return NumpySampler(sampling.over(self._defaults), history)
 

@@ -50,6 +50,9 @@ class BmodelDecoder:
     def copy(self, source: int, target: int, position: int) -> None:
         raise NotImplementedError("there is one slot")
 
+    def rest(self) -> None:
+        pass
+
     def sampler(self, sampling: Sampling, history: Sequence[int]) -> NumpySampler:
         return NumpySampler(sampling.over(DEFAULTS), history)
 

@@ -11,7 +11,8 @@ if [ ! -e installed ]; then
     # tpu-mlir runs on Python 3.10 alone. Of its many dependencies, only these serve language models.
     [ -d env ] || micromamba create -y -p "$PWD/env" -c conda-forge python=3.10 pytorch-cpu 'numpy<2' parallel pip
     pip install --no-compile --no-deps tpu-mlir==1.30.2
-    pip install --no-compile transformers==5.6.2 'numpy<2' 'setuptools<80' psutil scipy pillow opencv-python-headless==4.8.0.74
+    pip install --no-compile transformers==5.6.2 'numpy<2' 'setuptools<80' opencv-python-headless==4.8.0.74 \
+        flatbuffers pandas pillow plotly psutil scipy
     ln -sfn env/lib/python3.10/site-packages/tpu_mlir/lib runtime
     # The wheel puts Ubuntu's C and C++ libraries on LD_LIBRARY_PATH, which breaks programs built for newer ones.
     rm -f runtime/third_party/libc.so.6 runtime/third_party/libm.so.6 runtime/third_party/libpthread.so.0
