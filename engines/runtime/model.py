@@ -56,7 +56,7 @@ class Model:
         self._jobs: dict[int, tuple[Stream[Any], str]] = {}
         self._numbers = itertools.count()
         self._crashes: deque[float] = deque(maxlen=MAX_CRASHES)
-        self._threads = launch.threads
+        self.threads = launch.threads
         self._closed = False
 
     @property
@@ -77,7 +77,7 @@ class Model:
             self.unload()
             if load:
                 self._host.make_room(self)
-            self._loads, self._threads = load, self.launch.threads
+            self._loads, self.threads = load, self.launch.threads
             self._worker = WorkerProcess(replace(self.launch, load=load), self._environment)
             self._set(Status("loading", "Starting"))
             threading.Thread(target=self._listen, args=(self._worker,), daemon=True).start()
@@ -125,8 +125,8 @@ class Model:
             return stream
 
     def set_threads(self, threads: int) -> None:
-        if self._worker and threads != self._threads:
-            self._threads = threads
+        if self._worker and threads != self.threads:
+            self.threads = threads
             self._worker.send(wire.Share(threads))
 
     def unload(self) -> None:

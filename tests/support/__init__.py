@@ -3,6 +3,10 @@
 import time
 from pathlib import Path
 
+import psutil
+
+from engines import ModelSettings, Quartet, Sampling, Settings
+
 ROOT = Path(__file__).resolve().parents[2]
 ASSETS = ROOT / "assets"
 
@@ -18,3 +22,18 @@ def wait_until(condition, seconds=60):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.05)
     return result
+
+
+def chat_only(model, options=None, **settings):
+    """A Quartet with one text model, for a `with` block."""
+    models = {str(model): options or ModelSettings()}
+    return Quartet(Settings(chat=(str(model),), vision=None, speech=None, models=models, **settings))
+
+
+def greedy(tokens=16, **more):
+    return Sampling(temperature=0, max_tokens=tokens, **more)
+
+
+def wait_for_rest(pid):
+    """Return once a process uses no CPU. Give it work that would outlast the time limit if it went on."""
+    wait_until(lambda: psutil.Process(pid).cpu_percent(0.3) < 10, 15)

@@ -12,6 +12,7 @@ from pathlib import Path
 import httpx2
 import openai
 import psutil
+from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support import ROOT, wait_until
 
@@ -40,6 +41,12 @@ class Server:
     def settled(self):
         health = self.health()
         return health and all(model["state"] != "loading" for model in health["models"])
+
+    def metric(self, name, **labels):
+        """Summed over the models."""
+        families = text_string_to_metric_families(httpx2.get(f"{self.url}/metrics").text)
+        samples = (sample for family in families for sample in family.samples if sample.name == name)
+        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
     def workers(self):
         return psutil.Process(self.process.pid).children(recursive=True)

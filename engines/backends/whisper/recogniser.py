@@ -22,9 +22,10 @@ from native.whisper import WhisperModel, WhisperState
 
 SPARE_POSITIONS = 128  # of silence after the speech, from which the decoder learns that it has ended
 LEAST_POSITIONS = 256
-SURE_LANGUAGE = 0.8  # a short encoding that is less sure of the language is not trusted
+SURE_LANGUAGE = 0.5  # a short encoding that is less sure of the language is not trusted
 # Mean log-probabilities below which a result is tried again: from a short encoding, and from a full one.
-DOUBTFUL_SHORT, DOUBTFUL = -0.8, -1.0
+# Speech that is merely hard scores about -1 at either size, and gains nothing from the slower one.
+DOUBTFUL_SHORT, DOUBTFUL = -1.3, -1.0
 NO_SPEECH = 0.6
 TEMPERATURE_STEP = 0.25
 UNHEARD_SECONDS = 1.0  # of speech after the last timestamp, which then gets a window of its own

@@ -1,0 +1,80 @@
+import io
+import json
+import pickle
+from contextlib import suppress
+
+import ml_dtypes
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors.numpy import save
+
+from engines import BadInput, Rows
+from engines.media.arrays import load_rows, save_rows
+
+ROWS = np.array([[0.5, -1.25, 2, 8], [1.5, 0, -0.75, 4]], np.float32)
+
+
+def npy(array, write=np.save):
+    write(buffer := io.BytesIO(), array)
+    return buffer.getvalue()
+
+
+FILES = {
+    "npy": npy(ROWS),
+    "batch": npy(ROWS[None]),
+    "transposed": npy(ROWS.T),
+    "big-endian": npy(ROWS.astype(">f8")),
+    "fortran": npy(np.asfortranarray(ROWS, np.float16)),
+    "npz": npy(ROWS, np.savez_compressed),
+    "peft": save({"prompt_embeddings": ROWS.astype(ml_dtypes.bfloat16), "other": ROWS * 2}),
+    "json": json.dumps(ROWS.tolist()).encode("utf-8-sig"),
+    "api answer": json.dumps({"data": [{"embedding": row} for row in ROWS.tolist()]}).encode(),
+    "csv": b"0.5,-1.25,2,8\n1.5,0,-0.75,4",
+    "excel": "a;b;c;d\r\n0,5;-1,25;2;8\r\n1,5;0;-0,75;4\r\n\r\n".encode("utf-8-sig"),
+    "unicode text": "0.5\t-1.25\t2\t8\r\n1.5\t0\t-0.75\t4".encode("utf-16"),
+    "pandas": b",0,1,2,3\n0,0.5,-1.25,2,8\n1,1.5,0,-0.75,4\n",
+    "savetxt": npy(ROWS, np.savetxt),
+}
+REFUSED = {
+    "width 3.*width 4": npy(ROWS[:, :3]),
+    "Row 2 holds NaN": npy(ROWS * [[1], [np.nan]]),
+    "numpy.save": pickle.dumps(ROWS),
+    "pickled Python objects": npy(ROWS.astype(object)),
+    "truncated": npy(ROWS)[:-4],
+    "empty": b"",
+    "Row 2, column 3": b"1,2,3,5\n1,2,x,4",
+    "Name the array": save({"a": ROWS, "b": ROWS}),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_every_way_of_saving_gives_the_same_rows(name):
+    assert np.array_equal(load_rows(FILES[name], 4).values, ROWS)
+
+
+def test_one_vector_is_one_row():
+    assert load_rows(npy(ROWS[0]), 4).values.shape == (1, 4)
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_refusals_name_the_cause(cause):
+    with pytest.raises(BadInput, match=cause):
+        load_rows(REFUSED[cause], 4)
+
+
+@given(
+    st.lists(st.lists(st.floats(width=32, allow_nan=False, allow_infinity=False), min_size=4, max_size=4), min_size=1)
+)
+def test_saved_rows_load_back_exactly(values):
+    assert load_rows(save_rows(Rows(values)), 4).values.tolist() == values
+
+
+@given(st.sampled_from(list(FILES.values())), st.integers(0, 300), st.binary(max_size=4), st.integers(0, 4))
+def test_a_damaged_file_gives_finite_rows_or_a_clear_error(data, place, junk, dropped):
+    place %= len(data)
+    with suppress(BadInput):
+        rows = load_rows(data[:place] + junk + data[place + dropped :], 4).values
+        assert rows.shape[1] == 4
+        assert np.isfinite(rows).all()
