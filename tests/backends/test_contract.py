@@ -30,13 +30,13 @@ def answer(chat, messages, tokens=8):
 
 
 def test_a_stream_joins_to_the_whole_answer_and_stops_at_its_limit(chat):
-    events = list(chat.stream("A story", greedy(6)))
+    events = list(chat.stream("Write a long story.", greedy(6)))
     reply = Reply().add(events)
     assert reply.started
     assert any(isinstance(event, Delta) for event in events)
     assert events[-1] == reply.finished
     assert (reply.finished.reason, reply.finished.completion_tokens) == ("length", 6)
-    assert reply.text == chat.reply("A story", greedy(6)).text
+    assert reply.text == chat.reply("Write a long story.", greedy(6)).text
 
 
 def test_earlier_turns_count_and_other_conversations_do_not(chat):
@@ -49,9 +49,9 @@ def test_earlier_turns_count_and_other_conversations_do_not(chat):
 
 
 def test_a_stop_string_ends_the_answer(chat):
-    whole = chat.reply("A story", greedy(8)).text
+    whole = chat.reply("Write a long story.", greedy(8)).text
     stop = whole[2:4]
-    reply = chat.reply("A story", greedy(8, stop=(stop,)))
+    reply = chat.reply("Write a long story.", greedy(8, stop=(stop,)))
     assert (reply.text, reply.finished.reason) == (whole.partition(stop)[0], "stop")
 
 
@@ -88,7 +88,7 @@ def test_two_visitors_each_get_their_own_answer(chat):
 
 def test_stopping_twenty_times_leaves_it_free(chat):
     for _ in range(20):
-        with chat.stream("A story", greedy(400)) as stream:
+        with chat.stream("Write a long story.", greedy(400)) as stream:
             stream.take()
     wait_for_rest(chat.model().pid)
     assert not chat.model().visitors
@@ -97,7 +97,7 @@ def test_stopping_twenty_times_leaves_it_free(chat):
 
 def test_a_crash_is_a_clear_error_and_the_worker_comes_back(chat):
     os.kill(pid := chat.model().pid, signal.SIGSTOP)
-    stream = chat.stream("A story", greedy(400))
+    stream = chat.stream("Write a long story.", greedy(400))
     os.kill(pid, signal.SIGKILL)
     with pytest.raises(Unavailable, match="restarting"):
         list(stream)

@@ -24,7 +24,7 @@ library.llama_model_load_from_splits = lambda paths, count, p: {} if p.n_gpu_lay
 def test_a_memory_that_cannot_be_cut_back_still_serves_follow_ups(tmp_path):
     path = tiny.text_gguf(tmp_path / "mamba.gguf", "mamba")
     sampling = greedy(3, logit_bias={4649: 100}, logprobs=0)
-    turns = [Message("user", "One"), Message("assistant", "France France France"), Message("user", "Two")]
+    turns = [Message("user", "One"), Message("assistant", " France" * 3), Message("user", "Two")]
     with chat_only(path) as quartet:
         first, cached, again = (quartet.chat.reply(each, sampling) for each in (turns[:1], turns, turns))
     assert cached.finished.cached_tokens >= first.finished.prompt_tokens

@@ -12,9 +12,10 @@ from pathlib import Path
 import httpx2
 import openai
 import psutil
+from gradio_client import Client, handle_file
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support import ROOT, wait_until
+from tests.support import ASSETS, ROOT, wait_until
 
 
 def free_port():
@@ -57,7 +58,9 @@ def serving(*flags, chat="none", vision="none", speech="none", port=None, env=No
     """Yields once every model has loaded or failed, or with `wait=False` once the port answers."""
     port = port or free_port()
     command = command or [sys.executable, ROOT / "app.py"]
-    arguments = ["--port", port, "--chat", chat, "--vision", vision, "--speech", speech, *flags]
+    arguments = [] if "GRADIO_SERVER_PORT" in (env or {}) else ["--port", port]
+    models = {"--chat": chat, "--vision": vision, "--speech": speech}
+    arguments += [*(word for flag, model in models.items() if model for word in (flag, model)), *flags]
     with tempfile.TemporaryDirectory() as folder, (Path(folder) / "server.log").open("w") as log:
         process = subprocess.Popen(
             [*map(str, [*command, *arguments])],
@@ -74,3 +77,17 @@ def serving(*flags, chat="none", vision="none", speech="none", port=None, env=No
             process.terminate()
             process.wait(30)
             print(server.log.read_text())
+
+
+def assert_four_tabs_answer(url):
+    tabs = Client(url, verbose=False, analytics_enabled=False)
+    assert tabs.view_api(return_format="dict")["named_endpoints"].keys() == {
+        "/chat",
+        "/transcribe",
+        "/vision",
+        "/inject",
+    }
+    assert "Paris" in tabs.predict("What is the capital of France?", temperature=0, max_tokens=12, api_name="/chat")
+    assert "station" in tabs.predict(handle_file(ASSETS / "speech.wav"), api_name="/transcribe")
+    assert "cat" in tabs.predict(handle_file(ASSETS / "cat.jpg"), "What animal is this?", api_name="/vision").lower()
+    assert "Tokyo" in tabs.predict("What is the capital of {a}?", "a = Japan", api_name="/inject")[0]

@@ -72,7 +72,9 @@ def test_a_seed_fixes_the_answer_and_another_changes_it(quartet, options):
 
 @pytest.mark.parametrize("penalty", [{"repeat_penalty": 5}, {"frequency_penalty": 2}])
 def test_penalties_break_a_loop(quartet, penalty):
-    looping, free = (Reply().add(quartet.chat.complete("no " * 8 + "no", greedy(8, **p))).text for p in ({}, penalty))
+    looping, free = (
+        Reply().add(quartet.chat.complete("She said: " + "no " * 12 + "no", greedy(8, **p))).text for p in ({}, penalty)
+    )
     assert free.count("no") < looping.count("no")
 
 

@@ -15,7 +15,7 @@ from engines.messages import Floats
 from engines.transcription import Segment, Word
 
 SPLIT_PAUSE = 0.9  # seconds; no segment holds a longer one
-PACE_SPREAD = 0.5  # seconds by which speech strays from an even pace
+PACE_SLACK, PACE_SPREAD = 0.03, 0.25  # how far a word's length strays from an even pace: seconds, plus a share
 PAUSE_BONUS = 3.0  # log-odds that a word ends in a pause, rather than inside speech
 
 
@@ -68,33 +68,34 @@ def _units(places: range, tokens: Sequence[int], vocabulary: Vocabulary) -> Iter
 def _edges(units: Sequence[_Unit], clocks: Sequence[Floats], window: Window, first: int, last: int) -> list[int]:
     """The frames at which the words meet: the likeliest that run forward, by dynamic programming.
 
-    The evidence is where the model would have closed the phrase after each word, an even pace, and the pauses.
+    The evidence is where the model would have closed the phrase after each word, each word's length in letters,
+    and the pauses.
     """
-    frames = np.arange(first, last)
-    ticks = np.minimum((frames * FRAME_SECONDS / TICK).astype(int), len(clocks[0]) - 1)
-    voiced = window.voiced[first:last]
-    spoken = np.cumsum(voiced) * FRAME_SECONDS
-    letters = np.cumsum([columns(unit.text) for unit in units])
-    totals = [np.zeros(len(frames))]
-    for before, unit, said in zip(units, units[1:], letters, strict=False):
-        off_pace = (spoken - spoken[-1] * said / letters[-1]) / PACE_SPREAD
-        pause = PAUSE_BONUS * (1 + before.text.endswith(PAUSE_MARKS)) * ~voiced
-        # A word needs some speech of its own, so the edge before it lies at an earlier voiced frame.
-        best = np.maximum.accumulate(totals[-1])
-        earlier = best[np.maximum(0, np.searchsorted(spoken, spoken - 1.5 * FRAME_SECONDS) - 1)]
-        totals.append(earlier + clocks[unit.places[0]][ticks] - np.log1p(off_pace**2) * 3 + pause)
-    edges = [len(frames)]
-    for total in reversed(totals[1:]):
-        limit = np.searchsorted(spoken, spoken[min(edges[-1], len(frames) - 1)] - 1.5 * FRAME_SECONDS)
-        edges.append(int(total[: max(1, limit)].argmax()))
-    return [first + edge for edge in (0, *reversed(edges))]
+    ticks = np.minimum((np.arange(first, last + 1) * FRAME_SECONDS / TICK).astype(int), len(clocks[0]) - 1)
+    silent = np.append(~window.voiced[first:last], True)
+    spoken = np.append(0, np.cumsum(~silent[:-1])).astype(np.float32) * FRAME_SECONDS  # before each edge
+    lengths = spoken[None] - spoken[:, None]  # [from, to]
+    backward = np.tril(np.full(lengths.shape, np.inf, np.float32), -1)
+    letters = np.array([columns(unit.text) for unit in units])
+    totals = np.where(np.arange(len(spoken)), -np.inf, 0)
+    origins = []
+    for unit, following, usual in zip(units, [*units[1:], None], spoken[-1] * letters / letters.sum(), strict=True):
+        off_pace = (lengths - usual) / (PACE_SLACK + PACE_SPREAD * usual)
+        scores = totals[:, None] - off_pace**2 - backward
+        origins.append(scores.argmax(axis=0))
+        totals = scores.max(axis=0) + PAUSE_BONUS * (1 + unit.text.endswith(PAUSE_MARKS)) * silent * (spoken > 0)
+        totals += clocks[following.places[0]][ticks] if following else 0
+    edges = [len(spoken) - 1]
+    for origin in reversed(origins):
+        edges.append(int(origin[edges[-1]]))
+    return [first + edge for edge in reversed(edges)]
 
 
 def _word(unit: _Unit, guess: Guess, window: Window, first: int, last: int) -> Word:
     """A word lies on speech, and on one side of a pause."""
     numbers = window.origins[first:last][window.voiced[first:last]]
     if not len(numbers):
-        numbers = window.origins[first : first + 1]
+        numbers = window.origins[: first + 1][-1:]
     stretches = np.split(numbers, np.flatnonzero(np.diff(numbers) > MARGIN) + 1)
     longest = max(stretches, key=len)
     probability = math.exp(min(guess.logprobs[place] for place in unit.places[: max(1, len(unit.places) - 1)]))

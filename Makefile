@@ -1,0 +1,55 @@
+# Each target sets up what it needs. PYTHON must be 3.11 or newer.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --disable-pip-version-check --progress-bar off
+
+.PHONY: run setup test lint test-reference test-sophgo stress bench
+
+run: setup
+	@exec $(BIN)/python app.py $(ARGS)
+
+setup: .venv/ready
+
+test: .venv/ready-test
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/ready-test .venv/ready-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/python -c "import gradio"  # writes the type stubs of its components
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-reference: .venv/ready-test .venv/ready-reference
+	$(BIN)/python -m pytest -m reference $(ARGS)
+
+SOPHGO ?= build/sophgo
+test-sophgo: .venv/ready-test
+	sh tests/backends/simulator/build.sh $(SOPHGO)
+	SOPHGO_SIMULATOR=$(abspath $(SOPHGO)) $(BIN)/python -m pytest -m sophgo $(ARGS)
+
+stress: .venv/ready-bench
+	$(BIN)/python -m benchmarks.stress $(ARGS)
+
+bench: .venv/ready-bench .venv-peers/ready
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# llama.cpp goes first, built for this CPU and with the parts that never run hot left unoptimised.
+.venv/ready: requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Quartet needs Python 3.11 or newer.")'
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(PIP) --quiet 'pip>=25.1'
+	@echo "The first install compiles llama.cpp, which takes about 4 minutes on two cores."
+	CMAKE_ARGS="-DCMAKE_PROJECT_INCLUDE='$(CURDIR)/native/quick-build.cmake' $$CMAKE_ARGS" \
+		$(PIP) $$(grep -m1 -o '^llama-cpp-python==[0-9.]*' requirements.txt)
+	$(PIP) --quiet -r requirements.txt
+	touch $@
+
+.venv/ready-%: pyproject.toml .venv/ready
+	$(PIP) --quiet --group $*
+	touch $@
+
+.venv-peers/ready: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet -r $<
+	touch $@
