@@ -14,6 +14,7 @@ from engines.text.decoder import Vocabulary
 
 # Left free, a small model can fill its whole answer with white space.
 WHITESPACE = r"[ ]?|\n[ ]{0,12}"
+LEAD = "\x02"  # no vocabulary merges it with what follows
 
 
 class SchemaMask:
@@ -40,7 +41,9 @@ class SchemaMask:
 
 class _Adapter(SimpleNamespace):
     def __call__(self, text: str) -> list[int]:
-        return list(self.vocabulary.encode(text + ""))  # the TypeError on bytes tells llguidance to send str
+        """SentencePiece puts a space before a text. Here a control character takes it, and both are dropped."""
+        encode = self.vocabulary.encode
+        return list(encode(LEAD + text)[len(encode(LEAD)) :])  # the TypeError on bytes tells llguidance to send str
 
 
 @cache

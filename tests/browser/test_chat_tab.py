@@ -44,7 +44,7 @@ def test_answer_retry_edit_and_undo(open_tab):
     expect(page.locator("#chat .message.bot")).to_contain_text("Tokyo")
     answered(page)
 
-    page.get_by_label("Undo").click()
+    page.get_by_role("button", name="Undo").click()
     expect(page.get_by_placeholder("Type a message")).to_have_value("What is the capital of Japan?")
     expect(page.locator("#chat .message.bot")).to_have_count(0)
 
@@ -60,7 +60,7 @@ def test_stop_keeps_the_text_and_a_closed_page_frees_the_model(open_tab, server)
     expect(page.locator("#chat .facts")).to_have_text("Stopped")
     expect(page.locator("#chat .message.bot")).to_contain_text("la la")
     send(page, "Again")
-    wait_until(lambda: server.metric("quartet_requests_in_flight"))
+    expect(page.locator("#chat .message.bot").nth(1)).to_contain_text("la la")
     page.close()
     wait_until(lambda: not server.metric("quartet_requests_in_flight"), 20)
 
@@ -106,11 +106,12 @@ def test_conversations_survive_a_restart_and_a_failed_model_can_be_retried(open_
         expect(page.get_by_role("button", name="Load another model")).to_be_hidden()
         tiny.text_gguf(late, "llama")
         page.locator(".model-status").first.get_by_role("button", name="Retry").click()
-        wait_until(lambda: second.health()["ready"])
+        expect(page.locator(".notice.failed").first).to_be_hidden()
         page.locator("#chat").get_by_label("Model", exact=True).click()
         page.get_by_role("option", name="SmolLM2").click()
         page.get_by_role("button", name="About this model").click()
         expect(page.locator("dl.card")).to_contain_text("135 million")
+        assert wait_until(second.settled) and second.health()["ready"]
         page.goto("about:blank")
 
 

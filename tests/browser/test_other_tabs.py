@@ -22,7 +22,7 @@ def test_a_video_becomes_a_transcript_to_play_download_and_ask_about(open_tab):
         page.get_by_role("link", name="SRT").click()
     assert re.match(r"1\n00:00:00,\d+ --> .*\nThe morning", download.value.path().read_text(), re.IGNORECASE)
     page.get_by_role("button", name="Ask about this").click()
-    expect(page.get_by_placeholder("Type a message")).to_have_value(re.compile("warm coat"))
+    expect(page.get_by_placeholder("Type a message")).to_have_value(re.compile("good book"))
     expect(page.get_by_placeholder("Type a message")).to_be_visible()
 
 
@@ -40,7 +40,7 @@ def test_live_captions(open_tab):
     page = open_tab("Speech")
     page.get_by_role("tab", name="Live captions").click()
     page.locator("#live .record-button").click()
-    expect(page.locator(".segment", has_text="warm coat").first).to_be_visible()
+    expect(page.locator(".segment", has_text="good book").first).to_be_visible()
     page.locator("#live .stop-button").click()
     expect(page.get_by_role("link", name="VTT")).to_be_visible()
     expect(page.locator(".tentative")).to_have_count(0)

@@ -14,9 +14,10 @@ from engines.media.subtitles import PAUSE_MARKS, UNSPACED, columns
 from engines.messages import Floats
 from engines.transcription import Segment, Word
 
-SPLIT_PAUSE = 0.9  # seconds; no segment holds a longer one
-PACE_SLACK, PACE_SPREAD = 0.03, 0.25  # how far a word's length strays from an even pace: seconds, plus a share
-PAUSE_BONUS = 3.0  # log-odds that a word ends in a pause, rather than inside speech
+SPLIT_PAUSE, SENTENCE_PAUSE = 0.9, 0.2  # seconds; a longer pause ends a segment, anywhere or after a full stop
+PACE_SLACK, PACE_SPREAD = 0.03, 0.4  # how far a word's length strays from an even pace: seconds, plus a share
+SNAP = 0.4  # seconds
+PAUSE_ODDS = 3.0  # log-odds against a pause inside a word, and for one after punctuation
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,11 @@ def segments_of(guess: Guess, window: Window, vocabulary: Vocabulary) -> Iterato
             continue
         start = (tokens[opening] - vocabulary.time) * TICK
         end = (tokens[closing] - vocabulary.time) * TICK if closing < len(tokens) else window.seconds
-        last = min(len(window.frames), max(1, round(end / FRAME_SECONDS)))
-        first = min(last - 1, round(start / FRAME_SECONDS))
+        last = min(len(window.frames), max(1, _frame_at(end, window)))
+        first = min(last - 1, _frame_at(start, window))
         edges = _edges(units, guess.clocks, window, first, last)
         words = [_word(unit, guess, window, *span) for unit, span in zip(units, pairwise(edges), strict=True)]
-        cuts = [at for at in range(1, len(words)) if words[at].start - words[at - 1].end > SPLIT_PAUSE]
+        cuts = [at for at in range(1, len(words)) if _parted(words[at - 1], words[at])]
         for begin, stop in pairwise([0, *cuts, len(words)]):
             places = [place for unit in units[begin:stop] for place in unit.places]
             part = tuple(words[begin:stop])
@@ -47,6 +48,18 @@ def segments_of(guess: Guess, window: Window, vocabulary: Vocabulary) -> Iterato
             mean = float(np.mean([guess.logprobs[place] for place in places]))
             segment = Segment(part[0].start, part[-1].end, text, part, False, tuple(tokens[p] for p in places), mean)
             yield segment, stop == len(words) and vocabulary.turn in tokens[opening:closing]
+
+
+def _frame_at(seconds: float, window: Window) -> int:
+    """A timestamp that cuts into speech just beside a pause was meant for that pause."""
+    frame, pauses = round(seconds / FRAME_SECONDS), np.flatnonzero(~window.voiced)
+    nearest = int(pauses[np.abs(pauses - frame).argmin()]) if len(pauses) else frame
+    return nearest if abs(nearest - frame) * FRAME_SECONDS <= SNAP else frame
+
+
+def _parted(before: Word, after: Word) -> bool:
+    sentence_ends = before.text.endswith(tuple(".?!。？！"))
+    return after.start - before.end > (SENTENCE_PAUSE if sentence_ends else SPLIT_PAUSE)
 
 
 def _units(places: range, tokens: Sequence[int], vocabulary: Vocabulary) -> Iterator[_Unit]:
@@ -75,15 +88,17 @@ def _edges(units: Sequence[_Unit], clocks: Sequence[Floats], window: Window, fir
     silent = np.append(~window.voiced[first:last], True)
     spoken = np.append(0, np.cumsum(~silent[:-1])).astype(np.float32) * FRAME_SECONDS  # before each edge
     lengths = spoken[None] - spoken[:, None]  # [from, to]
-    backward = np.tril(np.full(lengths.shape, np.inf, np.float32), -1)
+    onsets = np.cumsum(~silent & np.append(True, silent[:-1]))  # stretches of speech begun by each edge
+    pauses_inside = np.maximum(0, np.append(0, onsets[:-1])[None] - (onsets + silent)[:, None])
+    costs = PAUSE_ODDS * pauses_inside + np.tril(np.full(lengths.shape, np.inf), -1)
     letters = np.array([columns(unit.text) for unit in units])
     totals = np.where(np.arange(len(spoken)), -np.inf, 0)
     origins = []
     for unit, following, usual in zip(units, [*units[1:], None], spoken[-1] * letters / letters.sum(), strict=True):
         off_pace = (lengths - usual) / (PACE_SLACK + PACE_SPREAD * usual)
-        scores = totals[:, None] - off_pace**2 - backward
+        scores = totals[:, None] - off_pace**2 - costs
         origins.append(scores.argmax(axis=0))
-        totals = scores.max(axis=0) + PAUSE_BONUS * (1 + unit.text.endswith(PAUSE_MARKS)) * silent * (spoken > 0)
+        totals = scores.max(axis=0) + PAUSE_ODDS * unit.text.endswith(PAUSE_MARKS) * silent
         totals += clocks[following.places[0]][ticks] if following else 0
     edges = [len(spoken) - 1]
     for origin in reversed(origins):
