@@ -40,7 +40,7 @@ class Capacity:
     parallel: int  # sequences running
     batch: int  # entries in one step
     can_cut: bool = True  # False: a slot is only ever extended, copied whole or emptied
-    whole_prompts: bool = False  # True: a prompt is evaluated in one piece, from an empty slot
+    first_piece: int = 0  # if set, a prompt starts from an empty slot, with up to this many entries in one piece
     greedy_only: bool = False  # True: the model names one token, and its logits only stand for that choice
 
 

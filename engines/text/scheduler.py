@@ -54,7 +54,8 @@ class Scheduler:
         ordered = sorted(self.running, key=lambda sequence: sequence.pending)
         for rank, sequence in enumerate(ordered):
             draft = sequence.draft[:room] if sequence.pending == 1 else ()
-            share = sequence.pending if self.capacity.whole_prompts else max(1, prefill // (len(ordered) - rank))
+            opening = self.capacity.first_piece if sequence.pending == len(sequence.prompt) else 0
+            share = opening or max(1, prefill // (len(ordered) - rank))
             piece = _piece(sequence, share, draft)
             room -= len(draft)
             prefill -= len(piece.span) if sequence.pending > 1 else 0
@@ -88,7 +89,7 @@ class Scheduler:
                 return
             self.waiting.remove(first)
             self.running.append(first)
-            first.slot = self.cache.claim(first.prompt, reuse=not (first.hidden or self.capacity.whole_prompts))
+            first.slot = self.cache.claim(first.prompt, reuse=not (first.hidden or self.capacity.first_piece))
             if first.cached is None:
                 first.cached = first.slot.length
 

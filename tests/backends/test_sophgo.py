@@ -54,14 +54,13 @@ def test_an_abort_in_the_library_takes_down_only_its_worker(tmp_path):
 
 
 @pytest.mark.sophgo
-@pytest.mark.parametrize("build", ["greedy", "logits"])
-def test_a_bmodel_on_the_simulator_matches_transformers(build):
+@pytest.mark.parametrize(("build", "logprobs"), [("greedy", None), ("logits", 0)])
+def test_a_bmodel_on_the_simulator_matches_transformers(build, logprobs):
     with chat_only(
         f"sophgo:{simulated(build)}", ModelSettings(sophgo_library=simulated("runtime/libbmrt.so"))
     ) as quartet:
         for case in json.loads(simulated("reference.json").read_text()):
-            if build == "greedy":
-                assert Reply().add(quartet.chat.complete(case["prompt"], greedy(16))).text == case["text"]
-            else:  # bfloat16 is coarse enough to turn a near tie, so only the first token is compared
-                first = Reply().add(quartet.chat.complete(case["prompt"], greedy(1, logprobs=0))).choices[0].chosen
-                assert (first.token, first.logprob) == (case["tokens"][0], pytest.approx(case["logprobs"][0], abs=0.15))
+            reply = Reply().add(quartet.chat.complete(case["prompt"], greedy(16, logprobs=logprobs)))
+            assert reply.text == case["text"]
+            expected = [] if logprobs is None else case["logprobs"]
+            assert [choice.chosen.logprob for choice in reply.choices] == pytest.approx(expected, abs=0.03)

@@ -122,7 +122,7 @@ def _capacity(launch: Launch, positions: int | None, *, whole: bool) -> Capacity
     # A graph that reads prompts whole gains nothing from the caches of past conversations.
     cells = max(context, options.cache_tokens or (1 if whole else POOL_CONTEXTS) * context)
     slots = (1 if whole else 2) * options.parallel
-    return Capacity(context, cells, slots, options.parallel, BATCH, can_cut=not whole, whole_prompts=whole)
+    return Capacity(context, cells, slots, options.parallel, BATCH, can_cut=not whole, first_piece=whole * context)
 
 
 def _config(side_files: Mapping[str, Path]) -> dict[str, Any]:

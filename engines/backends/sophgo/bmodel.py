@@ -22,9 +22,13 @@ class BmodelDecoder:
                 raise Unavailable(f"Unsupported .bmodel: it needs a net {name} with {count} inputs (a static build).")
         self._runtime, self._nets, self.vocabulary = runtime, nets, vocabulary
         block, cached, head = nets["block_0"], nets["block_cache_0"], nets["lm_head"]
+        if len({nets["embedding"].outputs[0].dtype, block.inputs[0].dtype, head.inputs[0].dtype}) > 1:
+            raise Unavailable("The .bmodel's nets disagree on their float type. Compile it in the checkpoint's own.")
         self._prefill_length, length = block.inputs[0].shape[1], cached.inputs[3].shape[1]
         greedy = head.outputs[0].dtype.kind == "i"
-        self.capacity = Capacity(length, length, 1, 1, length, can_cut=False, whole_prompts=True, greedy_only=greedy)
+        self.capacity = Capacity(
+            length, length, 1, 1, batch=1, can_cut=False, first_piece=self._prefill_length, greedy_only=greedy
+        )
         layers = sum(name.startswith("block_cache_") for name in nets)
         self._cache = [[runtime.allocate(port) for port in cached.inputs[3:]] for _ in range(layers)]
         # A decoding step uses the start of each prefill buffer. The states go back and forth between two.
@@ -37,12 +41,8 @@ class BmodelDecoder:
         (piece,) = pieces
         assert isinstance(piece.span, Tokens)
         ids = piece.span.ids
-        count = 0 if piece.position else min(len(ids), self._prefill_length)
-        state = self._prefill(ids[:count]) if count else None
-        for position, token in enumerate(ids[count:], piece.position + count):
-            state = self._step(token, position)
-        assert state is not None
-        return [self._logits(state)[None]]
+        state = self._step(ids[0], piece.position) if piece.position else self._prefill(ids)
+        return [self._logits(state)[None] if piece.outputs else np.empty((0, self.vocabulary.size), np.float32)]
 
     def cut(self, slot: int, position: int) -> None:
         """The next step's mask hides whatever lies past its position."""

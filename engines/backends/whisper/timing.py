@@ -16,6 +16,7 @@ from engines.transcription import Segment, Word
 
 SPLIT_PAUSE, SENTENCE_PAUSE = 0.9, 0.2  # seconds; a longer pause ends a segment, anywhere or after a full stop
 PACE_SLACK, PACE_SPREAD = 0.03, 0.4  # how far a word's length strays from an even pace: seconds, plus a share
+FULL_STOPS = tuple(".?!。？！")
 SNAP = 0.4  # seconds
 PAUSE_ODDS = 3.0  # log-odds against a pause inside a word, and for one after punctuation
 
@@ -58,8 +59,7 @@ def _frame_at(seconds: float, window: Window) -> int:
 
 
 def _parted(before: Word, after: Word) -> bool:
-    sentence_ends = before.text.endswith(tuple(".?!。？！"))
-    return after.start - before.end > (SENTENCE_PAUSE if sentence_ends else SPLIT_PAUSE)
+    return after.start - before.end > (SENTENCE_PAUSE if before.text.endswith(FULL_STOPS) else SPLIT_PAUSE)
 
 
 def _units(places: range, tokens: Sequence[int], vocabulary: Vocabulary) -> Iterator[_Unit]:
@@ -98,7 +98,8 @@ def _edges(units: Sequence[_Unit], clocks: Sequence[Floats], window: Window, fir
         off_pace = (lengths - usual) / (PACE_SLACK + PACE_SPREAD * usual)
         scores = totals[:, None] - off_pace**2 - costs
         origins.append(scores.argmax(axis=0))
-        totals = scores.max(axis=0) + PAUSE_ODDS * unit.text.endswith(PAUSE_MARKS) * silent
+        marks = unit.text.endswith(PAUSE_MARKS) + 2 * unit.text.endswith(FULL_STOPS)
+        totals = scores.max(axis=0) + PAUSE_ODDS * marks * silent
         totals += clocks[following.places[0]][ticks] if following else 0
     edges = [len(spoken) - 1]
     for origin in reversed(origins):

@@ -29,4 +29,4 @@ compile() {
     touch "$name.done"
 }
 compile greedy -q f16
-compile logits -q bf16 --do_sample
+compile logits -q f16 --do_sample

@@ -1,0 +1,50 @@
+"""One timed, streamed chat request, the same for every server."""
+
+import json
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import httpx2
+
+from engines.models import catalogue
+
+SYSTEM = {"role": "system", "content": catalogue.system_prompt(catalogue.DEFAULT_CHAT)}
+STORY = "Write a long story about a lighthouse keeper."
+_http = httpx2.Client(timeout=900)
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    tokens: int
+    first_token: float  # seconds from the request
+    seconds: float
+
+    @property
+    def rate(self) -> float:
+        return (self.tokens - 1) / (self.seconds - self.first_token)
+
+
+def ask(url: str, messages: str | list[dict[str, Any]], tokens: int, model: str = "chat", **more: object) -> Answer:
+    turns = [SYSTEM, {"role": "user", "content": messages}] if isinstance(messages, str) else messages
+    body = {"model": model, "messages": turns, "max_tokens": tokens, "temperature": 0, **more}
+    body |= {"stream": True, "stream_options": {"include_usage": True}}
+    began, times, text, usage = time.perf_counter(), [], "", None
+    with _http.stream("POST", f"{url}/v1/chat/completions", json=body) as response:
+        for line in response.raise_for_status().iter_lines():
+            if line.startswith("data: {"):
+                chunk = json.loads(line[6:])
+                usage = chunk.get("usage") or usage
+                if piece := "".join(choice["delta"].get("content") or "" for choice in chunk["choices"]):
+                    text += piece
+                    times.append(time.perf_counter() - began)
+    # A server that reports no usage sends one token in each chunk.
+    return Answer(text, usage["completion_tokens"] if usage else len(times), times[0], times[-1])
+
+
+def transcribe(url: str, path: str, language: str | None = "en") -> str:
+    with Path(path).open("rb") as file:
+        fields = {"response_format": "text", "language": language or ""}
+        return _http.post(f"{url}/v1/audio/transcriptions", data=fields, files={"file": file}).raise_for_status().text

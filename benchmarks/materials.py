@@ -1,0 +1,42 @@
+"""The model files and reference data that the suites share."""
+
+import csv
+import subprocess
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from huggingface_hub import snapshot_download
+
+from benchmarks.harness import Options
+from engines import Quartet, Settings
+from engines.models.files import ModelFiles
+from engines.models.resolve import resolve
+from engines.settings import Role
+
+
+def files_of(name: str, role: Role) -> ModelFiles:
+    """The very files that Quartet serves, for a peer to open."""
+    with closing(Quartet(Settings(chat=(), vision=None, speech=None))) as quartet:
+        return resolve(quartet.fleet.add(name, role).launch, lambda _: None)
+
+
+def exported(repository: str, label: str, command: Callable[[str, Path], Sequence[object]]) -> Path:
+    """A checkpoint in a peer's own format, made once by that peer's `command(source, target)`."""
+    target = Settings().cache_dir / "benchmarks" / label
+    if not target.exists():
+        source = snapshot_download(repository, allow_patterns=["*.json", "*.txt", "model.safetensors"])
+        partial = target.with_suffix(".partial")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        subprocess.run([*map(str, command(source, partial))], check=True, cwd=target.parent, capture_output=True)
+        partial.rename(target)
+    return target
+
+
+def manifest(options: Options, kind: str) -> list[dict[str, str]]:
+    """Its rows, each with the `path` of its file."""
+    if not options.data:
+        raise SystemExit(f"This suite needs --data FOLDER, with {kind}/manifest.tsv. See docs/benchmarks.md.")
+    with (options.data / kind / "manifest.tsv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+    return [row | {"path": str(options.data / kind / row["file"])} for row in rows]

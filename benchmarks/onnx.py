@@ -1,0 +1,36 @@
+"""The ONNX back end against onnxruntime-genai, on one int4 export."""
+
+from os.path import commonprefix
+
+from benchmarks.client import STORY, SYSTEM, ask
+from benchmarks.harness import PEER_PYTHON, Figures, Options, compare, peer, quartet, service
+from benchmarks.materials import exported
+from engines.models.catalogue import DEFAULT_CHAT
+
+TOKENS = 128
+PROMPT = (
+    f"<|im_start|>system\n{SYSTEM['content']}<|im_end|>\n<|im_start|>user\n{STORY}<|im_end|>\n<|im_start|>assistant\n"
+)
+
+
+def run(options: Options) -> None:
+    builder = [PEER_PYTHON, "-m", "onnxruntime_genai.models.builder", "-p", "int4", "-e", "cpu"]
+    folder = exported(DEFAULT_CHAT, "onnx", lambda source, target: [*builder, "-i", source, "-o", target])
+    with (
+        service(quartet(options.threads, chat=str(folder))) as ours,
+        peer("genai.py", folder, options.threads) as genai,
+    ):
+        reference = genai({"prompt": PROMPT, "tokens": TOKENS})["text"]
+
+        def figures(rate: float, text: str) -> Figures:
+            return {"tokens/s": rate, "% of text the same": 100 * len(commonprefix([text, reference])) / len(reference)}
+
+        def quartets() -> Figures:
+            answer = ask(ours.url, STORY, TOKENS)
+            return figures(answer.rate, answer.text)
+
+        contenders = {
+            "Quartet": quartets,
+            "onnxruntime-genai": lambda: figures(**genai({"prompt": PROMPT, "tokens": TOKENS})),
+        }
+        compare("ONNX, one user, greedy", contenders, options.rounds, "onnxruntime-genai")
