@@ -90,7 +90,8 @@ def test_stopping_twenty_times_leaves_it_free(chat):
     for _ in range(20):
         with chat.stream("Write a long story.", greedy(400)) as stream:
             stream.take()
-    wait_for_rest(chat.model().pid)
+    if "libbmrt" not in chat.model().info.backend:  # the simulator's own threads spin even when it is idle
+        wait_for_rest(chat.model().pid)
     assert not chat.model().visitors
     assert chat.reply("Hi", greedy(2)).finished
 

@@ -1,0 +1,62 @@
+"""The manual's examples run, and its tables match the code."""
+
+import re
+import shlex
+import subprocess
+import sys
+from dataclasses import asdict, fields
+
+import pytest
+
+from app import parse_arguments
+from demos.api import HANDLERS
+from demos.chat.conversation import load
+from engines import Limits, ModelSettings, Settings
+from engines.config import load_settings
+from tests.support import ROOT
+
+PAGES = {path.name: path.read_text() for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
+
+
+def blocks(language):
+    pattern = re.compile(rf"```{language}\n(.*?)```", re.DOTALL)
+    return [pytest.param(code, id=name) for name, text in sorted(PAGES.items()) for code in pattern.findall(text)]
+
+
+@pytest.mark.parametrize("code", blocks("python"))
+def test_python_examples_print_what_their_comments_say(server, code):
+    command = [sys.executable, "-c", code.replace("http://127.0.0.1:7860", server.url)]
+    printed = subprocess.check_output(command, cwd=ROOT, text=True)
+    assert re.search(".*".join(re.findall(r"print\(.*  # (.*)", code)), printed, re.DOTALL | re.IGNORECASE)
+
+
+@pytest.mark.parametrize("code", blocks("toml"))
+def test_the_config_example_loads(tmp_path, code):
+    (path := tmp_path / "quartet.toml").write_text(code)
+    assert load_settings({"config": path}, {}).models
+
+
+@pytest.mark.parametrize("code", blocks("json"))
+def test_a_saved_conversation_of_version_1_opens(code):
+    conversation = load(code, Limits())
+    assert (conversation.system, len(conversation.turns)) == ("Be brief.", 2)
+
+
+@pytest.mark.parametrize("name", sorted(PAGES))
+def test_commands_parse_and_links_lead_somewhere(name):
+    text, makefile = PAGES[name], (ROOT / "Makefile").read_text()
+    for arguments in re.findall(r"python app\.py([^`\n]*)", text):
+        assert parse_arguments(shlex.split(arguments, comments=True)).command
+    for target in re.findall(r"(?m)(?:^|`)make ([\w-]+)", text):
+        assert f"\n{target}:" in makefile
+    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (ROOT / ("." if name == "README.md" else "docs") / link).exists()
+
+
+def test_every_limit_setting_and_route_is_documented():
+    for name, value in asdict(Limits()).items():
+        assert f"| `{name}` | {value:,} |" in PAGES["limits.md"]
+    for setting in (*fields(Settings), *fields(ModelSettings)):
+        assert f"`{setting.name}`" in PAGES["settings.md"]
+    for path, _, _ in HANDLERS:
+        assert path.partition("/{")[0] in PAGES["api.md"]
