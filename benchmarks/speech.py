@@ -87,5 +87,5 @@ def run(options: Options) -> None:
         table(f"{len(short)} clips of up to {SHORT_SECONDS} s", engines, short, "en", options.rounds)
         table("The same, detecting the language", engines, short, None, 1)
         table(f"All {len(clips)} clips", engines | slow, clips, "en", 1)
-        table(f"The clips joined, {joined.seconds:.0f} s", engines | batched | slow, [joined], "en", 1)
-        table("The same, repeated", engines, [joined], "en", options.rounds)
+        table(f"The clips joined, {joined.seconds:.0f} s", engines, [joined], "en", options.rounds)
+        table("The same, for the other peers", engines | batched | slow, [joined], "en", 1)

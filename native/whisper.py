@@ -19,6 +19,14 @@ def has_gpu() -> bool:
     return bool(whisper().ggml_backend_dev_by_type(_GPU))
 
 
+def quantised(values: NDArray[np.float32], ggml_type: int) -> bytes:
+    """By ggml's own quantiser. The last axis must hold whole blocks."""
+    source = np.ascontiguousarray(values, np.float32).reshape(-1, values.shape[-1])
+    target = np.empty(source.nbytes, np.uint8)
+    size = whisper().ggml_quantize_chunk(ggml_type, source.ctypes.data, target.ctypes.data, 0, *source.shape, None)
+    return target[:size].tobytes()
+
+
 class WhisperModel:
     """Read-only once loaded, so states on several threads may share it."""
 
@@ -50,9 +58,11 @@ class WhisperState:
             self._handle = opened(whisper().whisper_init_state(model.handle), "a state")
         self._cached: Sequence[int] = ()
 
-    def encode(self, mel: NDArray[np.float32], threads: int, aborted: Callable[[], bool]) -> None:
-        """`mel` is [bands, 2 * positions]. Fewer positions than the model's own cost less."""
-        library, model, mel = whisper(), self._model.handle, np.ascontiguousarray(mel)
+    def encode(
+        self, encoder: WhisperModel, mel: NDArray[np.float32], threads: int, aborted: Callable[[], bool]
+    ) -> None:
+        """`mel` is [bands, 2 * positions], and fewer positions cost less. `encoder` is the model, in any type."""
+        library, model, mel = whisper(), encoder.handle, np.ascontiguousarray(mel)
         bands, frames = mel.shape
         failed = library.whisper_set_mel_with_state(model, self._handle, mel.ctypes.data, frames, bands)
         # Only whisper_full can size the window. Given the shortest duration, it does that and returns.

@@ -9,7 +9,7 @@ import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_float, c_int, c_size_t, c_void_p
+from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
 from functools import cache
 from importlib import import_module
 
@@ -67,6 +67,7 @@ _SIGNATURES: dict[str, Signature] = {
     "whisper_vad_detect_speech_no_reset": (c_bool, c_void_p, c_void_p, c_int),
     "whisper_vad_probs": (_Floats, c_void_p),
     "whisper_vad_free": (None, c_void_p),
+    "ggml_quantize_chunk": (c_size_t, c_int, c_void_p, c_void_p, c_int64, c_int64, c_int64, c_void_p),
     "ggml_backend_dev_by_type": (POINTER(c_void_p), c_int),
     "ggml_backend_cpu_set_abort_callback": (None, c_void_p, AbortCallback, c_void_p),
 }

@@ -4,6 +4,7 @@ import io
 import os
 import wave
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
 from typing import BinaryIO
 
@@ -41,7 +42,7 @@ class Recording:
             with container:
                 if not container.streams.audio:
                     raise BadInput("The file has no audio track.")
-                self.duration = container.duration / av.time_base if container.duration else None
+                self.duration = self._declared(container)
                 self._check_length(self.duration or 0)
                 for block in _resampled(self._frames(container)):
                     self.position += len(block) / RATE
@@ -49,6 +50,17 @@ class Recording:
                     yield block
         if not self.position:
             raise BadInput("The file's audio is corrupt." if self.damaged else "The recording is empty.")
+
+    def _declared(self, container: InputContainer) -> float | None:
+        """A bare MP3 or AAC stream's is a guess from its first packets. Before it causes a refusal, all are counted."""
+        seconds, most = (container.duration or 0) / av.time_base, self._limits.audio_hours * 3600
+        if seconds > most and container.format.name in ("mp3", "aac"):
+            with open_audio(self._audio) as file, av.open(file, "r", container_options=_OPTIONS) as again:
+                lengths = (float((each.duration or 0) * (each.time_base or 0)) for each in again.demux(audio=0))
+                for seconds in accumulate(lengths):
+                    if seconds > most:
+                        break
+        return seconds or None
 
     def _frames(self, container: InputContainer) -> Iterator[av.AudioFrame]:
         """A damaged packet is skipped, and a damaged container ends the recording there."""

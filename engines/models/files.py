@@ -7,7 +7,7 @@ from pathlib import Path
 @dataclass(frozen=True)
 class ModelFiles:
     backend: str
-    weights: tuple[Path, ...] = ()  # the file to open, then any that it refers to
+    weights: tuple[Path, ...] = ()  # the file to open, then any that go with it
     projector: Path | None = None
     target: str = ""  # what follows a prefix such as `openai:`
 

@@ -7,6 +7,8 @@ from typing import Protocol
 from engines.messages import Floats, Span
 from engines.sampling import Sampling
 
+POOL_CONTEXTS = 2  # the KV pool holds this many full conversations, and any number of shorter ones
+
 
 class Vocabulary(Hashable, Protocol):
     size: int

@@ -1,3 +1,6 @@
+import io
+
+import av
 import numpy as np
 import pytest
 
@@ -60,6 +63,14 @@ def test_a_playlist_cannot_name_another_file(tmp_path, monkeypatch):
     (tmp_path / "other.wav").write_bytes(wav_bytes(TONE))
     with pytest.raises(BadInput, match="known format"):
         samples_of(b"ffconcat version 1.0\nfile other.wav\n")
+
+
+def test_a_length_that_was_guessed_too_long_causes_no_refusal():
+    noise = np.random.default_rng(0).uniform(-1, 1, 20 * RATE).astype(np.float32)
+    data = encoded([np.concatenate([silence(20), noise])], "adts", "aac")
+    assert av.open(io.BytesIO(data)).duration > 60 * av.time_base
+    recording = Recording(data, Limits(audio_hours=1 / 60))
+    assert sum(map(len, recording.blocks())) / RATE == pytest.approx(recording.duration, abs=0.1)
 
 
 def test_a_recording_past_the_limit_is_refused_before_it_is_decoded():

@@ -81,7 +81,7 @@ def test_windows_end_in_pauses_and_hold_all_the_speech():
     samples = np.tile(np.concatenate([np.tile(np.float32([1, -1]), 2 * RATE), silence(0.4)]), 30)
     blocks = np.array_split(samples, 33)
     windows = list(filter(None, find_windows(blocks, lambda frames: (frames.std(axis=1) > 0.01).astype("f4"))))
-    assert all(20 < window.seconds < 30 and not window.voiced[-1] for window in windows[:-1])
+    assert all(13 < window.seconds < 21 and not window.voiced[-1] for window in windows[:-1])
     assert sum(window.voiced.sum() for window in windows) * FRAME_SECONDS == pytest.approx(120, abs=1.5)
 
 

@@ -11,7 +11,7 @@ from engines.limits import MEGABYTE
 from engines.models.files import ModelFiles
 from engines.runtime.runner import GPU_FAILED, Launch, ModelInfo, Runner
 from engines.settings import ModelSettings
-from engines.text.decoder import Capacity
+from engines.text.decoder import POOL_CONTEXTS, Capacity
 from engines.text.prompter import Prompter
 from engines.text.runner import TextRunner
 from engines.text.tiles import TileEncoder
@@ -26,7 +26,6 @@ log = logging.getLogger(__name__)
 
 BATCH = 512
 MAX_SCORE_BYTES = 1000 * MEGABYTE
-POOL_CONTEXTS = 3  # the KV pool holds this many full conversations, and any number of shorter ones
 
 # What llama.cpp's log says, and what that means for the person who chose the model.
 CAUSES = {

@@ -15,7 +15,7 @@ from engines.models.convert.checkpoint import chat_template, read_json
 from engines.models.files import ModelFiles
 from engines.runtime.runner import Launch, ModelInfo, Runner
 from engines.sampling import DEFAULTS
-from engines.text.decoder import Capacity, Vocabulary
+from engines.text.decoder import POOL_CONTEXTS, Capacity, Vocabulary
 from engines.text.json_vocabulary import JsonVocabulary
 from engines.text.numpy_sampler import SAMPLER_FEATURES
 from engines.text.prompter import Prompter
@@ -26,7 +26,6 @@ from native.onnx_session import CPU, OnnxCache, OnnxSession, onnxruntime
 log = logging.getLogger(__name__)
 
 BATCH = 256  # most graphs return logits for every token of a run, at up to 1 MB each
-POOL_CONTEXTS = 3
 GPU_PROVIDERS = ("CUDAExecutionProvider", "DmlExecutionProvider")  # used unasked
 
 # What ONNX Runtime says, and what that means for the person who chose the model.

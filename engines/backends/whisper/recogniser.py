@@ -37,6 +37,7 @@ class Hearing:
 
     options: SpeechOptions
     language: Language | None
+    long: bool = False  # it has more than one window
     known: threading.Event = field(default_factory=threading.Event)  # the first window has settled the language
     stopped: threading.Event = field(default_factory=threading.Event)
 
@@ -49,8 +50,9 @@ class _Attempt:
 
 
 class Recogniser:
-    def __init__(self, model: WhisperModel, file: ModelFile, vocabulary: Vocabulary) -> None:
-        self._model, self._file, self._vocabulary = model, file, vocabulary
+    def __init__(self, models: Sequence[WhisperModel], file: ModelFile, vocabulary: Vocabulary) -> None:
+        """A second model is the first in a quicker type. It gives long recordings their first encoding."""
+        self._model, self._quick, self._file, self._vocabulary = models[0], models[-1], file, vocabulary
 
     def recognise(
         self, window: Window, hearing: Hearing, first: bool, threads: Callable[[], int]
@@ -76,7 +78,12 @@ class Recogniser:
         for positions in sorted({short, full}):
             with closing(WhisperState(self._model)) as state:
                 mel = log_mel(amplified(window.frames.ravel()), self._file.filters, 2 * positions)
-                state.encode(mel, threads(), hearing.stopped.is_set)
+                state.encode(
+                    self._quick if hearing.long and positions < full else self._model,
+                    mel,
+                    threads(),
+                    hearing.stopped.is_set,
+                )
 
                 def logits(tokens: Sequence[int], state: WhisperState = state) -> Floats:
                     if hearing.stopped.is_set():

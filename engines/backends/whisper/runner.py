@@ -39,15 +39,17 @@ class SpeechRunner(Runner):
         path, gpu = files.weights[0], uses_gpu(launch)
         file, turns = read_model_file(path), "tdrz" in f"{launch.name} {path.name}"
         try:
-            self._model = WhisperModel(path, file.vocabulary_size, gpu=gpu)
+            self._models = [
+                WhisperModel(each, file.vocabulary_size, gpu=gpu) for each in ([path] if gpu else files.weights)
+            ]
         except NativeError:
             raise Unavailable("whisper.cpp could not load it. The server's log has the details.") from None
         self._vocabulary = Vocabulary(file, speaker_turns=turns)
-        self._recogniser = Recogniser(self._model, file, self._vocabulary)
+        self._recogniser = Recogniser(self._models, file, self._vocabulary)
         self._limits = launch.limits
         self._most_lanes = 1 if gpu else MAX_LANES
         self._pool = ThreadPoolExecutor(MAX_LANES + 1)
-        self._running: set[Future[Found]] = set()
+        self._running: dict[Future[Found], bool] = {}  # True for a recording's first window
         self._waiting: deque[Hearing] = deque()  # jobs with a window ready, in the order they will be served
         self._changed = threading.Event()
         features = {WORDS, "prompt", "beam_size", "temperature"}
@@ -74,14 +76,15 @@ class SpeechRunner(Runner):
     def step(self) -> None:
         self._changed.wait(1)
         self._changed.clear()
-        self._running = {future for future in self._running if not future.done()}
+        self._running = {future: first for future, first in self._running.items() if not future.done()}
 
     def wake(self) -> None:
         self._changed.set()
 
     def close(self) -> None:
         self._pool.shutdown()
-        self._model.close()
+        for model in self._models:
+            model.close()
 
     def _hearing(self, options: SpeechOptions) -> Hearing:
         options.check_honoured(self.info.features)
@@ -104,6 +107,7 @@ class SpeechRunner(Runner):
                 self.wake()
             elif ready and len(sent) <= self._most_lanes and self._has_lane(hearing, newcomer=first):
                 window = ready.popleft()
+                hearing.long |= bool(ready)
                 sent.append((self._send(window, hearing, first, more=bool(ready)), window))
                 first = False
             while sent and sent[0][0].done():
@@ -121,11 +125,12 @@ class SpeechRunner(Runner):
             yield None
 
     def _has_lane(self, hearing: Hearing, *, newcomer: bool) -> bool:
-        """Jobs take the lanes in turn. A first window goes ahead and may add a lane, so a clip starts at once."""
+        """Jobs take the lanes in turn. One more lane is kept for first windows, so that a clip starts at once."""
         if hearing not in self._waiting:
             self._waiting.append(hearing)
         lanes = min(self._most_lanes, self.threads)
-        if len(self._running) >= lanes + newcomer or not (newcomer or self._waiting[0] is hearing):
+        in_turn = self._waiting[0] is hearing and sum(not first for first in self._running.values()) < lanes
+        if len(self._running) > lanes or not (newcomer or in_turn):
             return False
         self._waiting.remove(hearing)
         return True
@@ -135,7 +140,7 @@ class SpeechRunner(Runner):
         future = self._pool.submit(
             self._recogniser.recognise, window, hearing, first, lambda: max(1, self.threads // lanes)
         )
-        self._running.add(future)
+        self._running[future] = first
         future.add_done_callback(lambda _: self.wake())
         self.wake()
         return future

@@ -12,7 +12,7 @@ from engines.messages import Floats
 from native.whisper_vad import FRAME
 
 FRAME_SECONDS = FRAME / RATE  # 32 ms; the lengths below are in frames
-LONGEST = round(28.5 / FRAME_SECONDS)  # Whisper holds back a phrase that runs up to the end of its 30 s
+LONGEST = round(20 / FRAME_SECONDS)  # attention makes each second of a longer window cost more
 MARGIN = 10  # kept on each side of speech; the rest of a pause is left out
 LONG_PAUSE = round(3 / FRAME_SECONDS)  # ends a window, so that no word can be placed on its wrong side
 LEAST_SPEECH = 4  # less than this is a click or a cough

@@ -14,6 +14,8 @@ from engines.models.store import build_once, slug
 from engines.runtime.runner import Launch, Progress
 
 CONVERTER_VERSION = 1
+# Whisper's encoder is a third faster in this type, and hears as well. Its decoder would not.
+QUICK_ENCODER = "IQ4_NL"
 
 # By role: the values of `model_type` that convert, the quantisations, and the module that writes each file.
 _TEXT_QUANTS = ("Q8_0", "F16", "F32", "Q6_K", "Q5_K_M", "Q4_K_M", "Q5_0", "Q4_0", "IQ4_NL")
@@ -21,7 +23,7 @@ _SMOLVLM = ("idefics3", "smolvlm")
 RECIPES = {
     "chat": (("llama", "qwen2", "qwen3", *_SMOLVLM), _TEXT_QUANTS, {"model.gguf": "text"}),
     "vision": (_SMOLVLM, _TEXT_QUANTS, {"model.gguf": "text", "mmproj.gguf": "projector"}),
-    "speech": (("whisper",), ("Q8_0", "F16", "Q5_0", "Q5_1", "Q4_0", "Q4_1"), {"ggml.bin": "whisper"}),
+    "speech": (("whisper",), ("Q8_0", "F16", "Q5_0", "Q5_1", "Q4_0", "Q4_1", "IQ4_NL"), {"ggml.bin": "whisper"}),
 }
 SIDE_FILES = (
     "config.json",
@@ -42,6 +44,9 @@ def is_checkpoint(source: Source) -> bool:
 def convert(source: Source, quant: str | None, launch: Launch, report: Report) -> ModelFiles:
     from engines.models.convert.checkpoint import Checkpoint, read_json  # spares cached starts the import
 
+    if launch.role == "speech" and not quant:
+        exact, quick = (convert(source, each, launch, report) for each in (DEFAULT_QUANT, QUICK_ENCODER))
+        return ModelFiles("whisper", exact.weights + quick.weights)
     model_types, quants, outputs = RECIPES[launch.role]
     quant = quant or DEFAULT_QUANT
     # Both checks come before the weights are downloaded.

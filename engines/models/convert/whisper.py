@@ -3,16 +3,16 @@
 import struct
 from pathlib import Path
 
-import gguf
 import numpy as np
 from gguf import GGMLQuantizationType as Type
 from numpy.typing import NDArray
 
 from engines.errors import Unavailable
 from engines.models.convert.checkpoint import Checkpoint
+from native.whisper import quantised
 
 MAGIC = 0x67676D6C
-FILE_TYPES = {"F16": 1, "Q4_0": 2, "Q4_1": 3, "Q8_0": 7, "Q5_0": 8, "Q5_1": 9}  # enum ggml_ftype
+FILE_TYPES = {"F16": 1, "Q4_0": 2, "Q4_1": 3, "Q8_0": 7, "Q5_0": 8, "Q5_1": 9, "IQ4_NL": 19}  # enum ggml_ftype
 QUANT_VERSION = 2  # stored in the thousands of the file type
 FREQUENCIES = 201  # bins of a 400-sample transform at 16 kHz
 
@@ -59,7 +59,7 @@ def write(checkpoint: Checkpoint, quant: str, path: Path) -> None:
             kind = _storage_type(name, values.ndim, quant)
             shape = (*values.shape, 1) if "conv" in name and values.ndim == 1 else values.shape
             file.write(_integers(len(shape), len(name), kind, *reversed(shape)) + name.encode())
-            file.write(np.ascontiguousarray(gguf.quants.quantize(values, kind)).data)
+            file.write(quantised(values, kind))
 
 
 def mel_filters(bands: int) -> NDArray[np.float32]:
