@@ -102,9 +102,9 @@ def run(options: Options) -> None:
         ready = {name: "/v1/models" if "python" in name else "/health" for name in commands}
         servers = {name: stack.enter_context(service(command, ready[name])) for name, command in commands.items()}
 
-        def table(title: str, work: Callable[[str], Figures]) -> None:
+        def table(title: str, work: Callable[[str], Figures], rounds: int = options.rounds) -> None:
             contenders = {name: partial(work, server.url) for name, server in servers.items()}
-            compare(title, contenders, options.rounds, "llama-server")
+            compare(title, contenders, rounds, "llama-server")
 
         for server in servers.values():
             ask(server.url, "Hello", 8)
@@ -112,7 +112,7 @@ def run(options: Options) -> None:
         table("One user", lambda url: one_user(url, None if url == other_file else limit))
         table("Four users", crowd)
         table("Copy-editing", copy_edit)
-        table("First token in a conversation of 1,000 tokens", follow_up)
+        table("First token in a conversation of 1,000 tokens", follow_up, 1)
         footprints = {
             each.url: {"MB after use": each.megabytes(), "start, s": each.start_seconds} for each in servers.values()
         }

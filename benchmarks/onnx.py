@@ -1,6 +1,6 @@
 """The ONNX back end against onnxruntime-genai, on one int4 export."""
 
-from os.path import commonprefix
+from difflib import SequenceMatcher
 
 from benchmarks.client import STORY, SYSTEM, ask
 from benchmarks.harness import PEER_PYTHON, Figures, Options, compare, peer, quartet, service
@@ -23,7 +23,7 @@ def run(options: Options) -> None:
         reference = genai({"prompt": PROMPT, "tokens": TOKENS})["text"]
 
         def figures(rate: float, text: str) -> Figures:
-            return {"tokens/s": rate, "% of text the same": 100 * len(commonprefix([text, reference])) / len(reference)}
+            return {"tokens/s": rate, "% alike": 100 * SequenceMatcher(None, text, reference, False).ratio()}
 
         def quartets() -> Figures:
             answer = ask(ours.url, STORY, TOKENS)

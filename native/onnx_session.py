@@ -45,8 +45,8 @@ class OnnxSession:
         library = onnxruntime()
         options = library.SessionOptions()
         options.intra_op_num_threads = threads
-        # Left alone, the threads spin on after a run, at the cost of every other worker.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # Long enough to stay awake between two tokens. Left alone, they spin on at the cost of every other worker.
+        options.add_session_config_entry("session.intra_op.spin_duration_us", "2000")
         if profile:
             options.enable_profiling, options.profile_file_prefix = True, str(profile)
         try:

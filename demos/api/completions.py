@@ -19,6 +19,8 @@ from engines.events import Candidate, Choice, TextEvent
 Json = dict[str, Any]
 Shape = Callable[[Reply, bool], Json]  # a reply, or the new part of one, and whether it is streamed -> a choice
 
+# Seconds between chunks. Waking the server and the client for each token would take cores from the model.
+FIRST_PAUSE, LAST_PAUSE = 0.005, 0.06
 LEGACY_DEFAULTS = Sampling(max_tokens=16)  # OpenAI's, for /v1/completions
 
 
@@ -56,7 +58,7 @@ async def _respond(stream: Stream[TextEvent], body: GenerationBody, head: Json, 
 
 
 async def _chunks(stream: Stream[TextEvent], head: Json, shape: Shape, with_usage: bool) -> AsyncIterator[list[Json]]:
-    async for events in follow(stream):
+    async for events in follow(stream, FIRST_PAUSE, LAST_PAUSE):
         news = Reply().add(events)
         if news.started or news.text or news.choices or news.finished:
             chunks = [head | {"choices": [_choice(news, shape, True)]}]
