@@ -26,7 +26,6 @@ PHOTOS: list[Case] = [
     ("chelsea.png", SUBJECT, ("cat",)),
     ("coffee.png", SUBJECT, ("coffee", "espresso")),
     ("rocket.jpg", SUBJECT, ("rocket", "launch")),
-    ("astronaut.png", SUBJECT, ("astronaut", "space")),
 ]
 DOCUMENTS: list[Case] = [
     ("page.png", "What is the title of this page?", ("region-based segmentation",)),
@@ -88,5 +87,4 @@ def run(options: Options) -> None:
             equal = {name: partial(look, server.url, PHOTOS[:1], "high", 1024) for name, server in pair.items()}
             compare("Equal detail: five tiles each", equal, options.rounds, "llama-server")
             documents = {f"Quartet, {d}": partial(look, ours.url, DOCUMENTS, d) for d in ("low", "auto", "high")}
-            documents["llama-server"] = partial(look, usual.url, DOCUMENTS)
-            compare("A page and three receipts", documents, 1, "llama-server")
+            compare("A page and three receipts", documents, 1, "Quartet, high")
