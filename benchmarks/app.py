@@ -80,7 +80,7 @@ def run(options: Options) -> None:
         time.sleep(2)
         idle = sum(process.cpu_percent(3) for process in processes)
         print(
-            f"\nReady in {server.start_seconds:.1f} s, with {server.megabytes():,.0f} MB; idle at {idle:.1f}% of a core."
+            f"\nReady in {server.start_seconds:.1f} s, in {server.megabytes():,.0f} MB; idle at {idle:.1f}% of a core."
         )
         meeting = np.concatenate(list(Recording(ROOT / "assets/speech-meeting.mp3", Limits()).blocks()))
 

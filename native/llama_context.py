@@ -113,7 +113,8 @@ class LlamaContext:
 
     def take_out(self, sequence: int) -> "ctypes.Array[ctypes.c_uint8]":
         """Move a sequence's cells from the pool to plain memory."""
-        state = (ctypes.c_uint8 * llama().llama_state_seq_get_size(self._handle, sequence))()
+        size: int = llama().llama_state_seq_get_size(self._handle, sequence)
+        state = (ctypes.c_uint8 * size)()
         if not llama().llama_state_seq_get_data(self._handle, state, len(state), sequence):
             raise failure("cannot save a sequence")
         self.cut(sequence, 0)

@@ -24,7 +24,7 @@ from engines.media.text import decode_text
 
 EXAMPLES = (
     "What is the capital of Australia?",
-    "Write a Python function that reverses a string.",
+    "How do I reverse a string in Python?",
     "Explain in two sentences why the sky is blue.",
     "Give me three tips for a job interview.",
 )
