@@ -73,6 +73,11 @@ class Sampling:
         if self.grammar and self.json_schema is not None:
             raise BadInput("Give a grammar or a JSON schema, not both.")
 
+    @property
+    def penalty_window(self) -> int:
+        """The latest tokens that the penalties count."""
+        return 64 if self.repeat_last_n is None else self.repeat_last_n
+
     def given(self) -> dict[str, Any]:
         values = {entry.name: getattr(self, entry.name) for entry in fields(self)}
         return {n: v for n, v in values.items() if v is not None and (v or n in RANGES or n == "json_schema")}

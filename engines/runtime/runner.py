@@ -84,3 +84,17 @@ class Runner:
 
     def close(self) -> None:
         """Free the handles."""
+
+
+class WaitingRunner(Runner):
+    """For a back end whose work runs on other threads. They call `wake` when a job has news."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Event()
+
+    def step(self) -> None:
+        self._changed.wait(1)
+        self._changed.clear()
+
+    def wake(self) -> None:
+        self._changed.set()

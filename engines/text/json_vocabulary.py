@@ -6,11 +6,7 @@ from typing import Any
 
 from engines.errors import Unavailable
 from engines.models.convert.checkpoint import read_json
-from engines.text.pieces import piece_bytes
-
-# Byte-level vocabularies write a printable byte as itself, and the others as the characters from U+0100 on.
-_UNPRINTABLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
-_TO_LATIN_1 = {0x100 + rank: byte for rank, byte in enumerate(_UNPRINTABLE)}
+from engines.text.pieces import byte_level_bytes, piece_bytes
 
 
 class JsonVocabulary:
@@ -44,7 +40,7 @@ class JsonVocabulary:
         if added := self._added.get(token):
             return added.content.encode() if special or not added.special else b""
         text = self._tokenizer.id_to_token(token) or ""
-        return text.translate(_TO_LATIN_1).encode("latin-1", "replace") if self._byte_level else piece_bytes(text)
+        return byte_level_bytes(text) if self._byte_level else piece_bytes(text)
 
     def ends_text(self, token: int) -> bool:
         return token in self._ends

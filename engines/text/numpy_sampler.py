@@ -13,7 +13,6 @@ SAMPLER_FEATURES = frozenset(
     {"temperature", "top_k", "top_p", "min_p"}
     | {"repeat_penalty", "repeat_last_n", "frequency_penalty", "presence_penalty"}
 )
-PENALTY_WINDOW = 64  # tokens, unless the request says otherwise
 
 Ids = NDArray[np.intp]
 
@@ -21,7 +20,7 @@ Ids = NDArray[np.intp]
 class NumpySampler:
     def __init__(self, sampling: Sampling, history: Sequence[int]) -> None:
         self._sampling = sampling
-        self._recent = deque(history, PENALTY_WINDOW if sampling.repeat_last_n is None else sampling.repeat_last_n)
+        self._recent = deque(history, sampling.penalty_window)
         self._random = np.random.default_rng(None if sampling.seed is None else sampling.seed % 2**64)
 
     def sample(self, logits: Floats) -> int:

@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 
 from engines import BadInput, Segment, SpeechOptions, Transcript
-from engines.backends.whisper.windows import FRAME_SECONDS, find_windows
+from engines.backends.whisper.model_file import ModelFile
+from engines.backends.whisper.search import Guess
+from engines.backends.whisper.timing import segments_of
+from engines.backends.whisper.vocabulary import Vocabulary
+from engines.backends.whisper.windows import FRAME_SECONDS, Window, find_windows
 from engines.captions import Captions
 from engines.media.audio import RATE, wav_bytes
 from engines.media.subtitles import cues
@@ -83,6 +87,19 @@ def test_windows_end_in_pauses_and_hold_all_the_speech():
     windows = list(filter(None, find_windows(blocks, lambda frames: (frames.std(axis=1) > 0.01).astype("f4"))))
     assert all(13 < window.seconds < 21 and not window.voiced[-1] for window in windows[:-1])
     assert sum(window.voiced.sum() for window in windows) * FRAME_SECONDS == pytest.approx(120, abs=1.5)
+
+
+def test_a_turn_token_marks_the_end_of_its_phrase():
+    vocabulary = Vocabulary(ModelFile(51_864, 1500, 448, None, [b" Yes", b" No"]), speaker_turns=True)
+    time = vocabulary.time
+    tokens = (time, 0, vocabulary.turn, time + 50, time + 50, 1, time + 100)
+    guess = Guess(tokens, (0.0,) * 7, (np.zeros(1501),) * 7)
+    window = Window(np.zeros((64, 512)), np.arange(64), np.ones(64, bool))
+    assert [(each.text, turn) for each, turn in segments_of(guess, window, vocabulary)] == [
+        ("Yes", True),
+        ("No", False),
+    ]
+    assert np.isfinite(vocabulary.allowed(np.float32([9] * time + [0] * 1501), tokens[:2])[vocabulary.turn])
 
 
 def test_beam_search_and_temperature(hear, clean):

@@ -17,7 +17,6 @@ from native.llama_model import LlamaVocabulary
 from native.llama_sampler import LlamaSampler, Stage
 
 SAMPLER_FEATURES = frozenset({*RANGES, "grammar"})
-PENALTY_WINDOW = 64  # tokens, unless the request says otherwise
 
 
 class LlamaDecoder:
@@ -82,7 +81,7 @@ class LlamaDecoder:
 
 class _Sampler:
     def __init__(self, vocabulary: LlamaVocabulary, sampling: Sampling, history: Sequence[int]) -> None:
-        window = PENALTY_WINDOW if sampling.repeat_last_n is None else sampling.repeat_last_n
+        window = sampling.penalty_window
         penalties = sampling.repeat_penalty or 1, sampling.frequency_penalty or 0, sampling.presence_penalty or 0
         stages = list(_stages(sampling, vocabulary.size))
         self._greedy = stages[0][0] == "greedy" and penalties == (1, 0, 0)

@@ -12,7 +12,7 @@ from engines.backends.openai.server import Server
 from engines.errors import Unavailable
 from engines.models.files import ModelFiles
 from engines.requests import Embed, Generate, require
-from engines.runtime.runner import Job, Launch, ModelInfo, Runner, Turns
+from engines.runtime.runner import Job, Launch, ModelInfo, Runner, Turns, WaitingRunner
 from engines.sampling import Sampling
 from engines.text.defaults import with_system_prompt
 from engines.transcription import Transcribe
@@ -22,12 +22,12 @@ def load(files: ModelFiles, launch: Launch) -> Runner:
     return RemoteRunner(files.target, launch)
 
 
-class RemoteRunner(Runner):
+class RemoteRunner(WaitingRunner):
     def __init__(self, target: str, launch: Launch) -> None:
+        super().__init__()
         options, self._launch = launch.options, launch
         key = options.remote_key or os.environ.get("QUARTET_REMOTE_KEY")
         self._server = server = Server(target, key, options.remote_timeout)
-        self._changed = threading.Event()
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
 
@@ -65,13 +65,6 @@ class RemoteRunner(Runner):
                 future.result()
             finally:
                 future.cancel()
-
-    def step(self) -> None:
-        self._changed.wait(1)
-        self._changed.clear()
-
-    def wake(self) -> None:
-        self._changed.set()
 
     def _source(self, job: Job) -> AsyncIterator[object] | None:
         """None for a picture sent ahead of its question, which only a local encoder gains from."""

@@ -1,6 +1,5 @@
 """The speech Runner. Each window runs on a core of its own, which beats sharing one window among the cores."""
 
-import threading
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,7 +15,7 @@ from engines.languages import LANGUAGES
 from engines.limits import MEGABYTE
 from engines.media.audio import Recording
 from engines.models.files import ModelFiles
-from engines.runtime.runner import GPU_FAILED, Job, Launch, ModelInfo, Progress, Runner, Turns
+from engines.runtime.runner import GPU_FAILED, Job, Launch, ModelInfo, Progress, Runner, Turns, WaitingRunner
 from engines.transcription import SPEAKER_TURNS, WORDS, Language, Segment, SpeechOptions, Transcribed
 from native.errors import NativeError
 from native.whisper import WhisperModel, has_gpu
@@ -34,8 +33,9 @@ def load(files: ModelFiles, launch: Launch) -> Runner:
     return SpeechRunner(files, launch)
 
 
-class SpeechRunner(Runner):
+class SpeechRunner(WaitingRunner):
     def __init__(self, files: ModelFiles, launch: Launch) -> None:
+        super().__init__()
         path, gpu = files.weights[0], uses_gpu(launch)
         file, turns = read_model_file(path), "tdrz" in f"{launch.name} {path.name}"
         try:
@@ -51,7 +51,6 @@ class SpeechRunner(Runner):
         self._pool = ThreadPoolExecutor(MAX_LANES + 1)
         self._running: dict[Future[Found], bool] = {}  # True for a recording's first window
         self._waiting: deque[Hearing] = deque()  # jobs with a window ready, in the order they will be served
-        self._changed = threading.Event()
         features = {WORDS, "prompt", "beam_size", "temperature"}
         features |= {"language", "translate"} if file.multilingual else set()
         features |= {SPEAKER_TURNS} if turns else set()
@@ -74,12 +73,8 @@ class SpeechRunner(Runner):
         yield Transcribed(recording.position, "A damaged part of the file was skipped." * recording.damaged)
 
     def step(self) -> None:
-        self._changed.wait(1)
-        self._changed.clear()
+        super().step()
         self._running = {future: first for future, first in self._running.items() if not future.done()}
-
-    def wake(self) -> None:
-        self._changed.set()
 
     def close(self) -> None:
         self._pool.shutdown()

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from engines.errors import Unavailable
 from engines.models.convert.checkpoint import Checkpoint
+from engines.text.pieces import byte_level_bytes
 from native.whisper import quantised
 
 MAGIC = 0x67676D6C
@@ -76,13 +77,9 @@ def _pieces(checkpoint: Checkpoint) -> list[bytes]:
     """The bytes of each text token. whisper.cpp numbers the special ones itself."""
     if not (tokenizer := checkpoint.json("tokenizer.json")):
         raise Unavailable(f"{checkpoint.name} has no tokenizer.json.")
-    # Byte-level BPE writes a visible byte as itself, and the others as the characters from U+0100 on.
-    visible = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
-    hidden = sorted(set(range(256)) - set(visible))
-    to_bytes = dict(enumerate(hidden, 0x100))
     vocabulary = tokenizer["model"]["vocab"]
     texts = sorted(vocabulary.keys() - {"<|endoftext|>"}, key=vocabulary.get)
-    return [text.translate(to_bytes).encode("latin-1") for text in texts]
+    return [byte_level_bytes(text) for text in texts]
 
 
 def _renamed(name: str) -> str:
