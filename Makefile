@@ -20,7 +20,7 @@ lint: .venv/ready-test .venv/ready-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-reference: .venv/ready-test .venv/ready-reference
+test-reference: .venv/ready-test .venv-peers/ready
 	$(BIN)/python -m pytest -m reference $(ARGS)
 
 SOPHGO ?= build/sophgo
