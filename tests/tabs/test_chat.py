@@ -7,6 +7,7 @@ import pytest
 from engines import BadInput, ContextOverflow, Delta, Message, ModelSettings, Reply, Sampling, Tokens
 from tests.support import CHAT, chat_only, greedy
 
+EXACT = f"{CHAT}:F16"  # Q8_0 also rounds the activations, which magnifies noise until it could hide a fault
 QUESTIONS = [f"What is the capital of {country}?" for country in ("France", "Japan", "Italy", "Spain", "Egypt") * 2]
 PASSAGE = (
     "The committee met on Tuesday to discuss the new library. Its members agreed that the roof needs repair before "
@@ -16,9 +17,15 @@ COPY = f"Text: {PASSAGE}\n\nThe same text again: The committee met"
 
 
 @pytest.fixture(scope="module")
+def full():
+    with chat_only(EXACT) as quartet:
+        yield quartet
+
+
+@pytest.fixture(scope="module")
 def plain():
     """One sequence at a time, no guesses, and flash attention, so that none of Quartet's own tricks is in play."""
-    with chat_only(CHAT, ModelSettings(parallel=1, speculate=False, flash_attention=True, context=256)) as quartet:
+    with chat_only(EXACT, ModelSettings(parallel=1, speculate=False, flash_attention=True, context=256)) as quartet:
         yield quartet
 
 
@@ -27,32 +34,32 @@ def assert_agree(reply, reference):
     assert reply.choices
     for ours, theirs in zip(reply.choices, reference.choices, strict=False):
         rivals = {each.token: each.logprob for each in theirs.top}
-        assert ours.chosen.logprob == pytest.approx(rivals[ours.chosen.token], abs=0.3)
+        assert ours.chosen.logprob == pytest.approx(rivals[ours.chosen.token], abs=0.1)
         if ours.chosen.token != theirs.chosen.token:
-            assert theirs.chosen.logprob - rivals[ours.chosen.token] < 0.3
+            assert theirs.chosen.logprob - rivals[ours.chosen.token] < 0.1
             break
 
 
-def test_batched_answers_agree_with_plain_ones(quartet, plain):
-    streams = [quartet.chat.stream(question, greedy(logprobs=3)) for question in QUESTIONS]
+def test_batched_answers_agree_with_plain_ones(full, plain):
+    streams = [full.chat.stream(question, greedy(logprobs=3)) for question in QUESTIONS]
     replies = [Reply().add(stream) for stream in streams]
     assert "Paris" in replies[0].text
     for question, reply in zip(QUESTIONS, replies, strict=True):
         assert_agree(reply, plain.chat.reply(question, greedy(logprobs=3)))
 
 
-def test_follow_ups_evaluate_only_what_is_new_while_visitors_alternate(quartet, plain):
+def test_follow_ups_evaluate_only_what_is_new_while_visitors_alternate(full, plain):
     talks = [[Message("user", f"My name is {name}. {PASSAGE}")] for name in ("Ada", "Bo")]
-    firsts = [quartet.chat.reply(talk, greedy(8)) for talk in talks]
+    firsts = [full.chat.reply(talk, greedy(8)) for talk in talks]
     for talk, first in zip(talks, firsts, strict=True):
         talk += [Message("assistant", first.text), Message("user", "What is my name?")]
-        reply = quartet.chat.reply(talk, greedy(logprobs=3))
+        reply = full.chat.reply(talk, greedy(logprobs=3))
         assert reply.finished.cached_tokens >= first.finished.prompt_tokens
         assert_agree(reply, plain.chat.reply(talk, greedy(logprobs=3)))
 
 
-def test_speculation_agrees_with_a_plain_run(quartet, plain):
-    fast, slow = (Reply().add(each.chat.complete(COPY, greedy(36, logprobs=3))) for each in (quartet, plain))
+def test_speculation_agrees_with_a_plain_run(full, plain):
+    fast, slow = (Reply().add(each.chat.complete(COPY, greedy(36, logprobs=3))) for each in (full, plain))
     assert fast.finished.guessed_tokens > 15
     assert slow.finished.guessed_tokens == 0
     assert_agree(fast, slow)
