@@ -41,7 +41,7 @@ def read_config(path: Path) -> dict[str, Any]:
         raise BadInput(f"The config file {path.name} is not valid TOML: {error}.") from None
     version = values.pop("version", CONFIG_VERSION)
     if version != CONFIG_VERSION:
-        raise BadInput(f"The config file has version {version}; this Quartet reads version {CONFIG_VERSION}.")
+        raise BadInput(f"The config file has version {version!r}; this Quartet reads version {CONFIG_VERSION}.")
     return _known(values, Settings, "the config file")
 
 

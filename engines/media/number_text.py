@@ -12,6 +12,7 @@ from engines.limits import Limits
 from engines.media.text import parse_json
 
 _TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\xa0": " ", "\u202f": " ", "\u200b": "", "\x1a": ""})
+_COMMENT = re.compile(r"\s*#(?![A-Z][A-Z/0]*[!?]|N/A|NV|##)")  # and not a spreadsheet's error, such as #DIV/0!
 _ONE_DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?")
 
 
@@ -19,7 +20,7 @@ def read_numbers(text: str, limits: Limits) -> dict[str, NDArray[Any]]:
     if "\0" in text:
         return {}
     lines = [line for line in text.translate(_TYPOGRAPHY).split("\n") if line.strip()]
-    lines = [line for line in lines if not line.lstrip().startswith("#")]
+    lines = [line for line in lines if not _COMMENT.match(line)]
     if lines and lines[0].lstrip().startswith(("[", "{")):
         return _from_json(lines, limits)
     limits.check("json_values", sum(map(text.count, ";\t\n")) + text.count(",") // 2, "The table has about {} values")

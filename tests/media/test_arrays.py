@@ -45,6 +45,7 @@ REFUSED = {
     "truncated": npy(ROWS)[:-4],
     "empty": b"",
     "Row 2, column 3": b"1,2,3,5\n1,2,x,4",
+    "holds '#N/A'": b"1,2,3,5\n#N/A,2,3,4",
     "Name the array": save({"a": ROWS, "b": ROWS}),
 }
 
