@@ -3,12 +3,12 @@
 import threading
 from dataclasses import replace
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 
 from engines.limits import Limits
 from engines.media.audio import RATE, Recording, wav_bytes
+from engines.messages import Floats
 from engines.runtime.stream import Stream
 from engines.speech import Speech, Transcript
 from engines.transcription import Segment, SpeechEvent, SpeechOptions
@@ -26,15 +26,19 @@ class Captions:
     def __init__(self, speech: Speech, limits: Limits, options: SpeechOptions, visitor: str = "") -> None:
         self.settled = Transcript()
         self.tentative = ""
-        self._speech, self._limits, self._options, self._visitor = speech, limits, options, visitor
+        self._speech, self._limits, self.options, self._visitor = speech, limits, options, visitor
         self._open = np.zeros(0, np.float32)  # the audio after the settled segments
         self._offset = 0.0  # where it starts in the whole
         self._pass: tuple[Stream[SpeechEvent], Transcript] | None = None
-        self._lock = threading.Lock()  # the last chunk may arrive as the captions finish
+        self._last_number = -1
+        self._lock = threading.Lock()  # a piece may be sent again while its first copy is being heard
 
-    def hear(self, chunk: Path) -> None:
+    def hear(self, number: int, audio: bytes) -> None:
+        """Take the next piece of audio. After an error, give the same piece again: it counts only once."""
         with self._lock:
-            self._hear(chunk)
+            if number > self._last_number:
+                self._open, self._last_number = self._extended(audio), number
+            self._advance()
 
     def finish(self) -> None:
         """Wait for the rest to be recognised."""
@@ -44,9 +48,15 @@ class Captions:
             if len(self._open):
                 self._settle(Transcript().add(self._start()), len(self._open) / RATE)
 
-    def _hear(self, chunk: Path) -> None:
-        self._open = np.concatenate([self._open, *Recording(chunk, self._limits).blocks()])
-        self._limits.check("audio_hours", (self._offset + len(self._open) / RATE) / 3600, "The captions ran {} hours")
+    def _extended(self, audio: bytes) -> Floats:
+        extended = self._open
+        for block in Recording(audio, self._limits).blocks():
+            extended = np.concatenate([extended, block])
+            self._limits.check("caption_lag_seconds", len(extended) / RATE, "The captions are {} s behind")
+        self._limits.check("audio_hours", (self._offset + len(extended) / RATE) / 3600, "The captions ran {} hours")
+        return extended
+
+    def _advance(self) -> None:
         if self._pass:
             (stream, heard), self._pass = self._pass, None  # so that a failed pass is not asked again
             heard.add(stream.take(wait=False) or [])
@@ -58,7 +68,7 @@ class Captions:
             self._pass = self._start(), Transcript()
 
     def _start(self) -> Stream[SpeechEvent]:
-        return self._speech.transcribe(wav_bytes(self._open), self._options, visitor=self._visitor)
+        return self._speech.transcribe(wav_bytes(self._open), self.options, visitor=self._visitor)
 
     def _settled_until(self, heard: Transcript, duration: float) -> float:
         if not heard.segments:
@@ -88,7 +98,7 @@ class Captions:
         self.tentative = " ".join(rest)
         if self.settled.segments and heard.language and not self.settled.language:
             self.settled.language = heard.language
-            self._options = replace(self._options, language=heard.language.code)
+            self.options = replace(self.options, language=heard.language.code)
         self._open = self._open[round(until * RATE) :]
         self._offset += until
 

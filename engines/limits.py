@@ -21,6 +21,7 @@ class Limits:
     image_megapixels: int = 250
     vector_mb: int = 256
     audio_hours: int = 4
+    caption_lag_seconds: int = 120
     embedding_inputs: int = 256
     queue_depth: int = 64
     requests_per_visitor: int = 32

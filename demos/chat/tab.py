@@ -17,7 +17,7 @@ from demos.chat.models import model_panel, names
 from demos.markup import as_typed
 from demos.runs import Runs, shown_errors
 from demos.status import model_status
-from demos.widgets import ASSETS, BUSY, IDLE, QUIET, Form, Updates, conversation_view
+from demos.widgets import ASSETS, BUSY, IDLE, QUIET, Form, Updates, conversation_view, current_page
 from engines import Message, Quartet, QuartetError, Reply, Segment
 from engines.limits import MEGABYTE
 from engines.media.text import decode_text
@@ -28,6 +28,9 @@ EXAMPLES = (
     "Explain in two sentences why the sky is blue.",
     "Give me three tips for a job interview.",
 )
+# Gradio reloads the page after any break in the connection, which would empty the message box.
+KEEP_DRAFT = "(text) => { sessionStorage.setItem('quartet.draft', text); }"
+KEPT_DRAFT = "(text) => text || (sessionStorage.getItem('quartet.draft') ?? '')"
 
 
 def build(quartet: Quartet) -> gr.Textbox:
@@ -88,6 +91,8 @@ class _Tab:
             (self.saved.select, self.open),
         ):
             trigger(handler, form, outputs, **QUIET)
+        self.box.change(None, self.box, js=KEEP_DRAFT, **QUIET)
+        current_page().load(None, self.box, self.box, js=KEPT_DRAFT, **QUIET)
         self.box.stop(self.runs.stop, **QUIET)
         self.importer.upload(self.import_file, self.importer, outputs, **QUIET)
         self.voice.stop_recording(self.dictate, [self.voice, self.box], [self.voice, self.box], **QUIET)

@@ -11,11 +11,12 @@ from demos.files import offer
 from demos.inject import findings, guide
 from demos.runs import Runs
 from demos.status import model_status
-from demos.widgets import ASSETS, QUIET, Form, Updates, model_choices, progress_html
+from demos.widgets import ASSETS, QUIET, Form, Updates, current_page, model_choices, progress_html
 from engines import Answers, Experiment, FilledSlot, NextTokens, Quartet, SweepPoint
 from engines.inject import SWEEP_STEPS
 from engines.lab.slots import parse_definitions
 from engines.media.arrays import save_rows
+from engines.runtime.model import Model
 
 FIRST_WEIGHT = 0.7
 
@@ -27,9 +28,7 @@ def build(quartet: Quartet) -> None:
 class _Tab:
     def __init__(self, quartet: Quartet) -> None:
         self.quartet, self.runs = quartet, Runs()
-        self.picker = gr.Dropdown(
-            model_choices(quartet.fleet.of("chat", "vision")), label="Model", render=False, filterable=False
-        )
+        self.picker = gr.Dropdown(model_choices(self._models()), label="Model", render=False, filterable=False)
         model_status(quartet.chat.model, self.picker)
         gr.Markdown(guide.INTRODUCTION)
         with gr.Row(elem_classes="example-row"):
@@ -78,6 +77,7 @@ class _Tab:
         self.run_button.click(self.run, form, outputs, **QUIET)
         self.sweep_button.click(self.sweep, form, outputs, **QUIET)
         self.stop_button.click(self.runs.stop, **QUIET)
+        current_page().load(self.list_models, self.picker, self.picker, **QUIET)
         for button, example in self.examples.items():
             button.click(partial(self.load_example, *example), None, fields, **QUIET).then(
                 self.run, form, outputs, **QUIET
@@ -93,8 +93,14 @@ class _Tab:
             ]
             gr.Button().click(self.inject, arguments, [gr.Textbox(), gr.Textbox()], api_name="inject")
 
+    def list_models(self, chosen: str) -> Any:
+        models = self._models()
+        kept = any(model.name == chosen for model in models)
+        return gr.update(choices=model_choices(models)) | ({} if kept else {"value": models[0].name})
+
     def load_example(self, role: str, prompt: str, slots: str, raw: bool) -> tuple[str, str, str, bool]:
-        return self.quartet.chat.model(role).name, prompt, slots, raw
+        model = min(self._models(), key=lambda model: model.launch.role != role)
+        return model.name, prompt, slots, raw
 
     async def inject(
         self,
@@ -167,6 +173,11 @@ class _Tab:
 
     def _working(self, label: str, fraction: float | None) -> Form:
         return {self.progress: gr.update(value=progress_html(label, fraction), visible=True)}
+
+    def _models(self) -> list[Model]:
+        """Those that may take rows. If none does, all stay, so that a run says why it cannot work."""
+        models = self.quartet.fleet.of("chat", "vision")
+        return [model for model in models if not model.info or "prompt_embeds" in model.info.features] or models
 
     def _read(self, form: Form) -> Experiment:
         return _experiment(*(form[field] for field in (self.prompt, self.slots, self.files, self.weight, self.raw)))

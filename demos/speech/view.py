@@ -38,7 +38,7 @@ def working_html(transcript: Transcript) -> str:
     return progress_html(progress.stage, progress.fraction) if progress else progress_html("Listening", None)
 
 
-def summary_html(transcript: Transcript, *facts: str) -> str:
+def summary_html(transcript: Transcript, fact: str) -> str:
     notice = transcript.finished.notice if transcript.finished else ""
     notice = notice or ("No speech was found." if transcript.finished and not transcript.segments else "")
     language = ""
@@ -46,7 +46,7 @@ def summary_html(transcript: Transcript, *facts: str) -> str:
         sureness = transcript.language.probability
         language = LANGUAGES[transcript.language.code] + (f" (detected, {sureness:.0%})" if sureness else "")
     doubts = any(word.probability < DOUBTFUL for segment in transcript.segments for word in segment.words)
-    return (notice_html(notice) if notice else "") + facts_html(language, *facts, "Dotted words are doubtful" * doubts)
+    return (notice_html(notice) if notice else "") + facts_html(language, fact, "Dotted words are doubtful" * doubts)
 
 
 def downloads_html(transcript: Transcript, stem: str, translated: bool) -> str:

@@ -72,6 +72,16 @@ def test_a_failed_send_keeps_what_was_typed(open_tab):
     expect(page.get_by_placeholder("Type a message")).to_have_value(typed)
 
 
+def test_what_was_typed_outlives_a_broken_connection(open_tab):
+    page = open_tab("Chat")
+    page.route(
+        "**/queue/join*", lambda route: route.abort() if "Keep me" in route.request.post_data else route.fallback()
+    )
+    with page.expect_event("load", timeout=90_000):
+        send(page, "Keep me")
+    expect(page.get_by_placeholder("Type a message")).to_have_value("Keep me")
+
+
 def test_import_shows_markup_as_text_folds_reasoning_and_exports_the_same(open_tab, tmp_path):
     markup = '<img src="x" onerror="throw 1"> ![a](/x.png) <b>bold</b>'
     messages = [{"role": "user", "content": markup}, {"role": "assistant", "content": f"<think>Hmm</think>{markup}"}]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from engines import BadInput, Segment, SpeechOptions, Transcript
+from engines import BadInput, Limits, Segment, SpeechOptions, Transcript
 from engines.backends.whisper.model_file import ModelFile
 from engines.backends.whisper.search import Guess
 from engines.backends.whisper.timing import segments_of
@@ -135,14 +135,25 @@ def test_a_clip_passes_a_long_recording_and_stop_frees_the_cpu(quartet, hear, cl
     wait_for_rest(quartet.speech.model().pid)
 
 
-def test_live_captions_lose_nothing_between_passes(quartet, tmp_path):
+def test_live_captions_lose_nothing_and_hear_a_repeated_piece_once(quartet):
     captions = Captions(quartet.speech, quartet.settings.limits, SpeechOptions())
-    for chunk in np.array_split(meeting(), 42):
-        (path := tmp_path / "chunk.wav").write_bytes(wav_bytes(chunk))
-        captions.hear(path)
+    for number, piece in enumerate(np.array_split(meeting(), 42)):
+        captions.hear(number, wav_bytes(piece))
+        if number % 10 == 0:
+            captions.hear(number, wav_bytes(piece))
         wait_until(lambda: not quartet.speech.model().visitors)
     assert len(captions.settled.segments) > 5
     captions.finish()
     heard = words(captions.settled.text)
     assert [heard.count(word) for word in ("morning", "library", "children", "questions")] == [1] * 4
     assert captions.settled.segments[-1].end == pytest.approx(len(meeting()) / RATE, abs=1.5)
+
+
+def test_captions_that_fall_too_far_behind_refuse_more_and_keep_what_they_have(quartet):
+    captions = Captions(quartet.speech, Limits(caption_lag_seconds=20), SpeechOptions())
+    captions.hear(0, wav_bytes(note()))
+    with pytest.raises(BadInput, match="caption_lag_seconds"):
+        captions.hear(1, wav_bytes(meeting()))
+    captions.finish()
+    assert "station" in captions.settled.text
+    assert "library" not in captions.settled.text
