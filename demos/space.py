@@ -8,7 +8,7 @@ from pathlib import Path
 
 from engines import BadInput, ModelSettings, Settings, Unavailable
 from engines.config import CONFIG_VERSION, DEFAULT_CONFIG
-from engines.models.names import HubName, parse_name
+from engines.models.names import HubName, is_repository, parse_name
 from engines.runtime.process import ROOT
 
 PREBUILT_WHEELS = "https://abetlen.github.io/llama-cpp-python/whl/cpu"
@@ -64,7 +64,7 @@ def publish_space(files: Mapping[str, bytes], name: str, settings: Settings) -> 
 
 
 def check_space_name(name: str) -> None:
-    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name, re.ASCII):
+    if not is_repository(name):
         raise BadInput(f"A Space is named OWNER/NAME, not {name!r}.")
 
 

@@ -48,6 +48,10 @@ def parse_name(name: str) -> HubName | LocalName | PrefixedName:
     return parse_hub_name(name)
 
 
+def is_repository(name: str) -> bool:
+    return bool((match := _HUB.fullmatch(name)) and match["repo"] == name)
+
+
 def parse_hub_name(name: str) -> HubName:
     if page := _HUB_PAGE.fullmatch(name):
         name = page[1] + page[2].rstrip("/")

@@ -11,7 +11,7 @@ from engines.models import choose
 from engines.models.convert.plan import CONVERTER_VERSION, RECIPES, SIDE_FILES, convert, is_checkpoint
 from engines.models.files import ModelFiles
 from engines.models.names import HubName, LocalName, PrefixedName, parse_name
-from engines.models.sources import Folder, Report, Repository, Source
+from engines.models.sources import Folder, Report, Repository, Source, require
 from engines.models.store import Record
 from engines.runtime.runner import Launch, Progress
 
@@ -69,8 +69,7 @@ def _gather(source: Source, file: str | None, quant: str | None, launch: Launch,
         kind = "whisper.cpp ggml file" if speech else "GGUF file"
         raise Unavailable(f"{source.label} holds neither a {kind} nor a safetensors checkpoint with its config.")
     parts = choose.parts_of(file)
-    if missing := [part for part in parts if part not in source.files]:
-        raise Unavailable(f"{missing[0]} is missing from {source.label}.")
+    require(source, parts)
     projector = _projector(source, launch) if launch.role == "vision" else None
     files = ModelFiles("whisper" if speech else "llama", tuple(map(source.fetch, parts)))
     return replace(files, projector=projector)
@@ -85,12 +84,10 @@ def _converts(source: Source) -> bool:
 def _onnx(source: Source, file: str, launch: Launch) -> ModelFiles:
     if launch.role != "chat":
         raise Unavailable(f"An ONNX file can serve only as a chat model, not for {launch.role}.")
-    if file not in source.files:
-        raise Unavailable(f"{file} is missing from {source.label}.")
+    require(source, [file])
     graph = source.fetch(file)
     data = [str(PurePosixPath(file).parent / name) for name in _external_data(graph)]
-    if missing := [part for part in data if part not in source.files]:
-        raise Unavailable(f"{PurePosixPath(missing[0]).name} is missing from {source.label}.")
+    require(source, data)
     side_files = choose.beside(file, ONNX_SIDE_FILES, source.files)
     return ModelFiles("onnx", (graph, *map(source.fetch, data + side_files)))
 

@@ -3,9 +3,9 @@
 import hashlib
 import io
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, Protocol
 
 from engines.errors import Unavailable
@@ -23,6 +23,13 @@ class Source(Protocol):
 
     def revision(self, files: list[str]) -> str:
         """Changes whenever one of these files does."""
+
+
+def require(source: Source, files: Iterable[str]) -> None:
+    """Call it before fetching any, so that a download is never wasted."""
+    for file in files:
+        if file not in source.files:
+            raise Unavailable(f"{PurePosixPath(file).name} is missing from {source.label}.")
 
 
 class Folder:

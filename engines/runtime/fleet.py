@@ -73,7 +73,7 @@ class Fleet:
         ggml's threads meet at a barrier after every operation. With more threads than cores, each barrier
         waits for the operating system's next time slice, and all engines slow down many times over.
         """
-        busy = [model for model in self.models if model.visitors and not model.launch.name.startswith("openai:")]
+        busy = [model for model in self.models if model.visitors and (not model.info or model.info.uses_cores)]
         for rank, model in enumerate(busy):
             share, spare = divmod(self.settings.threads, len(busy))
             model.set_threads(max(1, share + (rank < spare)))

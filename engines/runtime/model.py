@@ -183,6 +183,7 @@ class Model:
             case ModelInfo():
                 self.info = message
                 self._set(Status("ready", message.notice))
+                self._host.share_cores()
             case QuartetError():
                 self._give_up(str(message))
 

@@ -13,7 +13,6 @@ from engines.settings import ModelSettings, Role
 Turns = Generator[object | None, None, None]
 
 LOADING_ON_GPU = "Loading on the GPU"  # a worker that dies at this stage is started again without one
-GPU_FAILED = "Loading on the GPU failed, so this model runs on the CPU."
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Launch:
     threads: int
     load: bool = True  # False: only fetch and convert
     refresh: bool = False  # ask the Hub for a newer revision even when one is on disk
-    gpu_failed: bool = False  # an earlier worker died while it loaded this model on the GPU
+    gpu_failed: bool = False  # an earlier attempt to load this model on the GPU failed or crashed
 
     @property
     def wants_gpu(self) -> bool:
@@ -45,6 +44,7 @@ class ModelInfo:
     width: int = 0  # floats in one embedding row
     card: tuple[tuple[str, str], ...] = ()  # labels and values to display
     notice: str = ""  # something the operator should know, such as a fall-back to the CPU
+    uses_cores: bool = True  # False when another machine does the work
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from typing import IO
 
-from engines.backends.registry import open_runner, uses_gpu
+from engines.backends.registry import open_runner
 from engines.errors import QuartetError, Unavailable
 from engines.models.resolve import resolve
 from engines.runtime import wire
-from engines.runtime.runner import LOADING_ON_GPU, Job, Launch, Progress, Runner, Turns
+from engines.runtime.runner import Job, Launch, Runner, Turns
 
 log = logging.getLogger("quartet.worker")
 
@@ -103,10 +103,7 @@ def _run(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
         send(wire.Prepared(files.size))
         if not launch.load:
             return
-        send(Progress("Loading"))
-        if uses_gpu(files, launch):
-            send(Progress(LOADING_ON_GPU))
-        inbox.runner = open_runner(files, launch)
+        inbox.runner = open_runner(files, launch, send)
     except Exception as error:
         send(_for_users(error, "The model could not be loaded"))
         return

@@ -9,7 +9,7 @@ from engines.backends.llama.table import open_table
 from engines.errors import Unavailable
 from engines.limits import MEGABYTE
 from engines.models.files import ModelFiles
-from engines.runtime.runner import GPU_FAILED, Launch, ModelInfo, Runner
+from engines.runtime.runner import Launch, ModelInfo, Runner
 from engines.settings import ModelSettings
 from engines.text.decoder import POOL_CONTEXTS, Capacity
 from engines.text.prompter import Prompter
@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 BATCH = 512
 MAX_SCORE_BYTES = 1000 * MEGABYTE
+NO_GPU = "The installed llama.cpp finds no GPU, so this model runs on the CPU."
 
 # What llama.cpp's log says, and what that means for the person who chose the model.
 CAUSES = {
@@ -47,20 +48,11 @@ def uses_gpu(launch: Launch) -> bool:
 
 
 def load(files: ModelFiles, launch: Launch) -> Runner:
-    wanted = launch.options.gpu_layers
-    notice = ""
-    if launch.gpu_failed:
-        notice = GPU_FAILED
-    elif uses_gpu(launch):
-        try:
-            return _assemble(files, launch, wanted if isinstance(wanted, int) else -1, notice)
-        except NativeError as error:
-            log.error("Loading on the GPU failed: %s", error)
-            notice = GPU_FAILED
-    elif isinstance(wanted, int) and wanted:
-        notice = "The installed llama.cpp finds no GPU, so this model runs on the CPU."
+    layers = launch.options.gpu_layers if isinstance(launch.options.gpu_layers, int) else -1
+    gpu = uses_gpu(launch)
+    missed = not gpu and launch.options.gpu_layers not in (0, "auto")
     try:
-        return _assemble(files, launch, 0, notice)
+        return _assemble(files, launch, layers if gpu else 0, NO_GPU if missed else "")
     except NativeError as error:
         log.error("%s", error)
         known = (cause for sign, cause in CAUSES.items() if sign in str(error))

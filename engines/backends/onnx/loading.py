@@ -46,12 +46,7 @@ def uses_gpu(launch: Launch) -> bool:
 
 def load(files: ModelFiles, launch: Launch) -> Runner:
     try:
-        if accelerators := _accelerators(launch):
-            try:
-                return _assemble(files, launch, accelerators)
-            except NativeError as error:
-                log.error("Loading with %s failed: %s", accelerators[0], error)
-        return _assemble(files, launch, [])
+        return _assemble(files, launch, _accelerators(launch))
     except NativeError as error:
         log.error("%s", error)
         known = (cause for sign, cause in CAUSES.items() if sign in str(error).lower())

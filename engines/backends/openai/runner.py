@@ -46,7 +46,7 @@ class RemoteRunner(WaitingRunner):
         context = entry.get("max_model_len") or (entry.get("meta") or {}).get("n_ctx") or 0
         card = (("Runs on", f"a remote server ({entry.get('owned_by', 'unknown')})"),)
         can = speech.FEATURES if launch.role == "speech" else frozenset(features)
-        self.info = ModelInfo("remote", can, context, card=card)
+        self.info = ModelInfo("remote", can, context, card=card, uses_cores=False)
 
     def run(self, job: Job) -> Turns:
         events: deque[object] = deque()

@@ -3,8 +3,9 @@
 import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 
@@ -30,6 +31,8 @@ NO_SPEECH = 0.6
 TEMPERATURE_STEP = 0.25
 UNHEARD_SECONDS = 1.0  # of speech after the last timestamp, which then gets a window of its own
 
+Logits = Callable[[Sequence[int]], Floats]  # the decoder's, after these tokens
+
 
 @dataclass
 class Hearing:
@@ -37,6 +40,7 @@ class Hearing:
 
     options: SpeechOptions
     language: Language | None
+    terms: Sequence[int]  # the vocabulary prompt, as the tokens that open each window
     long: bool = False  # it has more than one window
     known: threading.Event = field(default_factory=threading.Event)  # the first window has settled the language
     stopped: threading.Event = field(default_factory=threading.Event)
@@ -53,6 +57,12 @@ class Recogniser:
     def __init__(self, models: Sequence[WhisperModel], file: ModelFile, vocabulary: Vocabulary) -> None:
         """A second model is the first in a quicker type. It gives long recordings their first encoding."""
         self._model, self._quick, self._file, self._vocabulary = models[0], models[-1], file, vocabulary
+
+    def terms(self, prompt: str) -> list[int]:
+        """Whisper takes a prompt as the text of an earlier window, in at most half of its positions."""
+        half = self._file.text_positions // 2
+        tokens = self._model.tokenize(" " + prompt.strip()[-4 * half :]) if prompt.strip() else []
+        return [self._vocabulary.previous, *tokens[8 - half :]] if tokens else []
 
     def recognise(
         self, window: Window, hearing: Hearing, first: bool, threads: Callable[[], int]
@@ -72,58 +82,59 @@ class Recogniser:
         return found
 
     def _attempt(self, window: Window, hearing: Hearing, first: bool, threads: Callable[[], int]) -> _Attempt:
-        full = self._file.positions
-        short = min(full, max(LEAST_POSITIONS, math.ceil(window.seconds / TICK) + SPARE_POSITIONS))
+        """The first attempt that is good enough, or else the best."""
         tried: list[_Attempt] = []
-        for positions in sorted({short, full}):
-            with closing(WhisperState(self._model)) as state:
-                mel = log_mel(amplified(window.frames.ravel()), self._file.filters, 2 * positions)
-                state.encode(
-                    self._quick if hearing.long and positions < full else self._model,
-                    mel,
-                    threads(),
-                    hearing.stopped.is_set,
-                )
-
-                def logits(tokens: Sequence[int], state: WhisperState = state) -> Floats:
-                    if hearing.stopped.is_set():
-                        raise NativeError("stopped")
-                    return state.logits(tokens, threads())
-
-                start = logits([self._vocabulary.start])
-                if first and not hearing.language:
-                    language = self._language(start)
-                    if positions < full and (language.probability or 0) < SURE_LANGUAGE:
-                        continue
-                    hearing.language = language
-                no_speech = float(np.exp(log_softmax(start)[self._vocabulary.no_speech]))
-                for guess, temperature in self._guesses(logits, window, hearing, first):
-                    tried.append(_Attempt(guess, temperature, no_speech))
-                    if positions < full:
-                        if guess.ended and guess.score > DOUBTFUL_SHORT and not self._repeats(guess):
-                            return tried[-1]
-                        break
-                    if guess.ended and (guess.score > DOUBTFUL or no_speech > NO_SPEECH):
-                        return tried[-1]
+        positions = max(LEAST_POSITIONS, math.ceil(window.seconds / TICK) + SPARE_POSITIONS)
+        if positions < self._file.positions:
+            with self._encoded(window, hearing, positions, threads) as logits:
+                tried += islice(self._attempts(logits, window, hearing, first, SURE_LANGUAGE), 1)
+            if tried and self._trusted(tried[0].guess):
+                return tried[0]
+        with self._encoded(window, hearing, self._file.positions, threads) as logits:
+            for attempt in self._attempts(logits, window, hearing, first, 0):
+                if attempt.guess.ended and (attempt.guess.score > DOUBTFUL or attempt.no_speech > NO_SPEECH):
+                    return attempt
+                tried.append(attempt)
         return max(tried, key=lambda attempt: (attempt.guess.ended, attempt.guess.score))
 
-    def _guesses(
-        self, logits: Callable[[Sequence[int]], Floats], window: Window, hearing: Hearing, first: bool
-    ) -> Iterator[tuple[Guess, float]]:
-        """At rising temperatures."""
+    @contextmanager
+    def _encoded(
+        self, window: Window, hearing: Hearing, positions: int, threads: Callable[[], int]
+    ) -> Iterator[Logits]:
+        def logits(tokens: Sequence[int]) -> Floats:
+            if hearing.stopped.is_set():
+                raise NativeError("stopped")
+            return state.logits(tokens, threads())
+
+        encoder = self._quick if hearing.long and positions < self._file.positions else self._model
+        mel = log_mel(amplified(window.frames.ravel()), self._file.filters, 2 * positions)
+        with closing(WhisperState(self._model)) as state:
+            state.encode(encoder, mel, threads(), hearing.stopped.is_set)
+            yield logits
+
+    def _attempts(
+        self, logits: Logits, window: Window, hearing: Hearing, first: bool, sureness: float
+    ) -> Iterator[_Attempt]:
+        """At rising temperatures. There are none if the language must be detected, and is less sure than asked."""
+        start, options = logits([self._vocabulary.start]), hearing.options
+        if first and not hearing.language:
+            if ((language := self._language(start)).probability or 0) < sureness:
+                return
+            hearing.language = language
         if first:
             hearing.known.set()
         hearing.known.wait()
         if not hearing.language:
             raise NativeError("stopped")
-        options, half = hearing.options, self._file.text_positions // 2
-        terms = self._model.tokenize(" " + options.prompt.strip()[-4 * half :]) if options.prompt.strip() else []
-        prompt = [self._vocabulary.previous, *terms[8 - half :]] if terms else []
-        prompt += self._vocabulary.opening(hearing.language.code, options.translate)
-        most = min(half, 24 + round(15 * window.seconds))  # no language is spoken at 15 tokens a second
+        no_speech = float(np.exp(log_softmax(start)[self._vocabulary.no_speech]))
+        prompt = [*hearing.terms, *self._vocabulary.opening(hearing.language.code, options.translate)]
+        most = min(self._file.text_positions // 2, 24 + round(15 * window.seconds))  # nobody says 15 tokens a second
         search = Search(lambda tokens: logits([*prompt, *tokens]), self._vocabulary, window.speech_end, most)
         for temperature in np.arange(options.temperature, 1.001, TEMPERATURE_STEP).tolist():
-            yield search.run(options.beam_size, temperature), temperature
+            yield _Attempt(search.run(options.beam_size, temperature), temperature, no_speech)
+
+    def _trusted(self, short: Guess) -> bool:
+        return short.ended and short.score > DOUBTFUL_SHORT and not self._repeats(short)
 
     def _language(self, logits: Floats) -> Language:
         codes = self._vocabulary.languages

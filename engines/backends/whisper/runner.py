@@ -15,7 +15,7 @@ from engines.languages import LANGUAGES
 from engines.limits import MEGABYTE
 from engines.media.audio import Recording
 from engines.models.files import ModelFiles
-from engines.runtime.runner import GPU_FAILED, Job, Launch, ModelInfo, Progress, Runner, Turns, WaitingRunner
+from engines.runtime.runner import Job, Launch, ModelInfo, Progress, Runner, Turns, WaitingRunner
 from engines.transcription import SPEAKER_TURNS, WORDS, Language, Segment, SpeechOptions, Transcribed
 from native.errors import NativeError
 from native.whisper import WhisperModel, has_gpu
@@ -55,7 +55,7 @@ class SpeechRunner(WaitingRunner):
         features |= {"language", "translate"} if file.multilingual else set()
         features |= {SPEAKER_TURNS} if turns else set()
         card = (("Weights", f"{files.size / MEGABYTE:,.0f} MB"), ("Runs on", "GPU" if gpu else "CPU"))
-        self.info = ModelInfo("whisper.cpp", frozenset(features), card=card, notice=GPU_FAILED * launch.gpu_failed)
+        self.info = ModelInfo("whisper.cpp", frozenset(features), card=card)
 
     def run(self, job: Job) -> Turns:
         hearing = self._hearing(job.request.options)
@@ -87,7 +87,7 @@ class SpeechRunner(WaitingRunner):
         if codes and options.language and options.language not in codes:
             raise BadInput(f"This speech model does not know {LANGUAGES[options.language]}.")
         code = options.language if codes else "en"
-        return Hearing(options, Language(code) if code else None)
+        return Hearing(options, Language(code) if code else None, self._recogniser.terms(options.prompt))
 
     def _transcribe(self, windows: Iterator[Window | None], recording: Recording, hearing: Hearing) -> Turns:
         ready: deque[Window] = deque()

@@ -9,7 +9,7 @@ from pathlib import Path
 from engines.errors import Unavailable
 from engines.models.catalogue import DEFAULT_QUANT
 from engines.models.files import ModelFiles
-from engines.models.sources import Report, Source
+from engines.models.sources import Report, Source, require
 from engines.models.store import build_once, slug
 from engines.runtime.runner import Launch, Progress
 
@@ -61,8 +61,7 @@ def convert(source: Source, quant: str | None, launch: Launch, report: Report) -
     shards = ["model.safetensors"]
     if INDEX in source.files:
         shards = sorted(set(read_json(source.fetch(INDEX)).get("weight_map", {}).values()))
-    if missing := set(shards) - set(source.files):
-        raise Unavailable(f"{min(missing)} is missing from {source.label}.")
+    require(source, shards)
     side_files = [file for file in SIDE_FILES if file in source.files]
 
     def write(converter: str, path: Path) -> None:
