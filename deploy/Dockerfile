@@ -6,8 +6,9 @@ RUN python -m venv /opt/venv \
     /opt/venv/bin/pip install --no-cache-dir -r /source/requirements.txt
 
 FROM python:3.11-slim-bookworm
+# The C compiler builds native/kernels at the first start.
 RUN apt-get update \
- && apt-get install -y --no-install-recommends libgomp1 \
+ && apt-get install -y --no-install-recommends gcc libc6-dev libgomp1 \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --create-home --uid 1000 quartet \
  && install -d -o quartet /home/quartet/.cache

@@ -12,10 +12,12 @@ from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
+from engines.backends import kernels
 from engines.limits import MEGABYTE
 from engines.runtime.process import ROOT, worker_environment
 from engines.settings import Settings
 from native.cpu import instruction_sets, usable_cores, usable_memory
+from native.errors import NativeError
 
 PACKAGES = ("gradio", "llama-cpp-python", "pywhispercpp", "onnxruntime", "huggingface_hub")
 LIBRARIES = ("llama.cpp", "whisper.cpp", "ONNX Runtime")
@@ -41,6 +43,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
     yield Finding("Memory", f"{usable_memory() / MEGABYTE:,.0f} MB")
     for library in LIBRARIES:
         yield _library(library, settings, cpu)
+    yield _kernels(settings)
     from huggingface_hub.constants import HF_HUB_CACHE
 
     yield _cache("Converted models", settings.cache_dir)
@@ -75,6 +78,14 @@ def _library(name: str, settings: Settings, cpu: dict[str, bool]) -> Finding:
     elif name == "llama.cpp" and shutil.which("nvidia-smi") and "GPU" not in found["devices"] and settings.gpu_layers:
         problem = "This machine has an NVIDIA driver, but the build finds no GPU. See docs/backends.md."
     return Finding(name, "; ".join(filter(None, ("devices: " + ", ".join(found["devices"]), " ".join(built)))), problem)
+
+
+def _kernels(settings: Settings) -> Finding:
+    try:
+        kernels.built(settings.cache_dir)
+    except NativeError as error:
+        return Finding("Quartet's kernels", f"not used, since {error}")
+    return Finding("Quartet's kernels", "not used, since llama_lib is set" if settings.llama_lib else "built")
 
 
 def _cache(subject: str, folder: Path) -> Finding:

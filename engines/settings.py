@@ -35,6 +35,7 @@ class ModelSettings:
     yarn_original_context: Positive | None = None
     kv_type: Literal["f32", "f16", "bf16", "q8_0", "q4_0"] = "f16"
     flash_attention: bool | None = None
+    kernels: bool = True
     mmap: bool | None = None
     mlock: bool = False
     projector: str | None = None
@@ -80,4 +81,5 @@ class Settings:
             own,
             context=own.context or self.context,
             gpu_layers=self.gpu_layers if own.gpu_layers is None else own.gpu_layers,
+            kernels=own.kernels and not self.llama_lib,  # an own build is run as it was built
         )

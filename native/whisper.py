@@ -58,11 +58,9 @@ class WhisperState:
             self._handle = opened(whisper().whisper_init_state(model.handle), "a state")
         self._cached: Sequence[int] = ()
 
-    def encode(
-        self, encoder: WhisperModel, mel: NDArray[np.float32], threads: int, aborted: Callable[[], bool]
-    ) -> None:
-        """`mel` is [bands, 2 * positions], and fewer positions cost less. `encoder` is the model, in any type."""
-        library, model, mel = whisper(), encoder.handle, np.ascontiguousarray(mel)
+    def encode(self, mel: NDArray[np.float32], threads: int, aborted: Callable[[], bool]) -> None:
+        """`mel` is [bands, 2 * positions], and fewer positions cost less."""
+        library, model, mel = whisper(), self._model.handle, np.ascontiguousarray(mel)
         bands, frames = mel.shape
         failed = library.whisper_set_mel_with_state(model, self._handle, mel.ctypes.data, frames, bands)
         # Only whisper_full can size the window. Given the shortest duration, it does that and returns.

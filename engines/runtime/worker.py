@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from typing import IO
 
+from engines.backends import kernels
 from engines.backends.registry import open_runner
 from engines.errors import QuartetError, Unavailable
 from engines.models.resolve import resolve
@@ -99,6 +100,8 @@ def _run(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
         return
     inbox = Inbox(messages, launch.threads)
     try:
+        if launch.options.kernels:
+            kernels.install(launch.cache_dir)
         files = resolve(launch, send)
         send(wire.Prepared(files.size))
         if not launch.load:

@@ -88,5 +88,5 @@ class Batcher:
         for sequence in answering:
             sequence.draft = self._tasks[sequence].guess(cost) if self._speculate else ()
         cells = int(self._cells_per_second * (STEP_SHARED if answering else STEP_ALONE))
-        # ggml's matrix kernels work on tiles of columns, and a ragged edge is slower.
+        # The matrix kernels work on tiles of columns, and a ragged edge is slower.
         return min(self._decoder.capacity.batch, max(8, cells - cells % 8))

@@ -8,7 +8,7 @@ from itertools import accumulate
 from operator import mul
 
 GRAM_SIZES = (6, 3, 2)  # suffix lengths to look up, best first
-DRAFT_SIZES = (0, 3, 7, 11, 15)  # with the sure token, whole tiles of ggml's matrix kernels; others cost as much
+DRAFT_SIZES = (0, 3, 7, 11, 15)  # with the sure token, whole tiles of the matrix kernels
 # The longer the answer has been repeating, the likelier it goes on. Each rate covers STRIDE lengths of match.
 FIRST_HIT_RATES, STRIDE = (0.4, 0.75, 0.93), 4
 MEMORY = 0.9  # weight of the past in a running hit rate

@@ -41,7 +41,6 @@ class Hearing:
     options: SpeechOptions
     language: Language | None
     terms: Sequence[int]  # the vocabulary prompt, as the tokens that open each window
-    long: bool = False  # it has more than one window
     known: threading.Event = field(default_factory=threading.Event)  # the first window has settled the language
     stopped: threading.Event = field(default_factory=threading.Event)
 
@@ -54,9 +53,8 @@ class _Attempt:
 
 
 class Recogniser:
-    def __init__(self, models: Sequence[WhisperModel], file: ModelFile, vocabulary: Vocabulary) -> None:
-        """A second model is the first in a quicker type. It gives long recordings their first encoding."""
-        self._model, self._quick, self._file, self._vocabulary = models[0], models[-1], file, vocabulary
+    def __init__(self, model: WhisperModel, file: ModelFile, vocabulary: Vocabulary) -> None:
+        self._model, self._file, self._vocabulary = model, file, vocabulary
 
     def terms(self, prompt: str) -> list[int]:
         """Whisper takes a prompt as the text of an earlier window, in at most half of its positions."""
@@ -106,10 +104,9 @@ class Recogniser:
                 raise NativeError("stopped")
             return state.logits(tokens, threads())
 
-        encoder = self._quick if hearing.long and positions < self._file.positions else self._model
         mel = log_mel(amplified(window.frames.ravel()), self._file.filters, 2 * positions)
         with closing(WhisperState(self._model)) as state:
-            state.encode(encoder, mel, threads(), hearing.stopped.is_set)
+            state.encode(mel, threads(), hearing.stopped.is_set)
             yield logits
 
     def _attempts(

@@ -39,13 +39,11 @@ class SpeechRunner(WaitingRunner):
         path, gpu = files.weights[0], uses_gpu(launch)
         file, turns = read_model_file(path), "tdrz" in f"{launch.name} {path.name}"
         try:
-            self._models = [
-                WhisperModel(each, file.vocabulary_size, gpu=gpu) for each in ([path] if gpu else files.weights)
-            ]
+            self._model = WhisperModel(path, file.vocabulary_size, gpu=gpu)
         except NativeError:
             raise Unavailable("whisper.cpp could not load it. The server's log has the details.") from None
         self._vocabulary = Vocabulary(file, speaker_turns=turns)
-        self._recogniser = Recogniser(self._models, file, self._vocabulary)
+        self._recogniser = Recogniser(self._model, file, self._vocabulary)
         self._limits = launch.limits
         self._most_lanes = 1 if gpu else MAX_LANES
         self._pool = ThreadPoolExecutor(MAX_LANES + 1)
@@ -78,8 +76,7 @@ class SpeechRunner(WaitingRunner):
 
     def close(self) -> None:
         self._pool.shutdown()
-        for model in self._models:
-            model.close()
+        self._model.close()
 
     def _hearing(self, options: SpeechOptions) -> Hearing:
         options.check_honoured(self.info.features)
@@ -102,7 +99,6 @@ class SpeechRunner(WaitingRunner):
                 self.wake()
             elif ready and len(sent) <= self._most_lanes and self._has_lane(hearing, newcomer=first):
                 window = ready.popleft()
-                hearing.long |= bool(ready)
                 sent.append((self._send(window, hearing, first, more=bool(ready)), window))
                 first = False
             while sent and sent[0][0].done():

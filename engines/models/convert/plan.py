@@ -14,8 +14,6 @@ from engines.models.store import build_once, slug
 from engines.runtime.runner import Launch, Progress
 
 CONVERTER_VERSION = 1
-# Whisper's encoder is a third faster in this type, and hears as well. Its decoder would not.
-QUICK_ENCODER = "IQ4_NL"
 
 # By role: the values of `model_type` that convert, the quantisations, and the module that writes each file.
 _TEXT_QUANTS = ("Q8_0", "F16", "F32", "Q6_K", "Q5_K_M", "Q4_K_M", "Q5_0", "Q4_0", "IQ4_NL")
@@ -44,9 +42,6 @@ def is_checkpoint(source: Source) -> bool:
 def convert(source: Source, quant: str | None, launch: Launch, report: Report) -> ModelFiles:
     from engines.models.convert.checkpoint import Checkpoint, read_json  # spares cached starts the import
 
-    if launch.role == "speech" and not quant:
-        exact, quick = (convert(source, each, launch, report) for each in (DEFAULT_QUANT, QUICK_ENCODER))
-        return ModelFiles("whisper", exact.weights + quick.weights)
     model_types, quants, outputs = RECIPES[launch.role]
     quant = quant or DEFAULT_QUANT
     # Both checks come before the weights are downloaded.
