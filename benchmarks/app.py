@@ -17,8 +17,8 @@ from playwright.sync_api import sync_playwright
 from benchmarks.chat import NEVER_END, PASSAGE, crowd, fresh
 from benchmarks.client import STORY, ask, transcribe
 from benchmarks.harness import ROOT, Figures, Options, Service, compare, quartet, service
-from engines import Limits
-from engines.media.audio import Recording, wav_bytes
+from benchmarks.materials import samples_of
+from engines.media.audio import wav_bytes
 from engines.models.catalogue import DEFAULT_CHAT, DEFAULT_SPEECH, DEFAULT_VISION
 
 PAGE_TOKENS = 400
@@ -82,7 +82,7 @@ def run(options: Options) -> None:
         print(
             f"\nReady in {server.start_seconds:.1f} s, in {server.megabytes():,.0f} MB; idle at {idle:.1f}% of a core."
         )
-        meeting = np.concatenate(list(Recording(ROOT / "assets/speech-meeting.mp3", Limits()).blocks()))
+        meeting = samples_of(ROOT / "assets/speech-meeting.mp3")
 
         def speech(repeats: int) -> Callable[[], object]:
             (path := Path(folder) / f"{repeats}.wav").write_bytes(wav_bytes(np.tile(meeting, repeats)))

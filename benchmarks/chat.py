@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.client import STORY, SYSTEM, ask
-from benchmarks.harness import PEER_PYTHON, PEERS, Figures, Options, compare, quartet, service
+from benchmarks.harness import PEER_PYTHON, PEERS, ROOT, Figures, Options, compare, quartet, service
 from benchmarks.materials import files_of
 from engines.models.catalogue import DEFAULT_CHAT
 
@@ -90,6 +90,7 @@ def run(options: Options) -> None:
     python += ["--n_threads", threads, "--n_threads_batch", threads, "--interrupt_requests", "false"]
     commands = {
         "Quartet": quartet(threads, chat=DEFAULT_CHAT),
+        "Quartet, ggml's kernels": quartet(threads, "--config", ROOT / "benchmarks/stock.toml", chat=DEFAULT_CHAT),
         "Quartet, IQ4_NL": quartet(threads, chat=f"{DEFAULT_CHAT}:IQ4_NL"),
         "llama-server": llama,
         "llama-server, tuned": [*llama, "--speculate", "--no-flash"],

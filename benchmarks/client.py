@@ -44,7 +44,7 @@ def ask(url: str, messages: str | list[dict[str, Any]], tokens: int, model: str 
     return Answer(text, usage["completion_tokens"] if usage else len(times), times[0], times[-1])
 
 
-def transcribe(url: str, path: str, language: str | None = "en") -> str:
+def transcribe(url: str, path: str, language: str | None = "en", shape: str = "text") -> str:
     with Path(path).open("rb") as file:
-        fields = {"response_format": "text", "language": language or ""}
+        fields = {"response_format": shape, "language": language or ""}
         return _http.post(f"{url}/v1/audio/transcriptions", data=fields, files={"file": file}).raise_for_status().text

@@ -6,10 +6,13 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 from huggingface_hub import snapshot_download
 
 from benchmarks.harness import Options
-from engines import Quartet, Settings
+from engines import Limits, Quartet, Settings
+from engines.media.audio import Recording
+from engines.messages import Floats
 from engines.models.files import ModelFiles
 from engines.models.resolve import resolve
 from engines.settings import Role
@@ -40,3 +43,7 @@ def manifest(options: Options, kind: str) -> list[dict[str, str]]:
     with (options.data / kind / "manifest.tsv").open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
     return [row | {"path": str(options.data / kind / row["file"])} for row in rows]
+
+
+def samples_of(recording: Path) -> Floats:
+    return np.concatenate(list(Recording(recording, Limits()).blocks()))

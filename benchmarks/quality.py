@@ -8,6 +8,7 @@ from benchmarks.chat import PASSAGE
 from benchmarks.harness import ROOT, Figures, Options, compare
 from benchmarks.materials import files_of
 from engines import Quartet, Sampling, Settings
+from engines.backends import kernels
 from engines.messages import Floats
 from engines.models.catalogue import DEFAULT_CHAT
 from engines.text.logits import log_softmax
@@ -30,6 +31,7 @@ def logprobs(name: str, threads: int) -> Floats:
 
 
 def run(options: Options) -> None:
+    kernels.install(Settings().cache_dir)  # as a worker does
     reference = logprobs(f"{DEFAULT_CHAT}:F16", options.threads)
 
     def judge(quant: str) -> Figures:

@@ -1,5 +1,6 @@
 """whisper-base against faster-whisper and plain whisper.cpp."""
 
+import re
 import sys
 import tempfile
 import time
@@ -14,9 +15,8 @@ from whisper_normalizer.english import EnglishTextNormalizer
 
 from benchmarks.client import transcribe
 from benchmarks.harness import PEER_PYTHON, Figures, Options, compare, peer, quartet, service
-from benchmarks.materials import exported, files_of, manifest
-from engines import Limits
-from engines.media.audio import RATE, Recording, wav_bytes
+from benchmarks.materials import exported, files_of, manifest, samples_of
+from engines.media.audio import RATE, wav_bytes
 from engines.models.catalogue import DEFAULT_SPEECH
 
 SHORT_SECONDS, GAP_SECONDS = 6, 0.5
@@ -33,7 +33,7 @@ class Clip:
 def clips_of(options: Options, folder: Path) -> tuple[list[Clip], Clip]:
     """The English utterances as 16 kHz WAV files, and all of them joined."""
     rows = [row for row in manifest(options, "speech") if row["language"] == "en" and "jfk" not in row["file"]]
-    sounds = [np.concatenate(list(Recording(Path(row["path"]), Limits()).blocks())) for row in rows]
+    sounds = [samples_of(Path(row["path"])) for row in rows]
     sounds.append(np.concatenate([np.pad(sound, (0, int(GAP_SECONDS * RATE))) for sound in sounds]))
     texts = [row["transcript"] for row in rows]
     clips = []
@@ -49,6 +49,19 @@ def measure(engine: Engine, clips: Sequence[Clip], language: str | None) -> Figu
     seconds, plain = time.perf_counter() - began, EnglishTextNormalizer()
     speed = {"s per clip": seconds / len(clips)} if len(clips) > 1 else {"x real time": clips[0].seconds / seconds}
     return speed | {"WER, %": 100 * jiwer.wer([plain(clip.text) for clip in clips], [*map(plain, texts)])}
+
+
+def cue_starts(url: str, clips: Sequence[Clip], folder: Path) -> Figures:
+    """With pauses that no cue spans, each clip must begin one. Its speech starts at a tenth of its peak loudness."""
+    sounds = [np.pad(samples_of(Path(clip.path)), (2 * RATE, 0)) for clip in clips]
+    (path := folder / "spaced.wav").write_bytes(wav_bytes(np.concatenate(sounds)))
+    times = re.findall(r"(\d+):(\d+):([\d.]+) -->", transcribe(url, str(path), shape="vtt"))
+    starts, errors, offset = np.array(times, float) @ (3600, 60, 1), [], 0
+    for sound in sounds:
+        loudness = np.convolve(np.abs(sound), np.ones(RATE // 50), "same")
+        errors.append(np.abs(starts - (offset + (loudness > loudness.max() / 10).argmax()) / RATE).min())
+        offset += len(sound)
+    return {"median error, s": np.median(errors), f"within 0.5 s, of {len(clips)}": sum(each <= 0.5 for each in errors)}
 
 
 def run(options: Options) -> None:
@@ -89,3 +102,4 @@ def run(options: Options) -> None:
         table(f"All {len(clips)} clips", engines | slow, clips, "en", 1)
         table(f"The clips joined, {joined.seconds:.0f} s", engines, [joined], "en", options.rounds)
         table("The same, for the other peers", engines | batched | slow, [joined], "en", 1)
+        compare("Cue starts", {"Quartet": partial(cue_starts, ours.url, clips, Path(folder))}, 1, "Quartet")

@@ -87,4 +87,5 @@ def run(options: Options) -> None:
             equal = {name: partial(look, server.url, PHOTOS[:1], "high", 1024) for name, server in pair.items()}
             compare("Equal detail: five tiles each", equal, options.rounds, "llama-server")
             documents = {f"Quartet, {d}": partial(look, ours.url, DOCUMENTS, d) for d in ("low", "auto", "high")}
-            compare("A page and three receipts", documents, 1, "Quartet, high")
+            documents["llama-server"] = partial(look, usual.url, DOCUMENTS)
+            compare("A page and three receipts", documents, 1, "llama-server")
