@@ -12,7 +12,8 @@ from engines.models import catalogue
 
 SYSTEM = {"role": "system", "content": catalogue.system_prompt(catalogue.DEFAULT_CHAT)}
 STORY = "Write a long story about a lighthouse keeper."
-_http = httpx2.Client(timeout=900)
+# A connection for each request: a server may close one after a stream, just as the next request reuses it.
+_http = httpx2.Client(timeout=900, limits=httpx2.Limits(max_keepalive_connections=0))
 
 
 @dataclass(frozen=True)
