@@ -52,7 +52,7 @@ def measure(engine: Engine, clips: Sequence[Clip], language: str | None) -> Figu
 
 
 def cue_starts(url: str, clips: Sequence[Clip], folder: Path) -> Figures:
-    """With pauses that no cue spans, each clip must begin one. Its speech starts at a tenth of its peak loudness."""
+    """With pauses that no cue spans, each clip must begin one. Its sound starts at a tenth of its peak loudness."""
     sounds = [np.pad(samples_of(Path(clip.path)), (2 * RATE, 0)) for clip in clips]
     (path := folder / "spaced.wav").write_bytes(wav_bytes(np.concatenate(sounds)))
     times = re.findall(r"(\d+):(\d+):([\d.]+) -->", transcribe(url, str(path), shape="vtt"))
