@@ -104,6 +104,7 @@ function tell(text) {
 button.addEventListener("click", async () => {
   if (microphone) return stop();
   if (!navigator.mediaDevices) return tell("Browsers offer the microphone only over HTTPS or on localhost.");
+  if (document.querySelector("#speech .downloads") && !confirm("Replace the transcript with new captions?")) return;
   tell("");
   show("Starting…", false);
   try {

@@ -3,6 +3,7 @@
 import io
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
@@ -178,7 +179,13 @@ class _Tab:
 
     def _pictures(self, files: Sequence[str], detail: Detail) -> list[Picture]:
         self.limits.check("images", len(files), "There are {} images")
-        return [self.vision.load(file, detail) for file in files]
+        pictures = []
+        for file in files:
+            try:
+                pictures.append(self.vision.load(file, detail))
+            except BadInput as error:
+                raise BadInput(f"{Path(file).name}: {error}") from None
+        return pictures
 
     def _show(self, history: Sequence[Exchange]) -> Form:
         shown = []

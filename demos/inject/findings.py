@@ -28,7 +28,7 @@ def slots_html(slots: Sequence[FilledSlot]) -> str:
         if more := len(slot.norms) - len(slot.neighbours):
             rows.append(f'<tr><td colspan="3">and {more} more rows</td></tr>')
     warnings = "".join(notice_html(f"Slot {slot.name}: {warning}") for slot in slots for warning in slot.warnings)
-    head = f"<tr><th>Row</th><th>Norm (usual: {slots[0].table_norm:.2g})</th><th>Nearest tokens, by cosine</th></tr>"
+    head = f"<tr><th>Row</th><th>Norm (a word's: {slots[0].table_norm:.2g})</th><th>Nearest tokens, by cosine</th></tr>"
     return f'{warnings}<div class="rows"><table>{head}{"".join(rows)}</table></div>'
 
 

@@ -43,24 +43,30 @@ class LiveCaptions:
         self._speech, self._limits = quartet.speech, quartet.settings.limits
         # By ticket. Only the event loop's thread touches it.
         self._running: TTLCache[str, Captions] = TTLCache(MOST_KEPT, self._limits.file_minutes * 60)
+        self.ticket = gr.Textbox("", visible=False)
         script = (ASSETS / "microphone.js").read_text(encoding="utf-8")
         self.microphone = gr.HTML(
             html_template=MICROPHONE, js_on_load=script, elem_id="live", container=True, apply_default_css=False
         )
 
     def connect(self, controls: Controls, panel: Panel) -> None:
-        self._controls, self._panel, self._ticket = controls, panel, gr.Textbox("", visible=False)
-        begun = _answer(self.microphone.start_recording, self._begin, controls.inputs, [self._ticket, *panel.outputs])
-        begun.success(None, self._ticket, js=KEEP_TICKET, **QUIET)
-        _answer(self.microphone.input, self._hear, self._ticket, panel.lines)
-        _answer(self.microphone.stop_recording, self._end, self._ticket, panel.outputs)
-        current_page().load(self._recover, self._ticket, panel.outputs, js=KEPT_TICKET, **QUIET)
+        self._controls, self._panel = controls, panel
+        begun = _answer(self.microphone.start_recording, self._begin, controls.inputs, [self.ticket, *panel.outputs])
+        begun.success(None, self.ticket, js=KEEP_TICKET, **QUIET)
+        _answer(self.microphone.input, self._hear, self.ticket, panel.lines)
+        _answer(self.microphone.stop_recording, self._end, self.ticket, panel.outputs)
+        current_page().load(self._recover, self.ticket, panel.outputs, js=KEPT_TICKET, **QUIET)
+
+    def check_ended(self, form: Form) -> None:
+        """The panel holds one transcript, and captions cannot be had again."""
+        if form[self.ticket] in self._running:
+            raise BadInput("Live captions are running. Stop them, and then press Transcribe.")
 
     async def _begin(self, form: Form, request: gr.Request) -> Form:
         with shown_errors():
             options, ticket = self._controls.options(form), secrets.token_urlsafe()
         self._running[ticket] = Captions(self._speech, self._limits, options, visitor_of(request.request))
-        return self._panel.cleared() | {self._ticket: ticket, self._panel.lines: view.tentative_html("")}
+        return self._panel.cleared() | {self.ticket: ticket, self._panel.lines: view.tentative_html("")}
 
     async def _hear(self, ticket: str, event: gr.EventData) -> str:
         with shown_errors():

@@ -53,7 +53,7 @@ class _Tab:
         self.controls = Controls(self.speech.model())
 
     def _connect(self) -> None:
-        inputs, outputs = {self.source, *self.controls.inputs}, self.panel.outputs
+        inputs, outputs = {self.source, self.live.ticket, *self.controls.inputs}, self.panel.outputs
         choices = [
             self.file.upload(lambda path: path, self.file, self.source, **QUIET),
             self.recorder.stop_recording(lambda path: path, self.recorder, self.source, **QUIET),
@@ -94,6 +94,7 @@ class _Tab:
         await self.runs.stop(request)
         panel, transcript, lines, began = self.panel, Transcript(), "", time.perf_counter()
         with self.runs.begin(request) as run:
+            self.live.check_ended(form)
             options, stem = self.controls.options(form), Path(path).stem
             batches = run.follow(self.speech.transcribe(path, options, visitor=run.visitor))
             yield panel.cleared() | {panel.player: view.player_html(path), panel.report: view.working_html(transcript)}
@@ -102,7 +103,8 @@ class _Tab:
                     lines += view.segments_html(event for event in events if isinstance(event, Segment))
                     yield {panel.lines: lines, panel.report: view.working_html(transcript.add(events))}
             except QuartetError:
-                yield panel.done(transcript, stem, "Stopped by an error", translated=options.translate)
+                player = {} if transcript.segments else {panel.player: ""}
+                yield panel.done(transcript, stem, "Stopped by an error", translated=options.translate) | player
                 raise
             done, seconds = transcript.finished, time.perf_counter() - began
             fact = f"{view.clock(done.duration)} of audio in {seconds:.1f} s" if done else "Stopped"

@@ -19,7 +19,15 @@ _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
 }
-SYNTAX = 'Use words, "quoted text", numbers with a decimal point, + - * /, brackets and the functions in the guide.'
+USAGE = {
+    "blend": "blend(first, second, weight)",
+    "tokens": "tokens(4649, 30)",
+    "noise": "noise(rows=4, seed=1)",
+    "image": 'image("photo.jpg")',
+    "file": 'file("rows.npy") or file("rows.npz", "array name")',
+    "project": 'project("features.npy", "matrix.npy", "bias.npy"), where the bias may be left out',
+}
+SYNTAX = 'Use words, "quoted text", numbers with a decimal point, + - * /, brackets and functions.'
 
 Value = float | Floats
 
@@ -39,7 +47,8 @@ class Formula:
         # Text in straight quotes is taken as typed, so the typographic reading is only a second try.
         tree = _parse(source) or _parse(source.translate(_TYPOGRAPHY))
         if tree is None:
-            raise BadInput(f"Cannot read the formula {source[:80]!r}. {SYNTAX}")
+            hint = "Its brackets do not pair up." if source.count("(") != source.count(")") else SYNTAX
+            raise BadInput(f"Cannot read the formula {source[:80]!r}. {hint}")
         nodes = list(ast.walk(tree))
         if len(nodes) > MAX_NODES:
             raise BadInput("The formula has too many terms.")
@@ -80,6 +89,10 @@ class _Evaluation:
                 return self._apply(type(sign), self.of(left), self.of(right))
             case ast.Call(ast.Name("blend"), [first, second, weight], []):
                 return self._blend(self.of(first), self.of(second), self.of(weight))
+            case ast.Call(ast.Name("blend")):
+                raise BadInput(f"Write {USAGE['blend']}.")
+            case ast.Call(ast.Name(function)) if function not in USAGE:
+                raise BadInput(f"There is no function {function}. The functions are: {', '.join(USAGE)}.")
             case ast.Call(ast.Name(function), arguments, keywords):
                 named = {keyword.arg or "": _literal(keyword.value) for keyword in keywords}
                 return self._sources.call(function, [_literal(argument) for argument in arguments], named)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from engines.errors import BadInput, ContextOverflow
 from engines.events import InputRows, TableScale
+from engines.lab.formula import USAGE
 from engines.limits import MEGABYTE, Limits
 from engines.media.arrays import as_matrix, load_rows, pick, read_arrays
 from engines.media.images import load_picture
@@ -20,15 +21,6 @@ from engines.messages import Floats, Picture, Tokens
 from engines.requests import LookUp, Survey
 from engines.runtime.compose import Submit
 from engines.runtime.runner import ModelInfo
-
-USAGE = {
-    "blend": "blend(first, second, weight)",
-    "tokens": "tokens(4649, 30)",
-    "noise": "noise(rows=4, seed=1)",
-    "image": 'image("photo.jpg")',
-    "file": 'file("rows.npy") or file("rows.npz", "array name")',
-    "project": 'project("features.npy", "matrix.npy", "bias.npy"), where the bias may be left out',
-}
 
 
 class ModelSources:
@@ -54,11 +46,9 @@ class ModelSources:
         return self._once(repr(text), lambda: self._look_up(text))
 
     def call(self, function: str, arguments: list[object], keywords: dict[str, object]) -> Floats:
-        if function not in USAGE:
-            raise BadInput(f"There is no function {function}. The functions are: {', '.join(USAGE)}.")
-        method = getattr(self, f"_{function}", None)
+        method = getattr(self, f"_{function}")
         kind = int if function in ("tokens", "noise") else str
-        if not (method and _accepts(method, kind, arguments, keywords)):
+        if not _accepts(method, kind, arguments, keywords):
             raise BadInput(f"Write {USAGE[function]}.")
         return self._once(repr((function, arguments, keywords)), lambda: method(*arguments, **keywords))
 

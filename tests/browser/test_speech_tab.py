@@ -46,10 +46,17 @@ def test_live_captions(open_tab):
     page = captions_tab(open_tab)
     page.get_by_role("button", name="Start captions").click()
     expect(page.locator(".segment", has_text="station").first).to_be_visible()
+    page.get_by_role("button", name="A meeting").click()
+    expect(page.locator(".toast-body")).to_contain_text("Live captions are running")
     page.get_by_role("button", name="Stop captions").click()
     expect(page.get_by_role("link", name="VTT")).to_be_visible()
     expect(page.locator(".tentative")).to_have_count(0)
-    expect(page.get_by_role("button", name="Start captions")).to_be_enabled()
+
+    questions = []
+    page.on("dialog", lambda dialog: (questions.append(dialog.message), dialog.dismiss()))
+    page.get_by_role("button", name="Start captions").click()
+    assert questions == ["Replace the transcript with new captions?"]
+    expect(page.get_by_role("link", name="VTT")).to_be_visible()
 
 
 def test_captions_lose_nothing_while_the_link_stalls_or_the_server_refuses(open_tab):

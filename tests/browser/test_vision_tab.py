@@ -36,3 +36,15 @@ def test_a_pasted_picture_and_one_from_the_webcam_go_into_one_question(open_tab)
     box.press("Enter")
     expect(page.locator("#vision .message.user img")).to_have_count(2)
     expect(page.locator("#vision .message.bot")).to_be_visible()
+
+
+def test_a_bad_file_is_named_and_leaves_the_conversation_in_view(open_tab):
+    page = open_tab("Vision")
+    page.get_by_text("What animal is this?").click()
+    expect(page.get_by_role("button", name="Look closer")).to_be_enabled()
+    page.locator("#vision input[type=file]").first.set_input_files({"name": "bad.jpg", "mimeType": "", "buffer": b"no"})
+    expect(page.locator(".toast-body")).to_contain_text("bad.jpg: ")
+    page.get_by_placeholder("Attach or paste").press("Enter")
+    expect(page.locator("#vision .conversation .error")).to_be_attached()
+    expect(page.locator("#vision .conversation .error")).to_be_hidden()
+    expect(page.locator("#vision .message.bot")).to_contain_text("cat", ignore_case=True)

@@ -80,6 +80,9 @@ def test_a_picture_fills_a_slot(quartet):
         ("noise(rows=5000)", "5,000 rows.*4,096"),
         ('file("README.md")', "No file named"),
         ('open("x").read()', "Cannot use"),
+        ("blnd(France, Japan, w)", "no function blnd"),
+        ("blend(France, Japan)", r"Write blend\(first"),
+        ("blend(France, Japan, w", "brackets do not pair"),
         ("France * 1e29 * 1e29", "infinity"),
     ],
 )
