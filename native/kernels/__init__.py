@@ -5,7 +5,7 @@ import hashlib
 import os
 import shlex
 import subprocess
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 
 from native.cpu import instruction_sets
@@ -21,7 +21,7 @@ def check_supported() -> None:
     if not all(map(instruction_sets().get, _EXTENSIONS)):
         raise NativeError("they need Linux and a CPU with AVX2")
     for package, checked in CHECKED.items():
-        if version(package).partition("+")[0] != checked:
+        if [found.version.partition("+")[0] for found in distributions(name=package)][:1] != [checked]:
             raise NativeError(f"they were written for {package} {checked}")
 
 

@@ -11,6 +11,7 @@ import pytest
 from engines import ModelSettings
 from native import kernels
 from native.cpu import instruction_sets
+from native.errors import NativeError
 from tests.support import CHAT, ROOT, chat_only, greedy, tiny
 
 needs_avx2 = pytest.mark.skipif(not instruction_sets().get("AVX2"), reason="the kernels are for AVX2 on Linux")
@@ -59,3 +60,11 @@ def test_without_a_working_compiler_models_run_and_doctor_says_why(tmp_path, mon
 def test_they_were_checked_against_the_pinned_releases():
     requirements = (ROOT / "requirements.txt").read_text()
     assert all(f"{package}=={version}" in requirements for package, version in kernels.CHECKED.items())
+
+
+@needs_avx2
+@pytest.mark.parametrize("package", ["llama-cpp-python", "not-installed"])
+def test_they_stay_out_of_any_other_release(monkeypatch, package):
+    monkeypatch.setitem(kernels.CHECKED, package, "0.0.1")
+    with pytest.raises(NativeError, match=f"written for {package}"):
+        kernels.check_supported()
