@@ -51,6 +51,12 @@ def conversation_view(placeholder: str, examples: list[Any], editable: Literal["
     )
 
 
+def scripted_html(script: str, elem_id: str, **options: Any) -> gr.HTML:
+    """A framed block that is run by a script in assets/, and styled there by its id."""
+    source = (ASSETS / script).read_text(encoding="utf-8")
+    return gr.HTML(js_on_load=source, elem_id=elem_id, container=True, apply_default_css=False, **options)
+
+
 def progress_html(label: str, fraction: float | None) -> str:
     value = "" if fraction is None else f' value="{fraction:.3f}"'
     return f'<div class="working" role="status"><span>{escape(label)}</span><progress{value}></progress></div>'

@@ -17,7 +17,7 @@ from demos.chat.models import model_panel, names
 from demos.markup import as_typed
 from demos.runs import Runs, shown_errors
 from demos.status import model_status
-from demos.widgets import ASSETS, BUSY, IDLE, QUIET, Form, Updates, conversation_view, current_page
+from demos.widgets import BUSY, IDLE, QUIET, Form, Updates, conversation_view, current_page, scripted_html
 from engines import Message, Quartet, QuartetError, Reply, Segment
 from engines.limits import MEGABYTE
 from engines.media.text import decode_text
@@ -64,14 +64,7 @@ class _Tab:
 
     def _lay_out_side(self) -> None:
         self.picker.render()
-        self.saved = gr.HTML(
-            html_template="",
-            js_on_load=(ASSETS / "conversations.js").read_text(encoding="utf-8"),
-            elem_id="conversations",
-            apply_default_css=False,
-            container=True,
-            padding=True,
-        )
+        self.saved = scripted_html("conversations.js", "conversations", html_template="", padding=True)
         self.importer = gr.UploadButton("Import a conversation", size="sm", elem_id="import")
         with gr.Accordion("Settings", open=False):
             self.system = gr.Textbox(label="System prompt", placeholder="Empty uses the model's default", lines=2)

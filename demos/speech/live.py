@@ -19,7 +19,7 @@ from demos.speech import view
 from demos.speech.controls import Controls
 from demos.speech.panel import Panel
 from demos.visitors import visitor_of
-from demos.widgets import ASSETS, QUIET, Form, current_page
+from demos.widgets import QUIET, Form, current_page, scripted_html
 from engines import BadInput, Quartet, QuartetError
 from engines.captions import Captions
 
@@ -44,10 +44,7 @@ class LiveCaptions:
         # By ticket. Only the event loop's thread touches it.
         self._running: TTLCache[str, Captions] = TTLCache(MOST_KEPT, self._limits.file_minutes * 60)
         self.ticket = gr.Textbox("", visible=False)
-        script = (ASSETS / "microphone.js").read_text(encoding="utf-8")
-        self.microphone = gr.HTML(
-            html_template=MICROPHONE, js_on_load=script, elem_id="live", container=True, apply_default_css=False
-        )
+        self.microphone = scripted_html("microphone.js", "live", html_template=MICROPHONE)
 
     def connect(self, controls: Controls, panel: Panel) -> None:
         self._controls, self._panel = controls, panel

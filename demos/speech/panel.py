@@ -3,7 +3,7 @@
 import gradio as gr
 
 from demos.speech import view
-from demos.widgets import ASSETS, Form
+from demos.widgets import Form, scripted_html
 from engines import Transcript
 
 
@@ -11,10 +11,7 @@ class Panel:
     def __init__(self, *, can_chat: bool) -> None:
         self._can_chat = can_chat
         self.player = gr.HTML(elem_id="player")
-        script = (ASSETS / "transcript.js").read_text(encoding="utf-8")
-        self.lines = gr.HTML(
-            view.EMPTY, js_on_load=script, elem_id="transcript", container=True, apply_default_css=False
-        )
+        self.lines = scripted_html("transcript.js", "transcript", value=view.EMPTY)
         self.report, self.downloads = gr.HTML(), gr.HTML()
         self.ask = gr.Button("Ask about this", visible=False)
         self.text = gr.Textbox(visible=False)

@@ -48,11 +48,11 @@ def uses_gpu(launch: Launch) -> bool:
 
 
 def load(files: ModelFiles, launch: Launch) -> Runner:
-    layers = launch.options.gpu_layers if isinstance(launch.options.gpu_layers, int) else -1
-    gpu = uses_gpu(launch)
-    missed = not gpu and launch.options.gpu_layers not in (0, "auto")
+    wanted = launch.options.gpu_layers
     try:
-        return _assemble(files, launch, layers if gpu else 0, NO_GPU if missed else "")
+        if uses_gpu(launch):
+            return _assemble(files, launch, wanted if isinstance(wanted, int) else -1, "")
+        return _assemble(files, launch, 0, "" if wanted in (0, "auto") else NO_GPU)
     except NativeError as error:
         log.error("%s", error)
         known = (cause for sign, cause in CAUSES.items() if sign in str(error))
