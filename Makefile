@@ -25,7 +25,7 @@ test-reference: .venv/ready-test .venv-peers/ready
 
 SOPHGO ?= build/sophgo
 test-sophgo: .venv/ready-test
-	sh tests/backends/simulator/build.sh $(SOPHGO)
+	sh tests/engines/worker/backends/simulator/build.sh $(SOPHGO)
 	SOPHGO_SIMULATOR=$(abspath $(SOPHGO)) $(BIN)/python -m pytest -m sophgo $(ARGS)
 
 stress: .venv/ready-bench

@@ -13,9 +13,7 @@ from pathlib import Path
 if __package__:  # installed as `quartet.app`; the code imports its packages by their plain names
     sys.path.insert(0, str(Path(__file__).resolve().parent))
 
-from engines import Quartet, QuartetError, Settings
-from engines.config import load_settings
-from engines.doctor import examine
+from engines import Quartet, QuartetError, Settings, examine, load_settings
 
 COMMANDS = "serve (the default), fetch the models for offline use, check the installation, or deploy a Space"
 
@@ -57,7 +55,7 @@ def serve(settings: Settings) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
     with Quartet(settings) as quartet:
-        from demos.server import serving  # Gradio takes seconds to import, and the models load meanwhile
+        from demos.server.launch import serving  # Gradio takes seconds to import, and the models load meanwhile
 
         with serving(quartet):
             stopping.wait()
@@ -82,7 +80,7 @@ def doctor(settings: Settings) -> None:
 
 
 def deploy(settings: Settings, name: str, folder: Path | None) -> None:
-    from demos.space import check_space_name, publish_space, space_files, write_space
+    from demos.commands.space import check_space_name, publish_space, space_files, write_space
 
     check_space_name(name)
     files = space_files(settings)

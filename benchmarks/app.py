@@ -19,7 +19,7 @@ from benchmarks.client import STORY, ask, transcribe
 from benchmarks.harness import ROOT, Figures, Options, Service, compare, quartet, service
 from benchmarks.materials import samples_of
 from engines.media.audio import wav_bytes
-from engines.models.catalogue import DEFAULT_CHAT, DEFAULT_SPEECH, DEFAULT_VISION
+from engines.types.catalogue import DEFAULT_CHAT, DEFAULT_SPEECH, DEFAULT_VISION
 
 PAGE_TOKENS = 400
 
@@ -82,7 +82,7 @@ def run(options: Options) -> None:
         print(
             f"\nReady in {server.start_seconds:.1f} s, in {server.megabytes():,.0f} MB; idle at {idle:.1f}% of a core."
         )
-        meeting = samples_of(ROOT / "assets/speech-meeting.mp3")
+        meeting = samples_of(ROOT / "assets/examples/speech-meeting.mp3")
 
         def speech(repeats: int) -> Callable[[], object]:
             (path := Path(folder) / f"{repeats}.wav").write_bytes(wav_bytes(np.tile(meeting, repeats)))

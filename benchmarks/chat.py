@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.client import STORY, SYSTEM, ask
 from benchmarks.harness import PEER_PYTHON, PEERS, ROOT, Figures, Options, compare, quartet, service
 from benchmarks.materials import files_of
-from engines.models.catalogue import DEFAULT_CHAT
+from engines.types.catalogue import DEFAULT_CHAT
 
 TOKENS = 160
 NEVER_END = {"logit_bias": {"0": -100, "2": -100}}  # SmolLM2's end tokens, so that every answer is as long

@@ -8,7 +8,7 @@ from typing import Any
 
 import httpx2
 
-from engines.models import catalogue
+from engines.types import catalogue
 
 SYSTEM = {"role": "system", "content": catalogue.system_prompt(catalogue.DEFAULT_CHAT)}
 STORY = "Write a long story about a lighthouse keeper."

@@ -12,10 +12,10 @@ from huggingface_hub import snapshot_download
 from benchmarks.harness import Options
 from engines import Limits, Quartet, Settings
 from engines.media.audio import Recording
-from engines.messages import Floats
 from engines.models.files import ModelFiles
 from engines.models.resolve import resolve
-from engines.settings import Role
+from engines.types.messages import Floats
+from engines.types.settings import Role
 
 
 def files_of(name: str, role: Role) -> ModelFiles:

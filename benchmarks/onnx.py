@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 from benchmarks.client import STORY, SYSTEM, ask
 from benchmarks.harness import PEER_PYTHON, Figures, Options, compare, peer, quartet, service
 from benchmarks.materials import exported
-from engines.models.catalogue import DEFAULT_CHAT
+from engines.types.catalogue import DEFAULT_CHAT
 
 TOKENS = 128
 PROMPT = (

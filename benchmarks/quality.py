@@ -8,12 +8,12 @@ from benchmarks.chat import PASSAGE
 from benchmarks.harness import ROOT, Figures, Options, compare
 from benchmarks.materials import files_of
 from engines import Quartet, Sampling, Settings
-from engines.backends import kernels
-from engines.messages import Floats
-from engines.models.catalogue import DEFAULT_CHAT
-from engines.text.logits import log_softmax
-from native.llama_context import ContextOptions, LlamaContext
-from native.llama_model import LlamaModel
+from engines.models import kernels
+from engines.types.catalogue import DEFAULT_CHAT
+from engines.types.messages import Floats
+from engines.worker.logits import log_softmax
+from native.llama.context import ContextOptions, LlamaContext
+from native.llama.model import LlamaModel
 
 CAPITALS = {"France": "Paris", "Japan": "Tokyo", "Australia": "Canberra", "Canada": "Ottawa", "Kenya": "Nairobi"}
 CAPITALS |= {"Peru": "Lima", "Norway": "Oslo", "Egypt": "Cairo", "Hungary": "Budapest", "Vietnam": "Hanoi"}

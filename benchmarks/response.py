@@ -19,7 +19,7 @@ from benchmarks.harness import ROOT, Figures, Options, compare, quartet, service
 from benchmarks.materials import samples_of
 from engines import Message, Quartet, Settings, Stream, Transcript
 from engines.media.audio import wav_bytes
-from engines.models.catalogue import DEFAULT_SPEECH
+from engines.types.catalogue import DEFAULT_SPEECH
 
 STOPS = 9
 REST_SECONDS = 0.1
@@ -56,7 +56,7 @@ def captions(url: str, microphone: Path, word_ends: list[float]) -> Figures:
 
 
 def run(options: Options) -> None:
-    meeting = samples_of(ROOT / "assets/speech-meeting.mp3")
+    meeting = samples_of(ROOT / "assets/examples/speech-meeting.mp3")
     random, long = np.random.default_rng(0), wav_bytes(np.tile(meeting, 9))
     with Quartet(Settings(threads=options.threads)) as engines, tempfile.TemporaryDirectory() as folder:
         engines.wait()

@@ -17,7 +17,7 @@ from benchmarks.client import transcribe
 from benchmarks.harness import PEER_PYTHON, Figures, Options, compare, peer, quartet, service
 from benchmarks.materials import exported, files_of, manifest, samples_of
 from engines.media.audio import RATE, wav_bytes
-from engines.models.catalogue import DEFAULT_SPEECH
+from engines.types.catalogue import DEFAULT_SPEECH
 
 SHORT_SECONDS, GAP_SECONDS = 6, 0.5
 Engine = Callable[[str, str | None], str]  # a path and a language, to text

@@ -17,7 +17,7 @@ from PIL import Image, ImageOps
 from benchmarks.client import ask
 from benchmarks.harness import PEER_PYTHON, PEERS, Figures, Options, compare, quartet, service
 from benchmarks.materials import files_of, manifest
-from engines.models.catalogue import DEFAULT_VISION
+from engines.types.catalogue import DEFAULT_VISION
 
 SUBJECT, TOTAL = "What is in this picture?", "What is the total amount on this receipt?"
 # file, question, and the answers that count as right

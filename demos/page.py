@@ -4,8 +4,8 @@ from typing import Any
 
 import gradio as gr
 
-from demos import chat, inject, speech, vision
-from demos.widgets import ASSETS, QUIET
+from demos import chat, lab, speech, vision
+from demos.ui.widgets import ASSETS, QUIET
 from engines import Quartet
 
 HEADING = """
@@ -34,7 +34,7 @@ def build_page(quartet: Quartet) -> gr.Blocks:
                     vision.build(quartet)
             if settings.chat or settings.vision:
                 with gr.Tab("Embedding lab", id="inject"):
-                    inject.build(quartet)
+                    lab.build(quartet)
         if settings.chat and settings.speech:
             ask.click(_ask_about, transcript, [tabs, message], **QUIET)
     # The engines have their own queue, which is fair and batches; Gradio's would only stand in front of it.
@@ -63,8 +63,8 @@ def look() -> dict[str, Any]:
     )
     return {
         "theme": theme,
-        "css_paths": sorted(ASSETS.glob("*.css")),
-        "head": f"<script>{(ASSETS / 'page.js').read_text(encoding='utf-8')}</script>",
+        "css_paths": sorted(ASSETS.glob("css/*.css")),
+        "head": f"<script>{(ASSETS / 'js/page.js').read_text(encoding='utf-8')}</script>",
         "favicon_path": ASSETS / "icon.svg",
     }
 

@@ -3,10 +3,7 @@
 import json
 from typing import Any
 
-from engines import BadInput, Segment, Transcript, Word
-from engines.languages import LANGUAGES
-from engines.media.subtitles import srt, vtt
-from engines.transcription import compression_ratio
+from engines import LANGUAGES, BadInput, Segment, Transcript, Word, compression_ratio, srt, vtt
 
 FORMAT, VERSION = "quartet-transcript", 1
 MEDIA_TYPES = {

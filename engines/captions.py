@@ -6,12 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from engines.limits import Limits
 from engines.media.audio import RATE, Recording, wav_bytes
-from engines.messages import Floats
-from engines.runtime.stream import Stream
 from engines.speech import Speech, Transcript
-from engines.transcription import Segment, SpeechEvent, SpeechOptions
+from engines.supervisor.stream import Stream
+from engines.types.limits import Limits
+from engines.types.messages import Floats
+from engines.types.transcription import Segment, SpeechEvent, SpeechOptions
 
 # All in seconds.
 LEAST_AUDIO = 1.5  # less is too little to tell the language from

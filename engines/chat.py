@@ -4,16 +4,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from json import dumps
 
-from engines.errors import BadInput
-from engines.events import Choice, Delta, Embedding, Finished, Started, TextEvent
-from engines.limits import Limits
-from engines.messages import Message, Part, Picture, Tokens
-from engines.requests import Embed, Generate
-from engines.runtime.fleet import Fleet
-from engines.runtime.model import Model
-from engines.runtime.runner import Progress
-from engines.runtime.stream import Stream
-from engines.sampling import Sampling
+from engines.supervisor.model import Model
+from engines.supervisor.pool import Fleet
+from engines.supervisor.stream import Stream
+from engines.types.errors import BadInput
+from engines.types.events import Choice, Delta, Embedding, Finished, Progress, Started, TextEvent
+from engines.types.limits import Limits
+from engines.types.messages import Message, Part, Picture, Tokens
+from engines.types.requests import Embed, Generate
+from engines.types.sampling import Sampling
 
 
 @dataclass

@@ -9,10 +9,10 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from engines.errors import BadInput
-from engines.limits import Limits
 from engines.media.text import decode_text
-from engines.settings import ModelSettings, Settings
+from engines.types.errors import BadInput
+from engines.types.limits import Limits
+from engines.types.settings import ModelSettings, Settings
 
 CONFIG_VERSION = 1
 DEFAULT_CONFIG = Path(__file__).resolve().parents[1] / "quartet.toml"  # beside app.py

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-from engines.backends import kernels
-from engines.limits import MEGABYTE
-from engines.runtime.process import ROOT, worker_environment
-from engines.settings import Settings
+from engines.models import kernels
+from engines.supervisor.process import ROOT, worker_environment
+from engines.types.limits import MEGABYTE
+from engines.types.settings import Settings
 from native.cpu import instruction_sets, usable_cores, usable_memory
 from native.errors import NativeError
 

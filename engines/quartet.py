@@ -3,10 +3,10 @@
 from typing import Self
 
 from engines.chat import Chat
-from engines.inject import Inject
-from engines.runtime.fleet import Fleet
-from engines.settings import Settings
+from engines.lab.engine import Inject
 from engines.speech import Speech
+from engines.supervisor.pool import Fleet
+from engines.types.settings import Settings
 from engines.vision import Vision
 
 

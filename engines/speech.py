@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from engines.chat import check_parts
-from engines.errors import BadInput
-from engines.limits import MEGABYTE
 from engines.media.subtitles import plain_text
-from engines.runtime.fleet import Fleet
-from engines.runtime.model import Model
-from engines.runtime.runner import Progress
-from engines.runtime.stream import Stream
-from engines.transcription import Language, Segment, SpeechEvent, SpeechOptions, Transcribe, Transcribed
+from engines.supervisor.model import Model
+from engines.supervisor.pool import Fleet
+from engines.supervisor.stream import Stream
+from engines.types.errors import BadInput
+from engines.types.events import Progress
+from engines.types.limits import MEGABYTE
+from engines.types.transcription import Language, Segment, SpeechEvent, SpeechOptions, Transcribe, Transcribed
 
 
 @dataclass

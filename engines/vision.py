@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from engines.chat import Chat, Reply
-from engines.events import InputRows, TextEvent
 from engines.media.images import load_picture
-from engines.messages import Detail, Message, Picture
-from engines.requests import LookUp
-from engines.runtime.fleet import Fleet
-from engines.runtime.model import Model
-from engines.runtime.runner import Progress
-from engines.runtime.stream import Stream
-from engines.sampling import Sampling
+from engines.supervisor.model import Model
+from engines.supervisor.pool import Fleet
+from engines.supervisor.stream import Stream
+from engines.types.events import InputRows, Progress, TextEvent
+from engines.types.messages import Detail, Message, Picture
+from engines.types.requests import LookUp
+from engines.types.sampling import Sampling
 
 # A question about a picture has one right answer, and a small model finds it most often when greedy.
 FACTUAL = Sampling(temperature=0)

@@ -8,10 +8,10 @@ import json
 import re
 import sys
 
-from native.llama_library import llama, mtmd
-from native.onnx_session import onnxruntime
-from native.whisper import has_gpu
-from native.whisper_library import whisper
+from native.llama.library import llama, mtmd
+from native.onnx import onnxruntime
+from native.whisper.library import whisper
+from native.whisper.model import has_gpu
 
 
 def probe(library: str) -> dict[str, list[str]]:

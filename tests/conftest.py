@@ -6,7 +6,7 @@ from hypothesis import settings
 from playwright.sync_api import expect, sync_playwright
 
 from engines import Quartet, Settings
-from tests.support import ASSETS, CHAT, SPEECH, VISION
+from tests.support import CHAT, EXAMPLES, SPEECH, VISION
 from tests.support.server import serving
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
@@ -38,7 +38,7 @@ def browser():
         "--disable-background-networking",
         "--use-fake-ui-for-media-stream",
         "--use-fake-device-for-media-stream",
-        f"--use-file-for-fake-audio-capture={ASSETS / 'speech.wav'}",
+        f"--use-file-for-fake-audio-capture={EXAMPLES / 'speech.wav'}",
     ]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=arguments)

@@ -12,10 +12,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from demos.api.http import while_connected
-from demos.files import upload_folder
-from demos.following import gather
 from demos.transcripts import MEDIA_TYPES, check_format, render
-from demos.visitors import visitor_of
+from demos.web.async_stream import gather
+from demos.web.uploads import upload_folder
+from demos.web.visitors import visitor_of
 from engines import BadInput, Quartet, SpeechOptions, Transcript, Unavailable
 
 GRANULARITIES = ("timestamp_granularities[]", "timestamp_granularities")

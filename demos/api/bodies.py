@@ -7,10 +7,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 from starlette.requests import Request
 
-from engines import BadInput, Message, Quartet, Sampling, Tokens
-from engines.media.text import parse_json
-from engines.messages import Part, Speaker
-from engines.sampling import RANGES
+from engines import RANGES, BadInput, Message, Part, Quartet, Sampling, Speaker, Tokens, parse_json
 
 # These cannot change the answer.
 IGNORED = {"user", "metadata", "store", "service_tier", "safety_identifier", "prompt_cache_key", "prediction"}

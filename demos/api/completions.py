@@ -11,10 +11,9 @@ from starlette.responses import JSONResponse, Response
 
 from demos.api.bodies import ChatBody, CompletionBody, GenerationBody, inputs_of, messages_of, read_body
 from demos.api.http import event_stream, while_connected
-from demos.following import follow, gather
-from demos.visitors import visitor_of
-from engines import BadInput, Finished, Quartet, Reply, Sampling, Stream, Unavailable
-from engines.events import Candidate, Choice, TextEvent
+from demos.web.async_stream import follow, gather
+from demos.web.visitors import visitor_of
+from engines import BadInput, Candidate, Choice, Finished, Quartet, Reply, Sampling, Stream, TextEvent, Unavailable
 
 Json = dict[str, Any]
 Shape = Callable[[Reply, bool], Json]  # a reply, or the new part of one, and whether it is streamed -> a choice

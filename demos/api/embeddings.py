@@ -7,11 +7,9 @@ from starlette.responses import JSONResponse, Response
 
 from demos.api.bodies import EmbeddingBody, inputs_of, read_body
 from demos.api.http import while_connected
-from demos.following import gather
-from demos.visitors import visitor_of
-from engines import BadInput, Embedding, Quartet
-from engines.events import InputRows
-from engines.media.arrays import save_rows
+from demos.web.async_stream import gather
+from demos.web.visitors import visitor_of
+from engines import BadInput, Embedding, InputRows, Quartet, save_rows
 
 
 async def pooled(quartet: Quartet, request: Request) -> Response:

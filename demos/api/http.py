@@ -10,8 +10,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from engines import Quartet
-from engines.errors import BadInput, Busy, ContextOverflow, QuartetError, TooLarge, Unavailable, UnknownModel
+from engines import BadInput, Busy, ContextOverflow, Quartet, QuartetError, TooLarge, Unavailable, UnknownModel
 
 log = logging.getLogger("quartet.api")
 

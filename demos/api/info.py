@@ -5,8 +5,7 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from engines import Quartet
-from engines.runtime.model import Model
+from engines import Model, Quartet
 
 
 async def health(quartet: Quartet, request: Request) -> Response:

@@ -8,9 +8,7 @@ from prometheus_client.registry import Collector
 from starlette.requests import Request
 from starlette.responses import Response
 
-from engines import Quartet
-from engines.runtime.fleet import Fleet, memory_of
-from engines.runtime.tally import FIRST_TOKEN_BOUNDS
+from engines import FIRST_TOKEN_BOUNDS, Fleet, Quartet, memory_of
 
 
 async def metrics(quartet: Quartet, request: Request) -> Response:

@@ -6,9 +6,7 @@ from typing import Any
 import gradio as gr
 from gradio.components import Component
 
-from engines import Limits, Sampling
-from engines.media.text import parse_json
-from engines.sampling import DEFAULTS
+from engines import DEFAULTS, Limits, Sampling, parse_json
 
 # name: (label, lowest, highest, step, the value at first)
 BASIC = {

@@ -5,9 +5,8 @@ import secrets
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from demos.markup import answer_markdown, inert, split_reasoning
-from engines import BadInput, Limits, Message
-from engines.media.text import parse_json
+from demos.ui.markup import answer_markdown, inert, split_reasoning
+from engines import BadInput, Limits, Message, parse_json
 
 FORMAT, VERSION = "quartet-chat", 1
 

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 import gradio as gr
 
 from demos.chat.conversation import from_json
-from demos.runs import Runs
+from demos.ui.runs import Runs
 from engines import Message, Quartet, Reply, Sampling
 
 

@@ -6,12 +6,11 @@ from typing import Any
 import gradio as gr
 from starlette.concurrency import run_in_threadpool
 
-from demos.access import is_owner
 from demos.chat.controls import Controls
-from demos.runs import shown_errors
-from demos.widgets import QUIET, current_page, model_choices
-from engines import BadInput, Quartet, QuartetError
-from engines.models.names import HubName, parse_hub_name, parse_name
+from demos.ui.runs import shown_errors
+from demos.ui.widgets import QUIET, current_page, model_choices
+from demos.web.access import is_owner
+from engines import BadInput, HubName, Quartet, QuartetError, parse_hub_name, parse_name
 
 
 def names(quartet: Quartet) -> list[tuple[str, str]]:

@@ -9,18 +9,16 @@ from typing import Any
 
 import gradio as gr
 
-from demos.answers import probabilities_html, report_html
 from demos.chat.controls import Controls
 from demos.chat.conversation import Conversation, from_json, load
 from demos.chat.endpoint import add_endpoint
 from demos.chat.models import model_panel, names
-from demos.markup import as_typed
-from demos.runs import Runs, shown_errors
-from demos.status import model_status
-from demos.widgets import BUSY, IDLE, QUIET, Form, Updates, conversation_view, current_page, scripted_html
-from engines import Message, Quartet, QuartetError, Reply, Segment
-from engines.limits import MEGABYTE
-from engines.media.text import decode_text
+from demos.ui.answers import probabilities_html, report_html
+from demos.ui.markup import as_typed
+from demos.ui.runs import Runs, shown_errors
+from demos.ui.status import model_status
+from demos.ui.widgets import BUSY, IDLE, QUIET, Form, Updates, conversation_view, current_page, scripted_html
+from engines import MEGABYTE, Message, Quartet, QuartetError, Reply, Segment, decode_text
 
 EXAMPLES = (
     "What is the capital of Australia?",

@@ -4,10 +4,8 @@ from typing import Any
 
 import gradio as gr
 
-from demos.widgets import QUIET, Form, current_page
-from engines import QuartetError, SpeechOptions
-from engines.languages import LANGUAGES
-from engines.runtime.model import Model
+from demos.ui.widgets import QUIET, Form, current_page
+from engines import LANGUAGES, Model, QuartetError, SpeechOptions
 
 BEAMS = 5
 

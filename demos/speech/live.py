@@ -1,4 +1,4 @@
-"""Live captions on the page: the server's end of assets/microphone.js.
+"""Live captions on the page: the server's end of assets/js/microphone.js.
 
 Gradio's streaming Audio will not do. It throws if Record is pressed before its encoder has downloaded, drops
 what is said while the server is busy, and uploads its pieces in no fixed order.
@@ -14,14 +14,13 @@ from cachetools import TTLCache
 from gradio.events import Dependency
 from starlette.concurrency import run_in_threadpool
 
-from demos.runs import shown_errors
 from demos.speech import view
 from demos.speech.controls import Controls
 from demos.speech.panel import Panel
-from demos.visitors import visitor_of
-from demos.widgets import QUIET, Form, current_page, scripted_html
-from engines import BadInput, Quartet, QuartetError
-from engines.captions import Captions
+from demos.ui.runs import shown_errors
+from demos.ui.widgets import QUIET, Form, current_page, scripted_html
+from demos.web.visitors import visitor_of
+from engines import BadInput, Captions, Quartet, QuartetError
 
 SHOWN_SEGMENTS = 50  # while captions run, so that an update costs the same after an hour
 MOST_KEPT = 500

@@ -3,7 +3,7 @@
 import gradio as gr
 
 from demos.speech import view
-from demos.widgets import Form, scripted_html
+from demos.ui.widgets import Form, scripted_html
 from engines import Transcript
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import gradio as gr
 from starlette.concurrency import run_in_threadpool
 
-from demos.runs import Runs
 from demos.speech import live, view
 from demos.speech.controls import Controls
 from demos.speech.panel import Panel
-from demos.status import model_status
 from demos.transcripts import check_format, render
-from demos.widgets import ASSETS, QUIET, Form, Updates
+from demos.ui.runs import Runs
+from demos.ui.status import model_status
+from demos.ui.widgets import EXAMPLE_FILES, QUIET, Form, Updates
 from engines import Quartet, QuartetError, Segment, SpeechOptions, Transcript
 
 EXAMPLES = {"A short note": "speech.wav", "A meeting": "speech-meeting.mp3"}
@@ -59,7 +59,7 @@ class _Tab:
             self.recorder.stop_recording(lambda path: path, self.recorder, self.source, **QUIET),
         ]
         for button, name in self.examples.items():
-            choices.append(button.click(lambda name=name: str(ASSETS / name), None, self.source, **QUIET))
+            choices.append(button.click(lambda name=name: str(EXAMPLE_FILES / name), None, self.source, **QUIET))
         for chosen in choices:
             chosen.then(self.run, inputs, outputs, trigger_mode="multiple", **QUIET)
         self.again.click(self.run, inputs, outputs, **QUIET)

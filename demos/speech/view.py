@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from html import escape
 from urllib.parse import quote
 
-from demos.files import offer
 from demos.transcripts import render
-from demos.widgets import facts_html, notice_html, progress_html
-from engines import Segment, Transcript, Word
-from engines.languages import LANGUAGES
+from demos.ui.widgets import facts_html, notice_html, progress_html
+from demos.web.uploads import offer
+from engines import LANGUAGES, Segment, Transcript, Word
 
 DOUBTFUL = 0.4  # a word's probability
 DOWNLOADS = {"TXT": "text", "SRT": "srt", "VTT": "vtt", "JSON": "verbose_json"}

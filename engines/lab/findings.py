@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from engines.messages import Rows
+from engines.types.messages import Rows
 
 
 @dataclass(frozen=True)

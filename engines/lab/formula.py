@@ -7,8 +7,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from engines.errors import BadInput
-from engines.messages import Floats
+from engines.types.errors import BadInput
+from engines.types.messages import Floats
 
 MAX_CHARS, MAX_NODES = 20_000, 400
 WEIGHT = "w"

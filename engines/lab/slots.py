@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from engines.errors import BadInput
-from engines.messages import Part, Rows
+from engines.types.errors import BadInput
+from engines.types.messages import Part, Rows
 
 _NAME = r"[^\W\d]\w*"
 _MARK = re.compile(rf"(?P<brace>\{{\{{|\}}\}})|(?P<space> ?)\{{(?P<name>{_NAME})\}}")

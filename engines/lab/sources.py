@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engines.errors import BadInput, ContextOverflow
-from engines.events import InputRows, TableScale
 from engines.lab.formula import USAGE
-from engines.limits import MEGABYTE, Limits
 from engines.media.arrays import as_matrix, load_rows, pick, read_arrays
 from engines.media.images import load_picture
-from engines.messages import Floats, Picture, Tokens
-from engines.requests import LookUp, Survey
-from engines.runtime.compose import Submit
-from engines.runtime.runner import ModelInfo
+from engines.supervisor.compose import Submit
+from engines.types.errors import BadInput, ContextOverflow
+from engines.types.events import InputRows, TableScale
+from engines.types.limits import MEGABYTE, Limits
+from engines.types.messages import Floats, Picture, Tokens
+from engines.types.model import ModelInfo
+from engines.types.requests import LookUp, Survey
 
 
 class ModelSources:

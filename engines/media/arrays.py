@@ -13,11 +13,11 @@ import safetensors
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from engines.errors import BadInput
-from engines.limits import MEGABYTE, Limits
 from engines.media.number_text import read_numbers
 from engines.media.text import decode_text
-from engines.messages import Rows
+from engines.types.errors import BadInput
+from engines.types.limits import MEGABYTE, Limits
+from engines.types.messages import Rows
 
 Arrays = dict[str, NDArray[Any]]
 

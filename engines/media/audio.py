@@ -12,9 +12,9 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from engines.errors import BadInput
-from engines.limits import Limits
-from engines.messages import Floats
+from engines.types.errors import BadInput
+from engines.types.limits import Limits
+from engines.types.messages import Floats
 
 RATE = 16_000
 BLOCK = 4 * RATE

@@ -12,10 +12,10 @@ import numpy as np
 from cachetools import LRUCache
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
-from engines.errors import BadInput
-from engines.limits import MEGABYTE, Limits
 from engines.media.small_text import has_small_text
-from engines.messages import Detail, Picture
+from engines.types.errors import BadInput
+from engines.types.limits import MEGABYTE, Limits
+from engines.types.messages import Detail, Picture
 
 # Named, because Pillow also opens formats that run other programs, such as EPS.
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "BMP", "TIFF")

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engines.errors import BadInput
-from engines.limits import Limits
 from engines.media.text import parse_json
+from engines.types.errors import BadInput
+from engines.types.limits import Limits
 
 _TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\xa0": " ", "\u202f": " ", "\u200b": "", "\x1a": ""})
 _COMMENT = re.compile(r"\s*#(?![A-Z][A-Z/0]*[!?]|N/A|NV|##)")  # and not a spreadsheet's error, such as #DIV/0!

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from html import escape
 from itertools import pairwise
 
-from engines.transcription import Segment, Word
+from engines.types.transcription import Segment, Word
 
 LINE_COLUMNS = 42  # the broadcasters' usual limit; a cue has one or two lines
 MAX_CUE_SECONDS, MIN_CUE_SECONDS = 7.0, 1.0

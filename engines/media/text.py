@@ -4,8 +4,8 @@ import codecs
 import json
 from typing import Any
 
-from engines.errors import BadInput, TooLarge
-from engines.limits import Limits
+from engines.types.errors import BadInput, TooLarge
+from engines.types.limits import Limits
 
 
 def decode_text(data: bytes) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
-from engines.errors import Unavailable
+from engines.types.errors import Unavailable
 
 PREFERRED_QUANTS = ("Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "Q4_0", "F16", "BF16")
 ONNX_QUANTS = ("Q4", "INT4")

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from engines.errors import BadInput
+from engines.types.errors import BadInput
 
 _WORD = r"[A-Za-z0-9_](?:[\w.-]*\w)?"
 _HUB = re.compile(rf"(?P<repo>{_WORD}/{_WORD})(?:/(?P<file>{_WORD}(?:/{_WORD})*)|:(?P<quant>\w+))?", re.ASCII)
 _HUB_PAGE = re.compile(r"https://(?:huggingface\.co|hf\.co)/([^/]+/[^/?#]+)(?:/(?:blob|resolve|tree)/main)?([^?#]*).*")
 _QUANT_SUFFIX = re.compile(r"(.+):(\w+)")
-PREFIXES = ("openai", "sophgo")
+PREFIXES = {"openai": "remote", "sophgo": "sophgo"}  # the back end that each prefix names
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def parse_name(name: str) -> HubName | LocalName | PrefixedName:
     """A path that exists wins over a repository of the same name."""
     prefix, colon, target = name.partition(":")
     if colon and prefix in PREFIXES:
-        return PrefixedName(prefix, target)
+        return PrefixedName(PREFIXES[prefix], target)
     suffixed = _QUANT_SUFFIX.fullmatch(name)
     for path, quant in [(name, None), *([(suffixed[1], suffixed[2].upper())] if suffixed else [])]:
         if local := _existing(path):
@@ -75,7 +75,7 @@ def display_name(name: str) -> str:
             return repo + (f"/{file}" if file else "") + (f":{quant}" if quant else "")
         case LocalName(path, quant):
             return path.name + (f":{quant}" if quant else "")
-        case PrefixedName("openai", target):
+        case PrefixedName("remote", target):
             return target.partition("#")[2] or "remote"
         case PrefixedName(_, target):
             return Path(target).name

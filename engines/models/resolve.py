@@ -6,14 +6,15 @@ import re
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from engines.errors import Unavailable
 from engines.models import choose
 from engines.models.convert.plan import CONVERTER_VERSION, RECIPES, SIDE_FILES, convert, is_checkpoint
 from engines.models.files import ModelFiles
 from engines.models.names import HubName, LocalName, PrefixedName, parse_name
 from engines.models.sources import Folder, Report, Repository, Source, require
 from engines.models.store import Record
-from engines.runtime.runner import Launch, Progress
+from engines.types.errors import Unavailable
+from engines.types.events import Progress
+from engines.types.model import Launch
 
 ONNX_SIDE_FILES = (*SIDE_FILES, "genai_config.json", "sentencepiece.model", "ice_text.model")
 _LOCATION = re.compile(rb"\n\x08location\x12([\x01-\x7f])")  # a tensor's key, then the length of its value

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any, Protocol
 
-from engines.errors import Unavailable
-from engines.limits import MEGABYTE
-from engines.runtime.runner import Progress
+from engines.types.errors import Unavailable
+from engines.types.events import Progress
+from engines.types.limits import MEGABYTE
 
 Report = Callable[[Progress], None]
 

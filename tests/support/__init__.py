@@ -8,7 +8,7 @@ import psutil
 from engines import ModelSettings, Quartet, Sampling, Settings
 
 ROOT = Path(__file__).resolve().parents[2]
-ASSETS = ROOT / "assets"
+EXAMPLES = ROOT / "assets/examples"
 
 CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 VISION = "HuggingFaceTB/SmolVLM-256M-Instruct"

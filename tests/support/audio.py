@@ -8,7 +8,7 @@ import numpy as np
 
 from engines import Limits
 from engines.media.audio import RATE, Recording
-from tests.support import ASSETS
+from tests.support import EXAMPLES
 
 
 def samples_of(audio):
@@ -16,11 +16,11 @@ def samples_of(audio):
 
 
 def note():
-    return samples_of(ASSETS / "speech.wav")
+    return samples_of(EXAMPLES / "speech.wav")
 
 
 def meeting():
-    return samples_of(ASSETS / "speech-meeting.mp3")
+    return samples_of(EXAMPLES / "speech-meeting.mp3")
 
 
 def silence(seconds):

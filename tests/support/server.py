@@ -15,7 +15,7 @@ import psutil
 from gradio_client import Client, handle_file
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support import ASSETS, ROOT, wait_until
+from tests.support import EXAMPLES, ROOT, wait_until
 
 
 def free_port():
@@ -88,6 +88,6 @@ def assert_four_tabs_answer(url):
         "/inject",
     }
     assert "Paris" in tabs.predict("What is the capital of France?", temperature=0, max_tokens=12, api_name="/chat")
-    assert "station" in tabs.predict(handle_file(ASSETS / "speech.wav"), api_name="/transcribe")
-    assert "cat" in tabs.predict(handle_file(ASSETS / "cat.jpg"), "What animal is this?", api_name="/vision").lower()
+    assert "station" in tabs.predict(handle_file(EXAMPLES / "speech.wav"), api_name="/transcribe")
+    assert "cat" in tabs.predict(handle_file(EXAMPLES / "cat.jpg"), "What animal is this?", api_name="/vision").lower()
     assert "Tokyo" in tabs.predict("What is the capital of {a}?", "a = Japan", api_name="/inject")[0]

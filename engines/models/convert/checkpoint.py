@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from engines.errors import Unavailable
+from engines.types.errors import Unavailable
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -6,12 +6,13 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from engines.errors import Unavailable
-from engines.models.catalogue import DEFAULT_QUANT
 from engines.models.files import ModelFiles
 from engines.models.sources import Report, Source, require
 from engines.models.store import build_once, slug
-from engines.runtime.runner import Launch, Progress
+from engines.types.catalogue import DEFAULT_QUANT
+from engines.types.errors import Unavailable
+from engines.types.events import Progress
+from engines.types.model import Launch
 
 CONVERTER_VERSION = 1
 

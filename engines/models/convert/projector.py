@@ -6,9 +6,9 @@ from pathlib import Path
 
 import gguf
 
-from engines.errors import Unavailable
 from engines.models.convert.checkpoint import Checkpoint
 from engines.models.convert.tensors import Tensor, write_gguf
+from engines.types.errors import Unavailable
 
 # Applied in order to each tensor's name.
 RENAMES = {

@@ -10,13 +10,13 @@ from typing import Any
 import gguf
 import numpy as np
 
-from engines.errors import Unavailable
-from engines.messages import Floats
 from engines.models.convert.checkpoint import Checkpoint
 from engines.models.convert.tensors import Tensor, write_gguf
 from engines.models.convert.vocabulary import add_vocabulary
+from engines.types.errors import Unavailable
+from engines.types.messages import Floats
 from native.errors import NativeError
-from native.llama_model import quantise
+from native.llama.model import quantise
 
 ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "qwen2": gguf.MODEL_ARCH.QWEN2, "qwen3": gguf.MODEL_ARCH.QWEN3}
 DIRECT_QUANTS = ("F32", "F16", "Q8_0")  # the others go through F16 and llama.cpp's quantiser

@@ -7,8 +7,8 @@ from typing import Any
 import gguf
 from gguf import TokenType
 
-from engines.errors import Unavailable
 from engines.models.convert.checkpoint import Checkpoint, chat_template
+from engines.types.errors import Unavailable
 
 # llama.cpp has its splitting rules built in, by name. Each is told by a part of the pre-tokenizer's JSON.
 SPLITTERS = {

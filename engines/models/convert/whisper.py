@@ -7,10 +7,10 @@ import numpy as np
 from gguf import GGMLQuantizationType as Type
 from numpy.typing import NDArray
 
-from engines.errors import Unavailable
 from engines.models.convert.checkpoint import Checkpoint
-from engines.text.pieces import byte_level_bytes
-from native.whisper import quantised
+from engines.models.pieces import byte_level_bytes
+from engines.types.errors import Unavailable
+from native.whisper.model import quantised
 
 MAGIC = 0x67676D6C
 FILE_TYPES = {"F16": 1, "Q4_0": 2, "Q4_1": 3, "Q8_0": 7, "Q5_0": 8, "Q5_1": 9, "IQ4_NL": 19}  # enum ggml_ftype

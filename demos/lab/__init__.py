@@ -1,0 +1,5 @@
+"""The embedding lab's tab."""
+
+from demos.lab.tab import build
+
+__all__ = ["build"]

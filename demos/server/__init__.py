@@ -1,0 +1,1 @@
+"""Putting the page and the routes on a port, behind one guard."""

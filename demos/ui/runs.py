@@ -1,0 +1,75 @@
+"""What each browser session has running in a tab, so that Stop and a closed page can end it.
+
+Gradio's own `cancels` cannot reach a generator that has not yielded yet, and gives it no chance to keep what
+is done. Here Stop cancels the job, and the handler runs to its end as if the answer had finished.
+"""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from html import escape
+from typing import Any, TypeVar
+
+import gradio as gr
+
+from demos.ui.widgets import current_page
+from demos.web.async_stream import follow
+from demos.web.visitors import visitor_of
+from engines import QuartetError, Stream
+
+T = TypeVar("T")
+
+# Seconds between updates of the page: short while the reader waits for the first words, then longer, since each
+# update costs Gradio and a browser on the same machine about as much CPU as a token costs the model.
+FIRST_FRAME, LAST_FRAME = 0.08, 0.5
+
+
+@contextmanager
+def shown_errors() -> Iterator[None]:
+    """The one place where errors for users become Gradio's. Its toasts render HTML."""
+    try:
+        yield
+    except QuartetError as error:
+        raise gr.Error(escape(str(error), quote=False), print_exception=False) from None
+
+
+class Run:
+    def __init__(self, request: gr.Request) -> None:
+        self.session = request.session_hash
+        self.visitor = visitor_of(request.request)
+        self.stopped = False
+        self._streams: list[Stream[Any]] = []
+
+    def follow(self, stream: Stream[T]) -> AsyncIterator[list[T]]:
+        self._streams.append(stream)
+        if self.stopped:
+            stream.cancel()
+        return follow(stream, FIRST_FRAME, LAST_FRAME)
+
+    def stop(self) -> None:
+        self.stopped = True
+        for stream in self._streams:
+            stream.cancel()
+
+
+class Runs:
+    """Make one in each tab, inside the Blocks context, and give `stop` to the tab's Stop button."""
+
+    def __init__(self) -> None:
+        self._running: set[Run] = set()
+        current_page().unload(self.stop)
+
+    @contextmanager
+    def begin(self, request: gr.Request) -> Iterator[Run]:
+        run = Run(request)
+        self._running.add(run)
+        try:
+            with shown_errors():
+                yield run
+        finally:
+            self._running.discard(run)
+            run.stop()
+
+    async def stop(self, request: gr.Request) -> None:
+        for run in self._running:
+            if run.session == request.session_hash:
+                run.stop()

@@ -1,0 +1,51 @@
+"""A tab's banner: how its model's start-up is going, or why it failed."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from html import escape
+from typing import Any
+
+import gradio as gr
+
+from demos.ui.runs import shown_errors
+from demos.ui.widgets import QUIET, current_page, progress_html
+from engines import Model
+
+POLL_SECONDS = 0.5
+
+
+def model_status(find: Callable[..., Model], picker: gr.Dropdown | None = None) -> None:
+    """`find` takes the picker's value, if there is a picker. The page is only updated while the model loads."""
+    with gr.Row(elem_classes="model-status", visible=False) as row:
+        banner = gr.HTML()
+        retry = gr.Button("Retry", size="sm", scale=0, visible=False)
+
+    async def watch(*choice: str) -> AsyncIterator[tuple[Any, ...]]:
+        with shown_errors():
+            model = find(*choice)
+            if model.status.state != "failed":
+                model.start()
+        shown = None
+        while shown is None or shown.state == "loading":
+            if model.status != shown:
+                shown = model.status
+                yield gr.Row(visible=bool(shown.detail)), _banner(model), gr.Button(visible=shown.state == "failed")
+            await asyncio.sleep(POLL_SECONDS if shown.state == "loading" else 0)
+
+    def restart(*choice: str) -> None:
+        with shown_errors():
+            find(*choice).start()
+
+    page = current_page()
+    inputs = [picker] if picker else []
+    outputs = [row, banner, retry]
+    gr.on([page.load, *(each.change for each in inputs)], watch, inputs, outputs, trigger_mode="multiple", **QUIET)
+    retry.click(restart, inputs, **QUIET).then(watch, inputs, outputs, **QUIET)
+
+
+def _banner(model: Model) -> str:
+    status = model.status
+    if status.state == "loading":
+        return progress_html(f"{model.name}: {status.detail}", status.fraction)
+    lead = f"{model.name} is not available. " if status.state == "failed" else ""
+    return f'<p class="notice {status.state}" role="alert">{escape(lead + status.detail)}</p>'

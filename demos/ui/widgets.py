@@ -1,0 +1,72 @@
+"""Small pieces that several tabs show."""
+
+from collections.abc import AsyncIterator, Sequence
+from html import escape
+from pathlib import Path
+from typing import Any, Literal
+
+import gradio as gr
+
+from engines import Model
+
+ASSETS = Path(__file__).resolve().parents[2] / "assets"
+EXAMPLE_FILES = ASSETS / "examples"
+
+# For events that only keep the page in step: no spinner, and not part of the API.
+QUIET: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
+# Updates that swap a message box's Send and Stop buttons. Gradio alters what it is given, so pass copies.
+IDLE: dict[str, Any] = gr.update(submit_btn=True, stop_btn=False)
+BUSY: dict[str, Any] = gr.update(submit_btn=False, stop_btn=True)
+
+# By component: the values that came from the page, or the updates that go back.
+Form = dict[Any, Any]
+Updates = AsyncIterator[Form]
+
+
+def current_page() -> gr.Blocks:
+    page = gr.context.Context.root_block
+    assert page, "tabs are built inside `with gr.Blocks()`"
+    return page
+
+
+def model_choices(models: Sequence[Model]) -> list[tuple[str, str]]:
+    """A picker is narrow, so owners are left out unless that makes two labels alike."""
+    labels = [model.name.rpartition("/")[2] for model in models]
+    named = zip(labels, (model.name for model in models), strict=True)
+    return [(label if labels.count(label) == 1 else name, name) for label, name in named]
+
+
+def conversation_view(placeholder: str, examples: list[Any], editable: Literal["user"] | None = None) -> gr.Chatbot:
+    """Its messages must come through `demos.markup`."""
+    return gr.Chatbot(
+        show_label=False,
+        placeholder=placeholder,
+        examples=examples,
+        editable=editable,
+        buttons=["copy"],
+        height="62vh",
+        min_height=360,
+        allow_tags=False,
+        group_consecutive_messages=False,
+        elem_classes="conversation",
+    )
+
+
+def scripted_html(script: str, elem_id: str, **options: Any) -> gr.HTML:
+    """A framed block that is run by a script in assets/js/, and styled there by its id."""
+    source = (ASSETS / "js" / script).read_text(encoding="utf-8")
+    return gr.HTML(js_on_load=source, elem_id=elem_id, container=True, apply_default_css=False, **options)
+
+
+def progress_html(label: str, fraction: float | None) -> str:
+    value = "" if fraction is None else f' value="{fraction:.3f}"'
+    return f'<div class="working" role="status"><span>{escape(label)}</span><progress{value}></progress></div>'
+
+
+def facts_html(*facts: str) -> str:
+    """A line of small figures, such as speed and length."""
+    return '<p class="facts">' + "".join(f"<span>{escape(fact)}</span>" for fact in facts if fact) + "</p>"
+
+
+def notice_html(text: str) -> str:
+    return f'<p class="notice" role="status">{escape(text)}</p>'

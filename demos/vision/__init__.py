@@ -1,0 +1,5 @@
+"""The vision tab."""
+
+from demos.vision.tab import build
+
+__all__ = ["build"]

@@ -1,5 +1,0 @@
-"""GGUF models on llama.cpp, with mtmd for pictures."""
-
-from engines.backends.llama.loading import load, uses_gpu
-
-__all__ = ["load", "uses_gpu"]

@@ -1,5 +1,0 @@
-"""A model on another server that speaks OpenAI's protocol: vLLM, SGLang, llama-server or Quartet."""
-
-from engines.backends.openai.runner import load
-
-__all__ = ["load"]

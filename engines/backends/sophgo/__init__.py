@@ -1,5 +1,0 @@
-"""Sophgo TPUs: today's .bmodel files on libbmrt, and the older libtpuchat and libqwenc."""
-
-from engines.backends.sophgo.loading import load
-
-__all__ = ["load"]

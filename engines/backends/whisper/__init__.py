@@ -1,5 +1,0 @@
-"""Whisper on whisper.cpp: find the speech, pack it into windows, encode each, and search for its words."""
-
-from engines.backends.whisper.runner import load, uses_gpu
-
-__all__ = ["load", "uses_gpu"]

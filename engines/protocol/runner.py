@@ -1,0 +1,58 @@
+"""The contract between a worker process and the back end that it hosts."""
+
+import threading
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from typing import Any
+
+from engines.types.model import ModelInfo
+
+# What a job yields is sent to its caller. Yielding None ends the job's turn.
+Turns = Generator[object | None, None, None]
+
+LOADING_ON_GPU = "Loading on the GPU"  # a worker that dies at this stage is started again without one
+
+
+@dataclass(frozen=True)
+class Job:
+    request: Any
+    visitor: str = ""
+    # Set from another thread, so a native abort callback can see it in the middle of a call.
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+
+class Runner:
+    """A loaded model. One thread calls every method, so a Runner needs no locks.
+
+    The worker gives each job a turn, calls `step`, and starts again. A job that is cancelled has its
+    generator closed, so `finally` is the place to release what it holds.
+    """
+
+    info: ModelInfo
+    threads: int = 1  # this worker's present share of the cores; updated from another thread
+
+    def run(self, job: Job) -> Turns:
+        raise NotImplementedError
+
+    def step(self) -> None:
+        """Do one short piece of the work that jobs share, such as a batch."""
+
+    def wake(self) -> None:
+        """Called from another thread when a job arrives or is cancelled, for a `step` that sleeps."""
+
+    def close(self) -> None:
+        """Free the handles."""
+
+
+class WaitingRunner(Runner):
+    """For a back end whose work runs on other threads. They call `wake` when a job has news."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Event()
+
+    def step(self) -> None:
+        self._changed.wait(1)
+        self._changed.clear()
+
+    def wake(self) -> None:
+        self._changed.set()

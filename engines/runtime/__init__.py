@@ -1,1 +1,0 @@
-"""Worker processes and their supervision."""

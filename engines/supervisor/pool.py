@@ -1,0 +1,101 @@
+"""The models of one server, and what they share: cores, memory and each visitor's allowance."""
+
+import threading
+from contextlib import suppress
+
+import psutil
+
+from engines.supervisor.model import Model
+from engines.supervisor.process import worker_environment
+from engines.types.errors import Busy, UnknownModel
+from engines.types.limits import MEGABYTE
+from engines.types.model import Launch
+from engines.types.settings import Role, Settings
+from native.cpu import usable_memory
+
+# Bytes that a worker is taken to need beyond its weights, until it has been measured.
+WORKER_OVERHEAD = 500 * MEGABYTE
+
+
+class Fleet:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.lock = threading.Condition()
+        self.models: list[Model] = []
+
+    def add(self, name: str, role: Role) -> Model:
+        """Register a model, or return the one already registered. Nothing is loaded yet."""
+        settings = self.settings
+        with self.lock:
+            for model in self.of(role):
+                if model.launch.name == name:
+                    return model
+            options = settings.for_model(name)
+            launch = Launch(name, role, options, settings.limits, settings.cache_dir, settings.threads)
+            model = Model(launch, self, worker_environment(settings))
+            if twins := sum(other.name.partition(" (")[0] == model.name for other in self.models):
+                model.name += f" ({twins + 1})"
+            self.models = [*self.models, model]
+            return model
+
+    def remove(self, model: Model) -> None:
+        with self.lock:
+            self.models = [other for other in self.models if other is not model]
+        model.close()
+
+    def of(self, *roles: Role) -> list[Model]:
+        return [model for role in roles for model in self.models if model.launch.role == role]
+
+    def find(self, name: str | None, *roles: Role) -> Model:
+        """A model by its name, or by its role for that role's default. No name means the first."""
+        candidates = self.of(*roles)
+        for model in candidates:
+            if not name or name in (model.name, model.launch.role):
+                return model
+        if not candidates:
+            raise UnknownModel(f"This server has no {roles[0]} model.")
+        choices = ", ".join(model.name for model in candidates)
+        raise UnknownModel(f"No model named {str(name)[:100]!r} can serve this request. Choose from: {choices}.")
+
+    def close(self) -> None:
+        for model in self.models:
+            model.close()
+
+    def admit(self, visitor: str) -> None:
+        """The empty name is the operator's own program, which has no allowance to exceed."""
+        limit = self.settings.limits.requests_per_visitor
+        if visitor and sum(model.visitors.count(visitor) for model in self.models) >= limit:
+            raise Busy(f"You have too many requests in flight; the limit (requests_per_visitor) is {limit}.")
+
+    def share_cores(self) -> None:
+        """Divide the threads among the workers that have jobs.
+
+        ggml's threads meet at a barrier after every operation. With more threads than cores, each barrier
+        waits for the operating system's next time slice, and all engines slow down many times over.
+        """
+        busy = [model for model in self.models if model.visitors and (not model.info or model.info.uses_cores)]
+        for rank, model in enumerate(busy):
+            share, spare = divmod(self.settings.threads, len(busy))
+            model.set_threads(max(1, share + (rank < spare)))
+
+    def make_room(self, model: Model) -> None:
+        """Unload idle chat models, least recently used first, until `model` fits the memory budget."""
+        if model.launch.role != "chat":
+            return
+        budget = self.settings.memory_mb * MEGABYTE if self.settings.memory_mb else usable_memory() // 2
+        loaded = [other for other in self.of("chat") if other.status.state == "ready" or other.visitors]
+        excess = sum(map(memory_of, loaded)) + model.size + WORKER_OVERHEAD - budget
+        for other in sorted(loaded, key=lambda other: other.last_used):
+            if excess > 0 and not other.visitors:
+                excess -= memory_of(other)
+                other.unload()
+        if excess > 0 and any(other.visitors for other in loaded) and model.status.state == "standby":
+            raise Busy(f"{model.name} does not fit the memory budget beside the models in use. Try again soon.")
+
+
+def memory_of(model: Model) -> int:
+    """Resident bytes of a model's worker."""
+    with suppress(psutil.Error):
+        if pid := model.pid:
+            return int(psutil.Process(pid).memory_info().rss)
+    return 0

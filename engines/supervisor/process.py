@@ -1,0 +1,105 @@
+"""The server's handle on one worker process."""
+
+import logging
+import os
+import queue
+import signal
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from engines.models.names import display_name
+from engines.protocol import wire
+from engines.types.model import Launch
+from engines.types.settings import Settings
+
+log = logging.getLogger("quartet.native")
+
+ROOT = Path(__file__).resolve().parents[2]
+ENVIRONMENT = {
+    # About 2 ms of spinning at a barrier. More starves other workers; with less, threads sleep between tokens.
+    "GOMP_SPINCOUNT": "100000",
+    # Large allocations ask for huge pages, which spares the TLB while weights stream past.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+    # numpy's own pool would compete with ggml's.
+    "OPENBLAS_NUM_THREADS": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+}
+
+
+def worker_environment(settings: Settings) -> dict[str, str]:
+    paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    own_build = ("LLAMA_CPP_LIB_PATH", "MTMD_CPP_LIB") if settings.llama_lib else ()
+    return {**ENVIRONMENT, **os.environ, **dict.fromkeys(own_build, str(settings.llama_lib)), "PYTHONPATH": paths}
+
+
+class WorkerProcess:
+    """The worker exits when its standard input closes, so it cannot outlive even a killed server."""
+
+    def __init__(self, launch: Launch, environment: Mapping[str, str]) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "engines.worker.main"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=environment,
+            start_new_session=True,  # Ctrl-C is for the server, which then stops its workers
+        )
+        self.pid = self._process.pid
+        self._name = display_name(launch.name)  # a remote model's full name holds its address
+        self._last_lines: deque[str] = deque(maxlen=8)
+        # Sending goes through a queue so that no caller ever waits on a full pipe.
+        self._outbox: queue.SimpleQueue[object | None] = queue.SimpleQueue()
+        self.send(launch)
+        threading.Thread(target=self._write, args=(self._process.stdin,), daemon=True).start()
+        self._logger = threading.Thread(target=self._log, args=(self._process.stderr,), daemon=True)
+        self._logger.start()
+
+    def send(self, message: object) -> None:
+        self._outbox.put(message)
+
+    def messages(self) -> Iterator[object]:
+        assert self._process.stdout
+        with self._process.stdout as pipe:
+            yield from wire.receive(pipe)
+
+    def stop(self) -> None:
+        self._outbox.put(None)
+        try:
+            self._process.wait(timeout=3)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
+    def post_mortem(self) -> str:
+        """Why the process ended, in words for a visitor. Its last lines go to the log."""
+        self.stop()
+        self._logger.join(timeout=1)
+        code = self._process.returncode
+        cause = (signal.strsignal(-code) or f"signal {-code}").lower() if code < 0 else f"exit status {code}"
+        log.warning("The worker of %s ended (%s) after:\n%s", self._name, cause, "\n".join(self._last_lines))
+        if code == -signal.SIGILL:
+            return f"{cause}: the native libraries were built for another CPU"
+        return cause
+
+    def _write(self, pipe: IO[bytes]) -> None:
+        with suppress(OSError), pipe:
+            for message in iter(self._outbox.get, None):
+                wire.send(pipe, message)
+
+    def _log(self, pipe: IO[bytes]) -> None:
+        level = logging.DEBUG
+        with pipe:
+            for raw in pipe:
+                line = raw.decode(errors="replace").rstrip()
+                self._last_lines.append(line)
+                # A Python traceback keeps the level of the line that announced it.
+                if not line.startswith((" ", "Traceback")) and not line.partition(":")[0].endswith("Error"):
+                    level = logging.ERROR if line.startswith("ERROR ") else logging.DEBUG
+                log.log(level, "%s: %s", self._name, line)

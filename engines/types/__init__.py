@@ -1,0 +1,1 @@
+"""Errors, settings, limits, messages, requests and events: the values that every other package shares."""

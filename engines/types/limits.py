@@ -1,0 +1,35 @@
+"""What one request may ask for. docs/limits.md explains each figure."""
+
+from dataclasses import dataclass
+
+from engines.types.errors import TooLarge
+
+MEGABYTE = 1_000_000
+
+
+@dataclass(frozen=True)
+class Limits:
+    upload_mb: int = 2000
+    body_mb: int = 100
+    json_depth: int = 64
+    json_values: int = 1_000_000
+    text_chars: int = 500_000
+    messages: int = 2000
+    output_tokens: int = 8192
+    grammar_chars: int = 50_000
+    images: int = 16
+    image_megapixels: int = 250
+    vector_mb: int = 256
+    audio_hours: int = 4
+    caption_lag_seconds: int = 120
+    embedding_inputs: int = 256
+    queue_depth: int = 64
+    requests_per_visitor: int = 32
+    file_minutes: int = 120
+
+    def check(self, name: str, amount: float, what: str) -> None:
+        """Refuse an amount past the limit `name`. `what` describes it, with `{}` for the number."""
+        limit = getattr(self, name)
+        if amount > limit:
+            shown = f"{amount:,}" if isinstance(amount, int) else f"{amount:,.1f}"
+            raise TooLarge(f"{what.format(shown)}; the limit ({name}) is {limit:,}.")

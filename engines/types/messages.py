@@ -1,0 +1,79 @@
+"""What a prompt is made of."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engines.types.errors import BadInput
+
+Floats = NDArray[np.float32]
+Speaker = Literal["system", "user", "assistant"]
+Detail = Literal["auto", "low", "high"]
+
+
+@dataclass(frozen=True)
+class Tokens:
+    ids: tuple[int, ...]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Floats that stand where token embeddings would. Only image encoders set the fields after the first."""
+
+    values: Floats  # [rows, width]
+    causal: bool = True  # False: the rows all see each other
+    positions: NDArray[np.int32] | None = None  # [4, rows] from zero, under M-RoPE
+    advance: int | None = None  # positions taken up, when not one for each row
+
+    def __post_init__(self) -> None:
+        with np.errstate(over="ignore"):
+            values = np.ascontiguousarray(self.values, np.float32)
+        if values.ndim != 2 or not values.size:
+            raise BadInput(f"Rows must have the shape [rows, width], not {list(values.shape)}.")
+        # One NaN would make every logit NaN, with no error from the library.
+        if not (finite := np.isfinite(values).all(axis=1)).all():
+            raise BadInput(f"Row {finite.argmin() + 1} holds NaN or infinity, or a value too large for float32.")
+        object.__setattr__(self, "values", values)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def whole(self) -> bool:
+        """Whether the rows must be evaluated in one batch and cached as one."""
+        return not self.causal or self.positions is not None
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """An image as a viewer would show it. `load_picture` makes one."""
+
+    pixels: NDArray[np.uint8]  # [height, width, 3]
+    detail: Literal["low", "high"]
+
+
+Span = Tokens | Rows
+Part = str | Tokens | Rows | Picture
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Speaker
+    content: str | tuple[Part, ...]
+
+    def __post_init__(self) -> None:
+        if self.role not in get_args(Speaker):
+            raise BadInput(f"A message's role must be system, user or assistant, not {str(self.role)[:40]!r}.")
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return (self.content,) if isinstance(self.content, str) else tuple(self.content)
+
+    @property
+    def text(self) -> str:
+        return "".join(part for part in self.parts if isinstance(part, str))

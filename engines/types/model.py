@@ -1,0 +1,39 @@
+"""A model as it is asked for, and as it is once loaded."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from engines.types.limits import Limits
+from engines.types.settings import ModelSettings, Role
+
+
+@dataclass(frozen=True)
+class Launch:
+    """All that a worker needs to find and load its model."""
+
+    name: str
+    role: Role
+    options: ModelSettings
+    limits: Limits
+    cache_dir: Path
+    threads: int
+    load: bool = True  # False: only fetch and convert
+    refresh: bool = False  # ask the Hub for a newer revision even when one is on disk
+    gpu_failed: bool = False  # an earlier attempt to load this model on the GPU failed or crashed
+
+    @property
+    def wants_gpu(self) -> bool:
+        return self.options.gpu_layers != 0 and not self.gpu_failed
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """What a loaded model can do. The page shows, and the engines accept, only this."""
+
+    backend: str
+    features: frozenset[str] = frozenset()
+    context: int = 0  # tokens in one conversation
+    width: int = 0  # floats in one embedding row
+    card: tuple[tuple[str, str], ...] = ()  # labels and values to display
+    notice: str = ""  # something the operator should know, such as a fall-back to the CPU
+    uses_cores: bool = True  # False when another machine does the work

@@ -1,0 +1,130 @@
+"""Opening a GGUF model and assembling its Runner."""
+
+import logging
+from contextlib import ExitStack
+
+from engines.models.files import ModelFiles
+from engines.protocol.runner import Runner
+from engines.types.errors import Unavailable
+from engines.types.limits import MEGABYTE
+from engines.types.model import Launch, ModelInfo
+from engines.types.settings import ModelSettings
+from engines.worker.backends.llama.decoder import SAMPLER_FEATURES, LlamaDecoder
+from engines.worker.backends.llama.pictures import MAX_IMAGE_ROWS, picture_layout
+from engines.worker.backends.llama.token_table import open_table
+from engines.worker.generation.decoder import POOL_CONTEXTS, Capacity
+from engines.worker.generation.prompt.builder import Prompter
+from engines.worker.generation.prompt.tiles import TileEncoder
+from engines.worker.generation.runner import TextRunner
+from native.cpu import usable_memory
+from native.errors import NativeError
+from native.llama.context import ContextOptions, LlamaContext
+from native.llama.library import llama
+from native.llama.model import LlamaModel
+from native.llama.mtmd import Projector
+
+log = logging.getLogger(__name__)
+
+BATCH = 512
+MAX_SCORE_BYTES = 1000 * MEGABYTE
+NO_GPU = "The installed llama.cpp finds no GPU, so this model runs on the CPU."
+
+# What llama.cpp's log says, and what that means for the person who chose the model.
+CAUSES = {
+    "file bounds": "The model file is truncated. Delete it and download it again.",
+    "unknown model architecture": "Unsupported architecture: this llama.cpp does not know the model's kind.",
+    "magic": "The model file is not in GGUF format.",
+    "failed to read": "The model file is truncated or damaged. Delete it and download it again.",
+    "mismatch between text model": "The projector belongs to another model.",
+    "alloc": "There is not enough memory for the model and its context.",
+}
+
+
+def uses_gpu(launch: Launch) -> bool:
+    try:
+        return bool(llama().llama_supports_gpu_offload()) and launch.wants_gpu
+    except (OSError, RuntimeError, AttributeError) as error:
+        log.error("%s", error)
+        raise Unavailable("The llama.cpp library is missing or does not fit. Run `python app.py doctor`.") from None
+
+
+def load(files: ModelFiles, launch: Launch) -> Runner:
+    wanted = launch.options.gpu_layers
+    try:
+        if uses_gpu(launch):
+            return _assemble(files, launch, wanted if isinstance(wanted, int) else -1, "")
+        return _assemble(files, launch, 0, "" if wanted in (0, "auto") else NO_GPU)
+    except NativeError as error:
+        log.error("%s", error)
+        known = (cause for sign, cause in CAUSES.items() if sign in str(error))
+        raise Unavailable(next(known, "llama.cpp could not load it. The server's log has the details.")) from None
+
+
+def _assemble(files: ModelFiles, launch: Launch, gpu_layers: int, notice: str) -> Runner:
+    options = launch.options
+    with ExitStack() as handles:
+        # Weights that are read get huge pages and decode a tenth faster; mapped ones can be paged out.
+        mmap = files.size > usable_memory() / 4 if options.mmap is None else options.mmap
+        model = LlamaModel(files.weights, gpu_layers=gpu_layers, mmap=mmap, mlock=options.mlock)
+        handles.callback(model.close)
+        prompter = Prompter(model.vocabulary, options.chat_template or model.metadata("tokenizer.chat_template"))
+        tiles, batch = None, BATCH
+        if files.projector:
+            projector = Projector(files.projector, model, threads=launch.threads, gpu=gpu_layers != 0)
+            handles.callback(projector.close)
+            if not projector.sees:
+                raise Unavailable("The model's projector is not for images.")
+            layout = picture_layout(files.projector, projector, model.vocabulary)
+            tiles, batch = TileEncoder(layout, options.tile_cache_mb * MEGABYTE), MAX_IMAGE_ROWS
+        context, capacity = _open_context(model, options, batch, launch.threads, gpu_layers)
+        handles.callback(context.close)
+        table = open_table(files.weights, model)
+        features = {*SAMPLER_FEATURES, "embeddings"}
+        features |= {"images"} if tiles else set()
+        features |= {"prompt_embeds", "input_embeddings"} if table else set()
+        card = _card(model, files, capacity, gpu_layers)
+        info = ModelInfo("llama.cpp", frozenset(features), capacity.context, model.input_width, card, notice)
+        decoder = LlamaDecoder(model.vocabulary, context, capacity, handles.pop_all())
+        return TextRunner(launch, info, decoder, prompter, table, tiles)
+
+
+def _open_context(
+    model: LlamaModel, options: ModelSettings, batch: int, threads: int, gpu_layers: int
+) -> tuple[LlamaContext, Capacity]:
+    length = options.context or model.trained_context
+    if not (options.rope_scale or options.rope_base):  # past its training, a model's answers fall apart
+        length = min(length, model.trained_context)
+    cells = max(length, options.cache_tokens or POOL_CONTEXTS * length)
+    slots = 2 * options.parallel
+    # Plain attention needs an unquantised cache, and a buffer for its scores. See kv_swap.py for the gain.
+    needs_flash = options.kv_type.startswith("q") or model.recurrent or model.multi_rope
+    suits_flash = gpu_layers != 0 or 4 * cells * batch * model.heads > MAX_SCORE_BYTES
+    settings = ContextOptions(
+        cells=cells,
+        sequences=slots,
+        batch=batch,
+        threads=threads,
+        kv_type=options.kv_type,
+        flash=needs_flash or (suits_flash if options.flash_attention is None else options.flash_attention),
+        rope_scaling=options.rope_scaling,
+        rope_scale=options.rope_scale,
+        rope_base=options.rope_base,
+        yarn_original_context=options.yarn_original_context,
+    )
+    context = LlamaContext(model, settings)
+    return context, Capacity(length, cells, slots, options.parallel, context.batch, can_cut=not model.recurrent)
+
+
+def _card(model: LlamaModel, files: ModelFiles, capacity: Capacity, gpu_layers: int) -> tuple[tuple[str, str], ...]:
+    entries = {
+        "Name": model.metadata("general.name"),
+        "Architecture": model.metadata("general.architecture"),
+        "Parameters": f"{model.parameters / 1e6:,.0f} million",
+        "Weights": f"{model.quantisation}, {files.size / MEGABYTE:,.0f} MB",
+        "Layers": f"{model.layers}, of width {model.input_width}",
+        "Vocabulary": f"{model.vocabulary.size:,} tokens",
+        "Context": f"{capacity.context:,} tokens (trained for {model.trained_context:,})",
+        "Licence": model.metadata("general.license"),
+        "Runs on": "GPU" if gpu_layers else "CPU",
+    }
+    return tuple((label, value) for label, value in entries.items() if value)

@@ -1,0 +1,112 @@
+"""ChatGLM-6B's text: its tokenizer, its rounds, and the tidying that its users expect of an answer."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from engines.models.pieces import open_sentencepiece, piece_bytes
+from engines.types.errors import Unavailable
+from engines.types.messages import Tokens
+from engines.types.requests import Generate
+from engines.types.sampling import Sampling
+from engines.worker.generation.output.text_stream import TextStream
+from engines.worker.generation.prompt.builder import Laid, Prompter
+from engines.worker.generation.runner import TextRunner
+
+POSITIONS = 2048
+DEFAULTS = Sampling(temperature=0.95, top_p=0.7)
+# A first question goes bare. The model knows no system role, so such text simply comes first.
+TEMPLATE = (
+    "{% set round = namespace(number=0) %}"
+    "{% if messages | length == 1 %}{{ messages[0].content }}{% else %}"
+    "{% for m in messages %}"
+    "{% if m.role == 'user' %}[Round {{ round.number }}]\n问：{% set round.number = round.number + 1 %}"
+    "{% elif m.role == 'assistant' %}答：{% endif %}{{ m.content }}\n"
+    "{% endfor %}答：{% endif %}"
+)
+
+_SPACES = {"<n>": "\n", "<|tab|>": "\t", **{f"<|blank_{count}|>": " " * count for count in range(2, 81)}}
+_SPACE_NAMES = {text: name for name, text in _SPACES.items()}
+_CONTROLS = ("[gMASK]", "<sop>", "<eop>", "[MASK]", "[sMASK]", "<unused_0>", "<ENC>", "<dBLOCK>")
+_CONTROL = re.compile(f"({'|'.join(map(re.escape, _CONTROLS[:3]))})")
+# Just inside each name that SentencePiece would take for the token itself.
+_INSIDE_NAME = re.compile(rf"(?<=[<\[])(?={'|'.join(re.escape(name[1:]) for name in (*_SPACES, *_CONTROLS))})")
+
+_PLACEHOLDER, _TRAINED = "[[训练时间]]", "2023年"
+_FULL_WIDTH = dict(zip(",!:;?", "，！：；？", strict=True))
+_BESIDE_HAN = re.compile(r"(?<=[\u4e00-\u9fff])[,!:;?]|[,!:;?](?=[\u4e00-\u9fff])")
+_STARTS = "|".join(re.escape(_PLACEHOLDER[:length]) for length in range(len(_PLACEHOLDER)))
+_UNDECIDED = re.compile(rf"(?:[,!:;?]|{_STARTS})\Z")
+
+
+class ChatGlmVocabulary:
+    adds_bos = False
+
+    def __init__(self, path: Path) -> None:
+        self._pieces = pieces = open_sentencepiece(path)
+        self.size: int = pieces.vocab_size()
+        self.control_tokens = {name: n for name in _CONTROLS if (n := pieces.piece_to_id(name)) != pieces.unk_id()}
+        if missing := [name for name in _CONTROLS[:3] if name not in self.control_tokens]:
+            raise Unavailable(f"{path.name} is not ChatGLM-6B's tokenizer: it lacks {missing[0]}.")
+        self.bos: int | None = self.control_tokens["<sop>"]
+        self.eos: int | None = self.control_tokens["<eop>"]
+
+    def encode(self, text: str, *, special: bool = False) -> list[int]:
+        ids: list[int] = []
+        for index, part in enumerate(_CONTROL.split(text) if special else [text]):
+            if index % 2:
+                ids.append(self.control_tokens[part])
+                continue
+            for run in _INSIDE_NAME.split(part):
+                ids += self._encode(run, opening=not ids)
+        return ids
+
+    def piece(self, token: int, *, special: bool = False) -> bytes:
+        pieces = self._pieces
+        name: str = pieces.id_to_piece(token)
+        if name in self.control_tokens or pieces.is_control(token) or pieces.is_unknown(token):
+            return name.encode() if special else b""
+        return piece_bytes(_SPACES.get(name, name))
+
+    def ends_text(self, token: int) -> bool:
+        return token == self.eos
+
+    def _encode(self, text: str, *, opening: bool) -> list[int]:
+        text = re.sub(r"[\n\t]| {2,80}", lambda match: _SPACE_NAMES[match[0]], text)
+        if opening:
+            return list(self._pieces.encode(text))
+        # SentencePiece puts a space before a text. Here a newline takes it, and both are dropped.
+        ids = self._pieces.encode("<n>" + text)
+        return list(ids[ids.index(self._pieces.piece_to_id("<n>")) + 1 :])
+
+
+class ChatGlmPrompter(Prompter):
+    def _finish(self, laid: list[Laid]) -> list[Laid]:
+        """The model answers by filling in [gMASK], from <sop> on."""
+        laid = super()._finish(laid)
+        mask, start = (self._vocabulary.control_tokens[name] for name in ("[gMASK]", "<sop>"))
+        written = any(isinstance(part, Tokens) and start in part.ids for part in laid)
+        return laid if written or not laid else [*laid, Tokens((mask, start))]
+
+
+class TidyStream(TextStream):
+    """Also holds back an ending that the next character could change."""
+
+    def __init__(self, stops: Sequence[str]) -> None:
+        super().__init__(stops, skip_space=True)
+        self._before = self._undecided = ""
+
+    def push(self, piece: bytes | str, *, last: bool = False) -> str:
+        new = piece if isinstance(piece, str) else self._utf8.decode(piece, last)
+        text = self._before + (self._undecided + new).replace(_PLACEHOLDER, _TRAINED)
+        start = len(self._before)
+        undecided = _UNDECIDED.search(text, start)
+        end = undecided.start() if undecided and not last else len(text)
+        self._before, self._undecided = text[:end][-1:], text[end:]
+        return super().push(_BESIDE_HAN.sub(lambda match: _FULL_WIDTH[match[0]], text)[start:end], last=last)
+
+
+class ChatGlmRunner(TextRunner):
+    def _text(self, request: Generate) -> TextStream:
+        exact = request.raw or request.sampling.json_schema is not None  # full-width commas would break JSON
+        return super()._text(request) if exact else TidyStream(request.sampling.stop)

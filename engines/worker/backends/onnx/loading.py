@@ -1,0 +1,132 @@
+"""Opening an ONNX graph and assembling its Runner."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from engines.models.convert.checkpoint import chat_template, read_json
+from engines.models.files import ModelFiles
+from engines.protocol.runner import Runner
+from engines.types.errors import Unavailable
+from engines.types.limits import MEGABYTE
+from engines.types.model import Launch, ModelInfo
+from engines.types.sampling import DEFAULTS
+from engines.worker.backends.onnx import chatglm
+from engines.worker.backends.onnx.decoder import OnnxDecoder, OnnxModel
+from engines.worker.backends.onnx.graph import CHATGLM, Graph
+from engines.worker.generation.decoder import POOL_CONTEXTS, Capacity, Vocabulary
+from engines.worker.generation.json_vocabulary import JsonVocabulary
+from engines.worker.generation.output.numpy_sampler import SAMPLER_FEATURES
+from engines.worker.generation.prompt.builder import Prompter
+from engines.worker.generation.runner import TextRunner
+from native.errors import NativeError
+from native.onnx import CPU, OnnxCache, OnnxSession, onnxruntime
+
+log = logging.getLogger(__name__)
+
+BATCH = 256  # most graphs return logits for every token of a run, at up to 1 MB each
+GPU_PROVIDERS = ("CUDAExecutionProvider", "DmlExecutionProvider")  # used unasked
+
+# What ONNX Runtime says, and what that means for the person who chose the model.
+CAUSES = {
+    "protobuf parsing failed": "The model file is truncated or not in ONNX format.",
+    "does not have a graph": "The model file is truncated or not in ONNX format.",
+    "external": "A file of the graph's weights is missing or truncated.",
+    "ir version": "The graph is newer than this ONNX Runtime.",
+    "not a registered": "The graph uses an operator that this ONNX Runtime lacks.",
+    "not_implemented": "The graph uses an operator that this ONNX Runtime lacks.",
+    "alloc": "There is not enough memory for the model.",
+}
+
+
+def uses_gpu(launch: Launch) -> bool:
+    return bool(_accelerators(launch))
+
+
+def load(files: ModelFiles, launch: Launch) -> Runner:
+    try:
+        return _assemble(files, launch, _accelerators(launch))
+    except NativeError as error:
+        log.error("%s", error)
+        known = (cause for sign, cause in CAUSES.items() if sign in str(error).lower())
+        raise Unavailable(next(known, "ONNX Runtime could not run it. The server's log has the details.")) from None
+
+
+def _wanted(launch: Launch) -> list[str]:
+    """The providers to prefer to the CPU's. A setting may leave out the ending of their names."""
+    options = launch.options
+    if options.onnx_providers is not None:
+        names = (name.removesuffix("ExecutionProvider") + "ExecutionProvider" for name in options.onnx_providers)
+        return [name for name in names if name != CPU]
+    available = onnxruntime().get_available_providers()
+    return [name for name in GPU_PROVIDERS if name in available and options.gpu_layers != 0]
+
+
+def _accelerators(launch: Launch) -> list[str]:
+    available = onnxruntime().get_available_providers()
+    return [] if launch.gpu_failed else [name for name in _wanted(launch) if name in available]
+
+
+def _assemble(files: ModelFiles, launch: Launch, accelerators: list[str]) -> Runner:
+    options, path = launch.options, files.weights[0]
+    side_files = {file.name: file for file in files.weights[1:]}
+    config = _config(side_files)
+    profile = options.onnx_profile and options.onnx_profile.expanduser() / path.stem
+    if profile:
+        profile.parent.mkdir(parents=True, exist_ok=True)
+    session = OnnxSession(path, [*accelerators, CPU], threads=launch.threads, profile=profile)
+    graph = Graph(session.inputs, session.outputs)
+    model = OnnxModel(session, graph, graph.layout(config["head_size"], in_place=config["in_place"]))
+    # A trial run shows a broken graph now, and not to the first visitor.
+    rows, width = OnnxCache(session, model.layout).run(graph.feeds((0, 0), 0, 1), 2, 2).shape
+    if rows < 2:  # only the last token's logits come out, so guesses cannot be checked
+        launch = replace(launch, options=replace(options, speculate=False))
+
+    vocabulary: Vocabulary
+    if graph.family is CHATGLM:
+        found = next((file for name, file in side_files.items() if name.endswith(".model")), None)
+        if not found:
+            raise Unavailable("The model's sentencepiece.model is missing.")
+        vocabulary, positions, defaults = chatglm.ChatGlmVocabulary(found), chatglm.POSITIONS, chatglm.DEFAULTS
+        prompter: Prompter = chatglm.ChatGlmPrompter(vocabulary, options.chat_template or chatglm.TEMPLATE)
+    else:
+        vocabulary, positions, defaults = JsonVocabulary(side_files), config["positions"], DEFAULTS
+        prompter = Prompter(vocabulary, options.chat_template or chat_template(side_files))
+    vocabulary.size = min(vocabulary.size, width)
+    capacity = _capacity(launch, positions, whole=graph.whole_prompts)
+
+    card = (
+        ("Graph", f"{path.name} ({graph.family.name}), {files.size / MEGABYTE:,.0f} MB"),
+        ("Layers", str(graph.layers)),
+        ("Vocabulary", f"{vocabulary.size:,} tokens"),
+        ("Context", f"{capacity.context:,} tokens"),
+        ("Runs on", session.providers[0]),
+    )
+    absent = [name for name in _wanted(launch) if name not in session.providers]
+    notice = f"{' and '.join(absent)} cannot be used, so this model runs on {session.providers[0]}." if absent else ""
+    info = ModelInfo("ONNX Runtime", SAMPLER_FEATURES, capacity.context, 0, card, notice)
+    runner = chatglm.ChatGlmRunner if graph.family is CHATGLM else TextRunner
+    return runner(launch, info, OnnxDecoder(model, vocabulary, capacity, defaults), prompter)
+
+
+def _capacity(launch: Launch, positions: int | None, *, whole: bool) -> Capacity:
+    options = launch.options
+    context = min(filter(None, (options.context, positions)))
+    # A graph that reads prompts whole gains nothing from the caches of past conversations.
+    cells = max(context, options.cache_tokens or (1 if whole else POOL_CONTEXTS) * context)
+    slots = (1 if whole else 2) * options.parallel
+    return Capacity(context, cells, slots, options.parallel, BATCH, can_cut=not whole, first_piece=whole * context)
+
+
+def _config(side_files: Mapping[str, Path]) -> dict[str, Any]:
+    """What the graph does not tell, from onnxruntime-genai's config or else from transformers'."""
+    genai, usual = (read_json(side_files[n]) if n in side_files else {} for n in ("genai_config.json", "config.json"))
+    model = genai.get("model", {})
+    even_share = usual.get("hidden_size", 0) // usual.get("num_attention_heads", 1)
+    return {
+        "head_size": model.get("decoder", {}).get("head_size") or usual.get("head_dim") or even_share or None,
+        "positions": model.get("context_length") or usual.get("max_position_embeddings") or usual.get("n_positions"),
+        "in_place": genai.get("search", {}).get("past_present_share_buffer", False),
+    }

@@ -1,0 +1,33 @@
+"""Which Runner opens which files, and on which device."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from importlib import import_module
+
+from engines.models.files import ModelFiles
+from engines.protocol.runner import LOADING_ON_GPU, Runner
+from engines.types.errors import Unavailable
+from engines.types.events import Progress
+from engines.types.model import Launch
+
+GPU_FAILED = "Loading on the GPU failed, so this model runs on the CPU."
+
+
+def open_runner(files: ModelFiles, launch: Launch, report: Callable[[Progress], None]) -> Runner:
+    """Each back end is a module of this package with a `load` function, imported only when it is needed.
+
+    One that can do without its GPU also has `uses_gpu`, which says whether `load` will try one.
+    """
+    report(Progress("Loading"))
+    backend = import_module(f"{__package__}.{files.backend}")
+    load: Callable[[ModelFiles, Launch], Runner] = backend.load
+    if hasattr(backend, "uses_gpu") and backend.uses_gpu(launch):
+        report(Progress(LOADING_ON_GPU))
+        try:
+            return load(files, launch)
+        except Unavailable:  # the back end has logged the cause
+            return open_runner(files, replace(launch, gpu_failed=True), report)
+    runner = load(files, launch)
+    if launch.gpu_failed:
+        runner.info = replace(runner.info, notice=GPU_FAILED)
+    return runner

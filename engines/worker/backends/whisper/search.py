@@ -1,0 +1,72 @@
+"""Choosing a window's tokens: beam search, of which greedy search is the narrowest, or sampling."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from engines.types.messages import Floats
+from engines.types.transcription import compression_ratio
+from engines.worker.backends.whisper.vocabulary import TICK, Vocabulary
+from engines.worker.logits import likeliest
+
+MAX_COMPRESSION = 2.4  # text that shrinks further is a loop; Whisper's authors chose the figure
+END_SLACK = 0.25  # seconds; a phrase that closes this near the end of the speech is the last
+
+
+@dataclass(frozen=True, eq=False)
+class Guess:
+    tokens: tuple[int, ...] = ()
+    logprobs: tuple[float, ...] = ()
+    clocks: tuple[Floats, ...] = ()  # before each token, the logits of the timestamps: how far the model has heard
+    ended: bool = False
+
+    @property
+    def score(self) -> float:
+        return sum(self.logprobs) / max(1, len(self.logprobs))
+
+
+def loops(text: bytes) -> bool:
+    return compression_ratio(text) > MAX_COMPRESSION
+
+
+@dataclass(frozen=True)
+class Search:
+    logits: Callable[[Sequence[int]], Floats]  # of what follows these tokens
+    vocabulary: Vocabulary
+    speech_end: float  # seconds
+    most_tokens: int
+
+    def run(self, width: int, temperature: float) -> Guess:
+        """The best guess. It has not `ended` if it looped or ran out of tokens."""
+        width = 1 if temperature else width
+        noise = np.random.default_rng(round(temperature * 100))
+        beams: list[Guess] = [Guess()]
+        done: list[Guess] = []
+        while beams and len(done) < width:
+            # In this order neighbours share the longest prefix, which the decoder need not run again.
+            beams.sort(key=lambda beam: beam.tokens)
+            grown = [guess for beam in beams for guess in self._grow(beam, width, temperature, noise)]
+            best = sorted(grown, key=lambda guess: -sum(guess.logprobs))[:width]
+            beams = [guess for guess in best if not (guess.ended or self._stuck(guess))]
+            done += [guess for guess in best if guess not in beams]
+        return max(done, key=lambda guess: (guess.ended, guess.score))
+
+    def _grow(self, beam: Guess, width: int, temperature: float, noise: np.random.Generator) -> list[Guess]:
+        logits = self.logits(beam.tokens)
+        logprobs = self.vocabulary.allowed(logits, beam.tokens)
+        ranks = logprobs + noise.gumbel(0, temperature, len(logprobs)).astype(np.float32) if temperature else logprobs
+        clocks = (*beam.clocks, logits[self.vocabulary.time :].copy())
+        return [
+            Guess((*beam.tokens, token), (*beam.logprobs, float(logprobs[token])), clocks, self._ends(beam, token))
+            for token in likeliest(ranks, width)
+            if np.isfinite(logprobs[token])
+        ]
+
+    def _ends(self, beam: Guess, token: int) -> bool:
+        """Left to go on past the speech, a model with a shortened window says it all again."""
+        past = bool(beam.tokens) and (token - self.vocabulary.time) * TICK >= self.speech_end - END_SLACK
+        return token == self.vocabulary.end or (past and token >= self.vocabulary.time)
+
+    def _stuck(self, guess: Guess) -> bool:
+        return len(guess.tokens) >= self.most_tokens or loops(self.vocabulary.text(guess.tokens[-80:]))

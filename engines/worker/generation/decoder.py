@@ -1,0 +1,84 @@
+"""What a back end provides in order to share the scheduler, the prefix cache and the text stream."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from engines.types.messages import Floats, Span
+from engines.types.sampling import Sampling
+
+POOL_CONTEXTS = 2  # the KV pool holds this many full conversations, and any number of shorter ones
+
+
+class Vocabulary(Hashable, Protocol):
+    size: int
+    bos: int | None
+    eos: int | None
+    adds_bos: bool
+
+    @property
+    def control_tokens(self) -> Mapping[str, int]: ...
+
+    def encode(self, text: str, *, special: bool = False) -> list[int]:
+        """Adds no BOS. The text of a control token is plain text unless `special`."""
+
+    def piece(self, token: int, *, special: bool = False) -> bytes: ...
+
+    def ends_text(self, token: int) -> bool: ...
+
+
+class Sampler(Protocol):
+    def sample(self, logits: Floats) -> int:
+        """Choose a token and remember it."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Capacity:
+    context: int  # cells for one sequence
+    cells: int  # for all sequences together
+    slots: int  # sequences held, running or cached
+    parallel: int  # sequences running
+    batch: int  # entries in one step
+    can_cut: bool = True  # False: a slot is only ever extended, copied whole or emptied
+    first_piece: int = 0  # if set, a prompt starts from an empty slot, with up to this many entries in one piece
+    greedy_only: bool = False  # True: the model names one token, and its logits only stand for that choice
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One sequence's part of a step."""
+
+    slot: int
+    position: int
+    span: Span
+    outputs: int  # how many of the last entries to return logits for
+    hidden: bool = False  # return final hidden states instead of logits
+
+
+class Memory(Protocol):
+    def cut(self, slot: int, position: int) -> None:
+        """Forget `position` and all that follows."""
+
+    def copy(self, source: int, target: int, position: int) -> None:
+        """Fill the empty `target` with what `source` holds before `position`."""
+
+
+class Decoder(Memory, Protocol):
+    @property
+    def vocabulary(self) -> Vocabulary: ...
+
+    @property
+    def capacity(self) -> Capacity: ...
+
+    def decode(self, pieces: Sequence[Piece], threads: int) -> list[Floats]:
+        """For each piece, [outputs, vocabulary]. The caller may change the arrays until the next call."""
+
+    def rest(self) -> None:
+        """No sequence is running, so there is time for upkeep."""
+
+    def sampler(self, sampling: Sampling, history: Sequence[int]) -> Sampler:
+        """The caller applies `logit_bias` and `json_schema` to the logits first."""
+
+    def close(self) -> None: ...

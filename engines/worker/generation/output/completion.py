@@ -1,0 +1,103 @@
+"""One answer in the making: logits in, events out."""
+
+import numpy as np
+
+from engines.types.errors import BadInput
+from engines.types.events import Candidate, Choice, Delta
+from engines.types.messages import Floats
+from engines.types.requests import Generate
+from engines.worker.generation.batcher import Task
+from engines.worker.generation.decoder import Decoder
+from engines.worker.generation.drafting import Lookup
+from engines.worker.generation.output.meter import Meter
+from engines.worker.generation.output.schema import SchemaMask
+from engines.worker.generation.output.text_stream import TextStream
+from engines.worker.generation.scheduler import Sequence
+from engines.worker.logits import likeliest, log_softmax
+
+
+class Completion(Task):
+    def __init__(
+        self, sequence: Sequence, request: Generate, decoder: Decoder, text: TextStream, meter: Meter, limit: int
+    ) -> None:
+        super().__init__(sequence)
+        self._sampling = sampling = request.sampling
+        self._vocabulary = decoder.vocabulary
+        self._meter = meter
+        self._keys = sequence.prompt.keys
+        self._prompt_tokens = len(self._keys)
+        self._limit = min(sampling.max_tokens or limit, limit, decoder.capacity.context - self._prompt_tokens)
+        self._text = text
+        self._lookup = Lookup(self._keys)
+        self._guessed = 0
+        self._schema = None if sampling.json_schema is None else SchemaMask(sampling.json_schema, self._vocabulary)
+        self._sampler = decoder.sampler(sampling, [key for key in self._keys if key >= 0])
+
+    def guess(self, cost: float) -> tuple[int, ...]:
+        return self._lookup.draft(cost, self._limit - self._meter.tokens - 1)
+
+    def consume(self, outputs: Floats) -> None:
+        """Row 0 follows the prompt. Each further row follows a guess, and counts only if that was right."""
+        for logits, guess in zip(outputs, (*self.sequence.draft, None), strict=False):
+            token = self._emit(logits)
+            if self.done or token != guess:
+                return
+            self._guessed += 1
+
+    def close(self) -> None:
+        self._sampler.close()
+
+    def _emit(self, logits: Floats) -> int:
+        if not np.isfinite(logits.max()):
+            raise BadInput("The model's output overflowed. Injected rows may be far too large.")
+        logprobs = None if self._sampling.logprobs is None else log_softmax(logits)
+        token = self._sample(logits)
+        self._keys.append(token)
+        self._lookup.observe()
+        self._meter.tick()
+
+        ended = self._vocabulary.ends_text(token)
+        text = "" if ended else self._text.push(self._vocabulary.piece(token))
+        self.done = ended or self._text.stopped or self._meter.tokens >= self._limit
+        if self.done:
+            text += self._text.flush()
+        choices = () if logprobs is None or ended else (self._choice(token, logprobs),)
+        if text or choices:
+            self.events.append(Delta(text, choices))
+        if self.done:
+            cut_short = not (ended or self._text.stopped)
+            counts = self._prompt_tokens, self.sequence.cached or 0, self._guessed
+            self.events.append(self._meter.finished("length" if cut_short else "stop", *counts))
+        return token
+
+    def _sample(self, logits: Floats) -> int:
+        for token, bias in self._sampling.logit_bias.items():
+            logits[token] += bias
+        if self._schema:
+            self._schema.apply(logits)
+        token = self._sampler.sample(logits)
+        if self._schema:
+            self._schema.accept(token)
+        return token
+
+    def _choice(self, token: int, logprobs: Floats) -> Choice:
+        def candidate(token: int) -> Candidate:
+            return Candidate(token, self._vocabulary.piece(token, special=True), float(logprobs[token]))
+
+        return Choice(candidate(token), tuple(map(candidate, likeliest(logprobs, self._sampling.logprobs or 0))))
+
+
+class Pooling(Task):
+    """The mean of a text's final hidden states."""
+
+    def __init__(self, sequence: Sequence) -> None:
+        super().__init__(sequence)
+        self._chunks: list[Floats] = []
+
+    def consume(self, outputs: Floats) -> None:
+        self._chunks.append(outputs.sum(axis=0))
+        self.done = len(outputs) == self.sequence.pending
+
+    def vector(self) -> Floats:
+        total: Floats = np.sum(self._chunks, axis=0)
+        return total / np.float32(np.linalg.norm(total) or 1)

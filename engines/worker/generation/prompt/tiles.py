@@ -1,0 +1,68 @@
+"""Pictures to rows: each distinct tile is encoded once, and one tile is one turn."""
+
+import hashlib
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from cachetools import LRUCache
+from numpy.typing import NDArray
+
+from engines.types.events import Progress
+from engines.types.messages import Picture, Rows, Span, Tokens
+from engines.worker.generation.prompt.builder import Laid
+
+
+@dataclass(frozen=True)
+class Tile:
+    """One pass of the image encoder that has yet to run."""
+
+    key: bytes  # equal for tiles that would give equal rows
+    rows: int
+    encode: Callable[[], Rows]
+
+    def __len__(self) -> int:
+        return self.rows
+
+
+Layout = list[Tokens | Tile]
+
+
+def pixel_key(pixels: NDArray[np.uint8]) -> bytes:
+    return repr(pixels.shape).encode() + hashlib.sha256(np.ascontiguousarray(pixels).data).digest()
+
+
+class TileEncoder:
+    def __init__(self, lay_out: Callable[[Picture], Layout], cache_bytes: int) -> None:
+        self._lay_out = lay_out
+        self._layouts: WeakKeyDictionary[Picture, Layout] = WeakKeyDictionary()
+        self._cache: LRUCache[bytes, Rows] = LRUCache(cache_bytes, lambda rows: rows.values.nbytes)
+
+    def size(self, picture: Picture) -> int:
+        return sum(map(len, self._layout(picture)))
+
+    def expand(self, laid: Sequence[Laid]) -> Generator[object, None, tuple[list[Span], int]]:
+        """The spans, with pictures replaced, and the number of tiles that were not in the cache."""
+        items = [item for part in laid for item in (self._layout(part) if isinstance(part, Picture) else [part])]
+        tiles = {item.key: item for item in items if isinstance(item, Tile)}
+        rows = {key: self._cache[key] for key in tiles if key in self._cache}
+        missing = [tile for key, tile in tiles.items() if key not in rows]
+        encoded = 0
+        for number, tile in enumerate(missing):
+            yield Progress(f"Looking at tile {number + 1} of {len(missing)}", number / len(missing))
+            yield None
+            # Another job, such as the one begun at upload, may have got there during its turn.
+            if tile.key in self._cache:
+                rows[tile.key] = self._cache[tile.key]
+                continue
+            rows[tile.key] = tile.encode()
+            encoded += 1
+            if rows[tile.key].values.nbytes <= self._cache.maxsize:
+                self._cache[tile.key] = rows[tile.key]
+        return [rows[item.key] if isinstance(item, Tile) else item for item in items], encoded
+
+    def _layout(self, picture: Picture) -> Layout:
+        if picture not in self._layouts:
+            self._layouts[picture] = self._lay_out(picture)
+        return self._layouts[picture]

@@ -1,0 +1,143 @@
+"""The Runner for every back end that gives logits: messages to spans, and spans to the batcher."""
+
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from engines.protocol.runner import Job, Runner, Turns
+from engines.types.errors import BadInput, ContextOverflow
+from engines.types.events import Embedding, InputRows, Started
+from engines.types.messages import Message, Part, Picture, Rows, Span, Tokens
+from engines.types.model import Launch, ModelInfo
+from engines.types.requests import Embed, Generate, LookUp, Survey, require
+from engines.worker.generation import scheduler
+from engines.worker.generation.batcher import Batcher
+from engines.worker.generation.decoder import Decoder
+from engines.worker.generation.output.completion import Completion, Pooling
+from engines.worker.generation.output.meter import Meter
+from engines.worker.generation.output.text_stream import TextStream
+from engines.worker.generation.prompt import truncation
+from engines.worker.generation.prompt.builder import Laid, Prompter
+from engines.worker.generation.prompt.cells import Prompt
+from engines.worker.generation.prompt.system_prompt import with_system_prompt
+from engines.worker.generation.prompt.tiles import TileEncoder
+from engines.worker.generation.token_table import TokenTable
+
+# What this module adds to any Decoder, and to one that gives real logits.
+FEATURES = frozenset({"completions", "token_ids"})
+LOGIT_FEATURES = FEATURES | {"logit_bias", "logprobs", "json_schema"}
+
+
+class TextRunner(Runner):
+    def __init__(
+        self,
+        launch: Launch,
+        info: ModelInfo,
+        decoder: Decoder,
+        prompter: Prompter,
+        table: TokenTable | None = None,
+        tiles: TileEncoder | None = None,
+    ) -> None:
+        added = FEATURES if decoder.capacity.greedy_only else LOGIT_FEATURES
+        self.info = replace(info, features=info.features | added)
+        self._decoder, self._prompter, self._table, self._tiles = decoder, prompter, table, tiles
+        self._batcher = Batcher(decoder, speculate=launch.options.speculate)
+        self._launch, self._output_tokens = launch, launch.limits.output_tokens
+
+    def run(self, job: Job) -> Turns:
+        require(job.request, self.info.features)
+        match job.request:
+            case Generate() as request:
+                yield from self._generate(request, job.visitor)
+            case Embed(inputs):
+                yield from self._embed(inputs, job.visitor)
+            case LookUp(inputs):
+                for part in inputs:
+                    yield (yield from self._look_up(part))
+            case Survey(rows, count) if self._table:
+                self._check([rows] if rows else [])
+                yield from self._table.survey(rows, count)
+
+    def step(self) -> None:
+        self._batcher.step(self.threads)
+
+    def close(self) -> None:
+        self._decoder.close()
+
+    def _generate(self, request: Generate, visitor: str) -> Turns:
+        meter = Meter()
+        self._check([*request.parts, Tokens(tuple(request.sampling.logit_bias))])
+        if not request.raw:
+            request = self._with_defaults(request)
+
+        def lay_out(messages: Sequence[Message]) -> list[Laid]:
+            laid = self._prompter.raw(messages[0].parts) if request.raw else self._prompter.chat(messages)
+            return [*laid, Tokens(request.answer_start)]
+
+        kept = truncation.fit(
+            request, self.info.context, lambda m: self._size(lay_out(m)), lambda m: self._size(m.parts)
+        )
+        spans, encoded = yield from self._spans(lay_out(kept))
+        sequence = scheduler.Sequence(Prompt(spans), visitor)
+        if not sequence.prompt:
+            raise BadInput("The prompt is empty.")
+        completion = Completion(sequence, request, self._decoder, self._text(request), meter, self._output_tokens)
+        completion.events.append(Started(len(sequence.prompt), len(request.messages) - len(kept), encoded))
+        yield from self._batcher.run(completion)
+
+    def _text(self, request: Generate) -> TextStream:
+        return TextStream(request.sampling.stop, skip_space=not (request.raw or request.sampling.grammar))
+
+    def _with_defaults(self, request: Generate) -> Generate:
+        template = self._prompter.template
+        request = with_system_prompt(request, self._launch, takes_system=template.takes_system)
+        return replace(request, sampling=replace(request.sampling, stop=request.sampling.stop or template.stops))
+
+    def _embed(self, inputs: Sequence[str | Tokens], visitor: str) -> Turns:
+        self._check(inputs)
+        for part in inputs:
+            spans, _ = yield from self._spans(self._prompter.raw([part], special=False))
+            self._check_size(size := self._size(spans))
+            pooling = Pooling(scheduler.Sequence(Prompt(spans), visitor, hidden=True))
+            yield from self._batcher.run(pooling)
+            yield Embedding(pooling.vector(), size)
+
+    def _look_up(self, part: str | Tokens | Picture) -> Generator[object, None, InputRows]:
+        if isinstance(part, Picture):
+            spans, _ = yield from self._spans([part])
+            return InputRows(Rows(np.concatenate([span.values for span in spans if isinstance(span, Rows)])))
+        assert self._table
+        self._check([part])
+        ids = tuple(self._decoder.vocabulary.encode(part)) if isinstance(part, str) else part.ids
+        self._check_size(len(ids))
+        return InputRows(Rows(self._table.rows(ids)), ids)
+
+    def _spans(self, laid: Iterable[Laid]) -> Generator[object, None, tuple[list[Span], int]]:
+        """Pictures become rows. Also returns how many tiles had to be encoded."""
+        if self._tiles:
+            return (yield from self._tiles.expand(list(laid)))
+        return [part for part in laid if not isinstance(part, Picture)], 0
+
+    def _size(self, parts: Iterable[Part]) -> int:
+        def cells(part: Part) -> int:
+            if isinstance(part, Picture):
+                return self._tiles.size(part) if self._tiles else 0
+            return len(self._decoder.vocabulary.encode(part) if isinstance(part, str) else part)
+
+        return sum(map(cells, parts))
+
+    def _check_size(self, size: int) -> None:
+        if not size:
+            raise BadInput("An input is empty.")
+        if size > self.info.context:
+            raise ContextOverflow(f"An input takes {size:,} tokens, and the context holds {self.info.context:,}.")
+
+    def _check(self, parts: Iterable[Part]) -> None:
+        """What only the model can judge. Past this point, a wrong id or width would abort the library."""
+        size, width = self._decoder.vocabulary.size, self.info.width
+        for part in parts:
+            if isinstance(part, Tokens) and (wrong := [token for token in part.ids if not 0 <= token < size]):
+                raise BadInput(f"There is no token {wrong[0]}: this model's ids run from 0 to {size - 1}.")
+            if isinstance(part, Rows) and part.values.shape[1] != width:
+                raise BadInput(f"The rows have width {part.values.shape[1]}, and this model takes width {width}.")

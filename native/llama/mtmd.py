@@ -1,0 +1,81 @@
+"""An mtmd projector: pixels in, rows for the language model out."""
+
+import ctypes
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from native.llama.library import failure, mtmd
+from native.llama.model import LlamaModel
+
+
+@dataclass(frozen=True)
+class ImageChunk:
+    """One encoder pass that has yet to run. Valid inside the `split` that made it."""
+
+    handle: int
+    rows: int
+    causal: bool
+    positions: NDArray[np.int32] | None  # [4, rows] from zero, under M-RoPE
+    advance: int  # positions taken up; fewer than `rows` under M-RoPE
+
+
+class Projector:
+    def __init__(self, path: Path, model: LlamaModel, *, threads: int, gpu: bool) -> None:
+        lib = mtmd()
+        params = lib.mtmd_context_params_default()
+        params.use_gpu, params.n_threads = gpu, threads
+        params.print_timings = params.warmup = False
+        self._handle = lib.mtmd_init_from_file(os.fsencode(path), model.handle, params)
+        if not self._handle:
+            raise failure("cannot load the projector")
+        self._width = model.input_width
+        self.sees: bool = lib.mtmd_support_vision(self._handle)
+
+    @contextmanager
+    def split(self, pixels: NDArray[np.uint8]) -> Iterator[list[tuple[int, ...] | ImageChunk]]:
+        """An image [height, width, 3] as the model wants it: runs of token ids around image chunks."""
+        lib = mtmd()
+        height, width, _ = pixels.shape
+        data = np.ascontiguousarray(pixels).ctypes.data_as(ctypes.POINTER(ctypes.c_uint8))
+        with ExitStack() as stack:
+            bitmap = lib.mtmd_bitmap_init(width, height, data)
+            stack.callback(lib.mtmd_bitmap_free, bitmap)
+            chunks = lib.mtmd_input_chunks_init()
+            stack.callback(lib.mtmd_input_chunks_free, chunks)
+            marker = lib.mtmd_default_marker()
+            text = lib.mtmd_input_text(marker, len(marker), False, True)
+            bitmaps = (lib.mtmd_bitmap_p_ctypes * 1)(bitmap)
+            if lib.mtmd_tokenize(self._handle, chunks, ctypes.byref(text), bitmaps, 1):
+                raise failure("cannot prepare the image")
+            count = lib.mtmd_input_chunks_size(chunks)
+            yield [self._describe(lib.mtmd_input_chunks_get(chunks, index)) for index in range(count)]
+
+    def encode(self, chunk: ImageChunk) -> NDArray[np.float32]:
+        """[rows, width]"""
+        if mtmd().mtmd_encode_chunk(self._handle, chunk.handle):
+            raise failure("cannot encode the image")
+        return np.ctypeslib.as_array(mtmd().mtmd_get_output_embd(self._handle), (chunk.rows, self._width)).copy()
+
+    def close(self) -> None:
+        mtmd().mtmd_free(self._handle)
+
+    def _describe(self, chunk: int) -> tuple[int, ...] | ImageChunk:
+        lib = mtmd()
+        if lib.mtmd_input_chunk_get_type(chunk) == lib.MTMD_INPUT_CHUNK_TYPE_TEXT:
+            count = ctypes.c_size_t()
+            tokens = lib.mtmd_input_chunk_get_tokens_text(chunk, ctypes.byref(count))
+            return tuple(tokens[: count.value])
+        rows = lib.mtmd_input_chunk_get_n_tokens(chunk)
+        positions = None
+        if lib.mtmd_decode_use_mrope(self._handle):
+            image = lib.mtmd_input_chunk_get_tokens_image(chunk)
+            places = (lib.mtmd_image_tokens_get_decoder_pos(image, 0, row) for row in range(rows))
+            positions = np.array([(place.t, place.y, place.x, place.z) for place in places], np.int32).T
+        causal = not lib.mtmd_decode_use_non_causal(self._handle, chunk)
+        return ImageChunk(chunk, rows, causal, positions, lib.mtmd_input_chunk_get_n_pos(chunk))

@@ -1,0 +1,1 @@
+"""Sophgo's TPU libraries."""
