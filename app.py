@@ -63,7 +63,7 @@ def serve(settings: Settings) -> None:
 
 def fetch(settings: Settings) -> None:
     with closing(Quartet(settings)) as quartet:
-        for model in quartet.fleet.models:
+        for model in quartet.pool.models:
             print(f"Fetching {model.name}", flush=True)
             model.fetch()
             model.wait()

@@ -21,7 +21,7 @@ from engines.types.settings import Role
 def files_of(name: str, role: Role) -> ModelFiles:
     """The very files that Quartet serves, for a peer to open."""
     with closing(Quartet(Settings(chat=(), vision=None, speech=None))) as quartet:
-        return resolve(quartet.fleet.add(name, role).launch, lambda _: None)
+        return resolve(quartet.pool.add(name, role).spec, lambda _: None)
 
 
 def exported(repository: str, label: str, command: Callable[[str, Path], Sequence[object]]) -> Path:

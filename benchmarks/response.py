@@ -61,14 +61,14 @@ def run(options: Options) -> None:
     with Quartet(Settings(threads=options.threads)) as engines, tempfile.TemporaryDirectory() as folder:
         engines.wait()
 
-        def look() -> Stream[Any]:
+        def theme_options() -> Stream[Any]:
             Image.fromarray(random.integers(0, 256, (1024, 1024, 3), np.uint8)).save(path := Path(folder, "noise.png"))
             return engines.vision.stream([Message("user", (engines.vision.load(path, "high"), "What is it?"))])
 
         jobs = {
             "Reading a prompt": (engines.chat, lambda: engines.chat.stream(fresh("", PASSAGE * 20))),
             "Transcribing": (engines.speech, lambda: engines.speech.transcribe(long)),
-            "Encoding tiles": (engines.vision, look),
+            "Encoding tiles": (engines.vision, theme_options),
         }
         stops = {name: partial(stop, engine.model().pid, start, random) for name, (engine, start) in jobs.items()}
         compare("Stop", stops, STOPS, "Reading a prompt")

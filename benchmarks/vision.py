@@ -58,7 +58,7 @@ def run(options: Options) -> None:
     files = files_of(DEFAULT_VISION, "vision")
     assert files.projector
 
-    def look(url: str, cases: Sequence[Case], detail: str = "auto", edge: int | None = None) -> Figures:
+    def theme_options(url: str, cases: Sequence[Case], detail: str = "auto", edge: int | None = None) -> Figures:
         times, follow_ups, right = [], [], 0
         for file, question, answers in cases:
             turns = [
@@ -81,11 +81,15 @@ def run(options: Options) -> None:
             service([*llama, files.projector]) as small,
         ):
             servers = {"Quartet": ours, "llama-server": usual, "llama-server at 512 pixels": small}
-            photos = {name: partial(look, server.url, PHOTOS) for name, server in servers.items()}
+            photos = {name: partial(theme_options, server.url, PHOTOS) for name, server in servers.items()}
             compare("Photographs", photos, 1, "llama-server")
             pair = {"Quartet": ours, "llama-server": medium}
-            equal = {name: partial(look, server.url, PHOTOS[:1], "high", 1024) for name, server in pair.items()}
+            equal = {
+                name: partial(theme_options, server.url, PHOTOS[:1], "high", 1024) for name, server in pair.items()
+            }
             compare("Equal detail: five tiles each", equal, options.rounds, "llama-server")
-            documents = {f"Quartet, {d}": partial(look, ours.url, DOCUMENTS, d) for d in ("low", "auto", "high")}
-            documents["llama-server"] = partial(look, usual.url, DOCUMENTS)
+            documents = {
+                f"Quartet, {d}": partial(theme_options, ours.url, DOCUMENTS, d) for d in ("low", "auto", "high")
+            }
+            documents["llama-server"] = partial(theme_options, usual.url, DOCUMENTS)
             compare("A page and three receipts", documents, 1, "llama-server")

@@ -5,7 +5,7 @@ from typing import Any
 import gradio as gr
 
 from demos import chat, lab, speech, vision
-from demos.ui.widgets import ASSETS, QUIET
+from demos.ui.widgets import ASSETS, PRIVATE_EVENT
 from engines import Quartet
 
 HEADING = """
@@ -36,7 +36,7 @@ def build_page(quartet: Quartet) -> gr.Blocks:
                 with gr.Tab("Embedding lab", id="inject"):
                     lab.build(quartet)
         if settings.chat and settings.speech:
-            ask.click(_ask_about, transcript, [tabs, message], **QUIET)
+            ask.click(_ask_about, transcript, [tabs, message], **PRIVATE_EVENT)
     # The engines have their own queue, which is fair and batches; Gradio's would only stand in front of it.
     page.queue(default_concurrency_limit=None, max_size=4 * settings.limits.queue_depth)
     # Left alone, Gradio polls its empty queue every millisecond: a tenth of a core, taken from the models.
@@ -44,7 +44,7 @@ def build_page(quartet: Quartet) -> gr.Blocks:
     return page
 
 
-def look() -> dict[str, Any]:
+def theme_options() -> dict[str, Any]:
     """Arguments of `launch` that style the page. The fonts are the visitor's own, so nothing is fetched."""
     theme = gr.themes.Base(
         primary_hue="teal",

@@ -15,34 +15,43 @@ from engines.quartet import Quartet
 from engines.speech import Transcript
 from engines.supervisor.metrics import FIRST_TOKEN_BOUNDS
 from engines.supervisor.model import Model
-from engines.supervisor.pool import Fleet, memory_of
+from engines.supervisor.pool import ModelPool, memory_of
 from engines.supervisor.process import ROOT
 from engines.supervisor.stream import Stream
 from engines.types.errors import BadInput, Busy, ContextOverflow, QuartetError, TooLarge, Unavailable, UnknownModel
-from engines.types.events import Candidate, Choice, Delta, Embedding, Finished, InputRows, Progress, Started, TextEvent
+from engines.types.events import (
+    Candidate,
+    Delta,
+    Embedding,
+    Finished,
+    InputRows,
+    Progress,
+    SampledToken,
+    Started,
+    TextEvent,
+)
 from engines.types.languages import LANGUAGES
 from engines.types.limits import MEGABYTE, Limits
-from engines.types.messages import Detail, Message, Part, Picture, Rows, Speaker, Tokens
-from engines.types.sampling import DEFAULTS, RANGES, Sampling
+from engines.types.messages import Detail, Message, MessageRole, Part, Picture, Rows, Tokens
+from engines.types.sampling import DEFAULT_SAMPLING, SAMPLING_RANGES, Sampling
 from engines.types.settings import ModelSettings, Role, Settings
 from engines.types.transcription import Language, Segment, SpeechOptions, Transcribed, Word, compression_ratio
 
 __all__ = [
     "CONFIG_VERSION",
-    "DEFAULTS",
     "DEFAULT_CONFIG",
+    "DEFAULT_SAMPLING",
     "FIRST_TOKEN_BOUNDS",
     "LANGUAGES",
     "MEGABYTE",
-    "RANGES",
     "ROOT",
+    "SAMPLING_RANGES",
     "SWEEP_STEPS",
     "Answers",
     "BadInput",
     "Busy",
     "Candidate",
     "Captions",
-    "Choice",
     "ContextOverflow",
     "Delta",
     "Detail",
@@ -50,13 +59,14 @@ __all__ = [
     "Experiment",
     "FilledSlot",
     "Finished",
-    "Fleet",
     "HubName",
     "InputRows",
     "Language",
     "Limits",
     "Message",
+    "MessageRole",
     "Model",
+    "ModelPool",
     "ModelSettings",
     "NextTokens",
     "Part",
@@ -67,10 +77,10 @@ __all__ = [
     "Reply",
     "Role",
     "Rows",
+    "SampledToken",
     "Sampling",
     "Segment",
     "Settings",
-    "Speaker",
     "SpeechOptions",
     "Started",
     "Stream",

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from json import dumps
 
 from engines.supervisor.model import Model
-from engines.supervisor.pool import Fleet
+from engines.supervisor.pool import ModelPool
 from engines.supervisor.stream import Stream
 from engines.types.errors import BadInput
-from engines.types.events import Choice, Delta, Embedding, Finished, Progress, Started, TextEvent
+from engines.types.events import Delta, Embedding, Finished, Progress, SampledToken, Started, TextEvent
 from engines.types.limits import Limits
 from engines.types.messages import Message, Part, Picture, Tokens
 from engines.types.requests import Embed, Generate
@@ -20,7 +20,7 @@ class Reply:
     """An answer so far, gathered from its events."""
 
     text: str = ""
-    choices: tuple[Choice, ...] = ()
+    choices: tuple[SampledToken, ...] = ()
     progress: Progress | None = None
     started: Started | None = None
     finished: Finished | None = None
@@ -43,12 +43,12 @@ class Reply:
 class Chat:
     """`model` is a configured model's name, `chat` or `vision`. `visitor` names whose allowance is used."""
 
-    def __init__(self, fleet: Fleet) -> None:
-        self._fleet = fleet
-        self._limits = fleet.settings.limits
+    def __init__(self, pool: ModelPool) -> None:
+        self._pool = pool
+        self._limits = pool.settings.limits
 
     def model(self, name: str | None = None) -> Model:
-        return self._fleet.find(name, "chat", "vision")
+        return self._pool.find(name, "chat", "vision")
 
     def stream(
         self,

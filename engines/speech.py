@@ -8,7 +8,7 @@ from pathlib import Path
 from engines.chat import check_parts
 from engines.media.subtitles import plain_text
 from engines.supervisor.model import Model
-from engines.supervisor.pool import Fleet
+from engines.supervisor.pool import ModelPool
 from engines.supervisor.stream import Stream
 from engines.types.errors import BadInput
 from engines.types.events import Progress
@@ -44,12 +44,12 @@ class Transcript:
 
 
 class Speech:
-    def __init__(self, fleet: Fleet) -> None:
-        self._fleet = fleet
-        self._limits = fleet.settings.limits
+    def __init__(self, pool: ModelPool) -> None:
+        self._pool = pool
+        self._limits = pool.settings.limits
 
     def model(self, name: str | None = None) -> Model:
-        return self._fleet.find(name, "speech")
+        return self._pool.find(name, "speech")
 
     def transcribe(
         self,

@@ -6,11 +6,11 @@ from pathlib import Path
 from engines.chat import Chat, Reply
 from engines.media.images import load_picture
 from engines.supervisor.model import Model
-from engines.supervisor.pool import Fleet
+from engines.supervisor.pool import ModelPool
 from engines.supervisor.stream import Stream
 from engines.types.events import InputRows, Progress, TextEvent
 from engines.types.messages import Detail, Message, Picture
-from engines.types.requests import LookUp
+from engines.types.requests import InputEmbeddings
 from engines.types.sampling import Sampling
 
 # A question about a picture has one right answer, and a small model finds it most often when greedy.
@@ -18,15 +18,15 @@ FACTUAL = Sampling(temperature=0)
 
 
 class Vision:
-    def __init__(self, fleet: Fleet, chat: Chat) -> None:
-        self._fleet, self._chat = fleet, chat
+    def __init__(self, pool: ModelPool, chat: Chat) -> None:
+        self._pool, self._chat = pool, chat
 
     def model(self) -> Model:
-        return self._fleet.find(None, "vision")
+        return self._pool.find(None, "vision")
 
     def load(self, image: bytes | str | Path, detail: Detail = "auto") -> Picture:
         """Decode an image file, or its bytes, for use as a part of a message."""
-        return load_picture(image, detail, self._fleet.settings.limits)
+        return load_picture(image, detail, self._pool.settings.limits)
 
     def ask(self, image: bytes | str | Path, question: str, *, detail: Detail = "auto") -> Reply:
         """One question about one image."""
@@ -40,5 +40,5 @@ class Vision:
 
     def prepare(self, pictures: Sequence[Picture], *, visitor: str = "") -> Stream[Progress | InputRows]:
         """Encode pictures ahead of the question, which will find their tiles in the cache."""
-        self._fleet.settings.limits.check("images", len(pictures), "There are {} images")
-        return self.model().submit(LookUp(tuple(pictures)), visitor)
+        self._pool.settings.limits.check("images", len(pictures), "There are {} images")
+        return self.model().submit(InputEmbeddings(tuple(pictures)), visitor)

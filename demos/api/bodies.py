@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 from starlette.requests import Request
 
-from engines import RANGES, BadInput, Message, Part, Quartet, Sampling, Speaker, Tokens, parse_json
+from engines import SAMPLING_RANGES, BadInput, Message, MessageRole, Part, Quartet, Sampling, Tokens, parse_json
 
 # These cannot change the answer.
 IGNORED = {"user", "metadata", "store", "service_tier", "safety_identifier", "prompt_cache_key", "prediction"}
@@ -24,7 +24,7 @@ HARMLESS: dict[str, tuple[object, ...]] = {
     "modalities": (["text"],),
 }
 ALIASES = {"max_completion_tokens": "max_tokens", "repetition_penalty": "repeat_penalty"}
-ROLES: dict[str, Speaker] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
+ROLES: dict[str, MessageRole] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 
 
 class Body(BaseModel):
@@ -55,7 +55,7 @@ class GenerationBody(Body):
             raise BadInput("The keys of logit_bias must be token ids.") from None
         stop = [self.stop] if isinstance(self.stop, str) else self.stop or []
         return Sampling(
-            **self.extras(set(RANGES)),
+            **self.extras(set(SAMPLING_RANGES)),
             stop=tuple(filter(None, stop)),
             logit_bias=bias,
             logprobs=logprobs,

@@ -13,7 +13,18 @@ from demos.api.bodies import ChatBody, CompletionBody, GenerationBody, inputs_of
 from demos.api.http import event_stream, while_connected
 from demos.web.async_stream import follow, gather
 from demos.web.visitors import visitor_of
-from engines import BadInput, Candidate, Choice, Finished, Quartet, Reply, Sampling, Stream, TextEvent, Unavailable
+from engines import (
+    BadInput,
+    Candidate,
+    Finished,
+    Quartet,
+    Reply,
+    SampledToken,
+    Sampling,
+    Stream,
+    TextEvent,
+    Unavailable,
+)
 
 Json = dict[str, Any]
 Shape = Callable[[Reply, bool], Json]  # a reply, or the new part of one, and whether it is streamed -> a choice
@@ -102,7 +113,7 @@ class _TextChoices:
     def __call__(self, reply: Reply, streamed: bool) -> Json:
         return {"text": reply.text, "logprobs": self._logprobs(reply.choices) if reply.choices else None}
 
-    def _logprobs(self, choices: Sequence[Choice]) -> Json:
+    def _logprobs(self, choices: Sequence[SampledToken]) -> Json:
         offsets = []
         for choice in choices:
             offsets.append(self._offset)

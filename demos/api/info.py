@@ -9,22 +9,22 @@ from engines import Model, Quartet
 
 
 async def health(quartet: Quartet, request: Request) -> Response:
-    models = quartet.fleet.models
+    models = quartet.pool.models
     ready = all(model.status.state in ("ready", "standby") for model in models)
-    states = [{"id": model.name, "role": model.launch.role, **vars(model.status)} for model in models]
+    states = [{"id": model.name, "role": model.spec.role, **vars(model.status)} for model in models]
     return JSONResponse({"ready": ready, "models": states}, 200 if ready else 503)
 
 
 async def list_models(quartet: Quartet, request: Request) -> Response:
-    models = quartet.fleet.models
-    aliases = {model.launch.role: quartet.fleet.find(None, model.launch.role) for model in models}
+    models = quartet.pool.models
+    aliases = {model.spec.role: quartet.pool.find(None, model.spec.role) for model in models}
     entries = [_entry(name, model) for name, model in [*aliases.items(), *((model.name, model) for model in models)]]
     return JSONResponse({"object": "list", "data": entries})
 
 
 async def get_model(quartet: Quartet, request: Request) -> Response:
     name = request.path_params["name"]
-    return JSONResponse(_entry(name, quartet.fleet.find(name, "chat", "vision", "speech")))
+    return JSONResponse(_entry(name, quartet.pool.find(name, "chat", "vision", "speech")))
 
 
 def _entry(name: str, model: Model) -> dict[str, Any]:

@@ -8,19 +8,19 @@ from prometheus_client.registry import Collector
 from starlette.requests import Request
 from starlette.responses import Response
 
-from engines import FIRST_TOKEN_BOUNDS, Fleet, Quartet, memory_of
+from engines import FIRST_TOKEN_BOUNDS, ModelPool, Quartet, memory_of
 
 
 async def metrics(quartet: Quartet, request: Request) -> Response:
     registry = CollectorRegistry()
-    registry.register(_Models(quartet.fleet))
+    registry.register(_Models(quartet.pool))
     ProcessCollector(registry=registry)
     return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
 
 
 class _Models(Collector):
-    def __init__(self, fleet: Fleet) -> None:
-        self._fleet = fleet
+    def __init__(self, pool: ModelPool) -> None:
+        self._pool = pool
 
     def collect(self) -> Iterator[Metric]:
         ready = GaugeMetricFamily("quartet_model_ready", "1 while the model is loaded", labels=["model"])
@@ -30,16 +30,16 @@ class _Models(Collector):
         jobs = CounterMetricFamily("quartet_requests", "Jobs by how they ended", labels=["model", "outcome"])
         tokens = CounterMetricFamily("quartet_tokens", "Tokens of finished answers", labels=["model", "kind"])
         waits = HistogramMetricFamily("quartet_first_token_seconds", "Time to the first token", labels=["model"])
-        with self._fleet.lock:
-            for model in self._fleet.models:
-                name, tally = [model.name], model.tally
+        with self._pool.lock:
+            for model in self._pool.models:
+                name, totals = [model.name], model.metrics
                 ready.add_metric(name, model.status.state == "ready")
                 flying.add_metric(name, len(model.visitors))
                 memory.add_metric(name, memory_of(model))
                 restarts.add_metric(name, model.restarts)
-                for family, counts in ((jobs, tally.outcomes), (tokens, tally.tokens)):
+                for family, counts in ((jobs, totals.outcomes), (tokens, totals.tokens)):
                     for label, count in counts.items():
                         family.add_metric([*name, label], count)
                 bounds = [*map(str, FIRST_TOKEN_BOUNDS[:-1]), "+Inf"]
-                waits.add_metric(name, list(zip(bounds, tally.first_tokens, strict=True)), tally.first_token_seconds)
+                waits.add_metric(name, list(zip(bounds, totals.first_tokens, strict=True)), totals.first_token_seconds)
         yield from (ready, flying, memory, restarts, jobs, tokens, waits)

@@ -6,17 +6,17 @@ from typing import Any
 import gradio as gr
 from gradio.components import Component
 
-from engines import DEFAULTS, Limits, Sampling, parse_json
+from engines import DEFAULT_SAMPLING, Limits, Sampling, parse_json
 
 # name: (label, lowest, highest, step, the value at first)
 BASIC = {
-    "temperature": ("Temperature", 0, 2, 0.05, DEFAULTS.temperature),
+    "temperature": ("Temperature", 0, 2, 0.05, DEFAULT_SAMPLING.temperature),
     "max_tokens": ("Longest answer, in tokens", 1, 4096, 1, 512),
 }
 MORE = {
-    "top_k": ("Top-k (0 is off)", 0, 200, 1, DEFAULTS.top_k),
-    "top_p": ("Top-p", 0, 1, 0.01, DEFAULTS.top_p),
-    "min_p": ("Min-p", 0, 1, 0.01, DEFAULTS.min_p),
+    "top_k": ("Top-k (0 is off)", 0, 200, 1, DEFAULT_SAMPLING.top_k),
+    "top_p": ("Top-p", 0, 1, 0.01, DEFAULT_SAMPLING.top_p),
+    "min_p": ("Min-p", 0, 1, 0.01, DEFAULT_SAMPLING.min_p),
     "typical_p": ("Typical-p", 0, 1, 0.01, 1),
     "xtc_probability": ("XTC probability", 0, 1, 0.01, 0),
     "mirostat": ("Mirostat version (0 is off)", 0, 2, 1, 0),

@@ -8,13 +8,13 @@ from starlette.concurrency import run_in_threadpool
 
 from demos.chat.controls import Controls
 from demos.ui.runs import shown_errors
-from demos.ui.widgets import QUIET, current_page, model_choices
+from demos.ui.widgets import PRIVATE_EVENT, current_page, model_choices
 from demos.web.access import is_owner
 from engines import BadInput, HubName, Quartet, QuartetError, parse_hub_name, parse_name
 
 
 def names(quartet: Quartet) -> list[tuple[str, str]]:
-    return model_choices(quartet.fleet.of("chat"))
+    return model_choices(quartet.pool.of("chat"))
 
 
 def model_panel(quartet: Quartet, picker: gr.Dropdown, controls: Controls) -> None:
@@ -41,13 +41,13 @@ def model_panel(quartet: Quartet, picker: gr.Dropdown, controls: Controls) -> No
             parse_hub_name(name := name.strip())
             if not isinstance(parse_name(name), HubName):
                 raise BadInput("That name is also a local path. Give it with --chat instead.")
-            for failed in quartet.fleet.of("chat"):  # earlier typing mistakes
-                if failed.status.state == "failed" and failed.launch.name not in quartet.settings.chat:
-                    quartet.fleet.remove(failed)
-            model = quartet.fleet.add(name, "chat")
+            for failed in quartet.pool.of("chat"):  # earlier typing mistakes
+                if failed.status.state == "failed" and failed.spec.name not in quartet.settings.chat:
+                    quartet.pool.remove(failed)
+            model = quartet.pool.add(name, "chat")
             return gr.update(choices=names(quartet), value=model.name), ""
 
     page = current_page()
-    page.load(greet, outputs=[picker, loader], **QUIET)
-    gr.on([page.load, picker.change], describe, picker, [card, *controls.by_name.values()], **QUIET)
-    wanted.submit(add, wanted, [picker, wanted], **QUIET)
+    page.load(greet, outputs=[picker, loader], **PRIVATE_EVENT)
+    gr.on([page.load, picker.change], describe, picker, [card, *controls.by_name.values()], **PRIVATE_EVENT)
+    wanted.submit(add, wanted, [picker, wanted], **PRIVATE_EVENT)

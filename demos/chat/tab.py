@@ -17,7 +17,7 @@ from demos.ui.answers import probabilities_html, report_html
 from demos.ui.markup import as_typed
 from demos.ui.runs import Runs, shown_errors
 from demos.ui.status import model_status
-from demos.ui.widgets import BUSY, IDLE, QUIET, Form, Updates, conversation_view, current_page, scripted_html
+from demos.ui.widgets import BUSY, IDLE, PRIVATE_EVENT, Form, Updates, conversation_view, current_page, scripted_html
 from engines import MEGABYTE, Message, Quartet, QuartetError, Reply, Segment, decode_text
 
 EXAMPLES = (
@@ -81,12 +81,12 @@ class _Tab:
             (self.view.clear, self.clear),
             (self.saved.select, self.open),
         ):
-            trigger(handler, form, outputs, **QUIET)
-        self.box.change(None, self.box, js=KEEP_DRAFT, **QUIET)
-        current_page().load(None, self.box, self.box, js=KEPT_DRAFT, **QUIET)
-        self.box.stop(self.runs.stop, **QUIET)
-        self.importer.upload(self.import_file, self.importer, outputs, **QUIET)
-        self.voice.stop_recording(self.dictate, [self.voice, self.box], [self.voice, self.box], **QUIET)
+            trigger(handler, form, outputs, **PRIVATE_EVENT)
+        self.box.change(None, self.box, js=KEEP_DRAFT, **PRIVATE_EVENT)
+        current_page().load(None, self.box, self.box, js=KEPT_DRAFT, **PRIVATE_EVENT)
+        self.box.stop(self.runs.stop, **PRIVATE_EVENT)
+        self.importer.upload(self.import_file, self.importer, outputs, **PRIVATE_EVENT)
+        self.voice.stop_recording(self.dictate, [self.voice, self.box], [self.voice, self.box], **PRIVATE_EVENT)
 
     async def send(self, form: Form, request: gr.Request) -> Updates:
         typed = form[self.box] or ""

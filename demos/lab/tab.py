@@ -10,8 +10,8 @@ import gradio as gr
 from demos.lab import findings, guide
 from demos.ui.runs import Runs
 from demos.ui.status import model_status
-from demos.ui.widgets import EXAMPLE_FILES, QUIET, Form, Updates, current_page, model_choices, progress_html
-from demos.web.uploads import offer
+from demos.ui.widgets import EXAMPLE_FILES, PRIVATE_EVENT, Form, Updates, current_page, model_choices, progress_html
+from demos.web.uploads import save_download
 from engines import (
     SWEEP_STEPS,
     Answers,
@@ -39,7 +39,7 @@ class _Tab:
         model_status(quartet.chat.model, self.picker)
         gr.Markdown(guide.INTRODUCTION)
         with gr.Row(elem_classes="example-row"):
-            usable = {label: each for label, each in guide.EXAMPLES.items() if quartet.fleet.of(each[0])}
+            usable = {label: each for label, each in guide.EXAMPLES.items() if quartet.pool.of(each[0])}
             self.examples = {gr.Button(label, size="sm", scale=0, min_width=60): usable[label] for label in usable}
         with gr.Row(elem_id="lab"):
             with gr.Column(scale=2, min_width=300):
@@ -81,13 +81,13 @@ class _Tab:
         form: set[Any] = {*fields, self.weight, self.files}
         self.texts = [self.injected, self.plain, self.injected_chances, self.plain_chances, self.rows]
         outputs = [*self.texts, self.progress, self.plot, self.downloads]
-        self.run_button.click(self.run, form, outputs, **QUIET)
-        self.sweep_button.click(self.sweep, form, outputs, **QUIET)
-        self.stop_button.click(self.runs.stop, **QUIET)
-        current_page().load(self.list_models, self.picker, self.picker, **QUIET)
+        self.run_button.click(self.run, form, outputs, **PRIVATE_EVENT)
+        self.sweep_button.click(self.sweep, form, outputs, **PRIVATE_EVENT)
+        self.stop_button.click(self.runs.stop, **PRIVATE_EVENT)
+        current_page().load(self.list_models, self.picker, self.picker, **PRIVATE_EVENT)
         for button, example in self.examples.items():
-            button.click(partial(self.load_example, *example), None, fields, **QUIET).then(
-                self.run, form, outputs, **QUIET
+            button.click(partial(self.load_example, *example), None, fields, **PRIVATE_EVENT).then(
+                self.run, form, outputs, **PRIVATE_EVENT
             )
         with gr.Group(visible=False):
             arguments = [
@@ -106,7 +106,7 @@ class _Tab:
         return gr.update(choices=model_choices(models)) | ({} if kept else {"value": models[0].name})
 
     def load_example(self, role: str, prompt: str, slots: str, raw: bool) -> tuple[str, str, str, bool]:
-        model = min(self._models(), key=lambda model: model.launch.role != role)
+        model = min(self._models(), key=lambda model: model.spec.role != role)
         return model.name, prompt, slots, raw
 
     async def inject(
@@ -167,7 +167,7 @@ class _Tab:
             case Answers(injected, plain):
                 return {self.injected: injected, self.plain: plain}
             case NextTokens(after, injected, plain):
-                paths = [str(offer(f"{slot.name[:60]}.npy", save_rows(slot.rows))) for slot in slots]
+                paths = [str(save_download(f"{slot.name[:60]}.npy", save_rows(slot.rows))) for slot in slots]
                 return {
                     self.injected_chances: findings.chances_html(after, injected),
                     self.plain_chances: findings.chances_html(after, plain),
@@ -183,7 +183,7 @@ class _Tab:
 
     def _models(self) -> list[Model]:
         """Those that may take rows. If none does, all stay, so that a run says why it cannot work."""
-        models = self.quartet.fleet.of("chat", "vision")
+        models = self.quartet.pool.of("chat", "vision")
         return [model for model in models if not model.info or "prompt_embeds" in model.info.features] or models
 
     def _read(self, form: Form) -> Experiment:

@@ -9,7 +9,7 @@ import gradio as gr
 from starlette.middleware import Middleware
 
 from demos.api import routes
-from demos.page import build_page, look
+from demos.page import build_page, theme_options
 from demos.server.guard import Guard
 from demos.ui.widgets import ASSETS
 from demos.web.access import accepts_login, is_locked
@@ -64,5 +64,5 @@ def _launch(page: gr.Blocks, quartet: Quartet) -> None:
         state_session_capacity=2000,
         prevent_thread_lock=True,
         quiet=True,
-        **look(),
+        **theme_options(),
     )

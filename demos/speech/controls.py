@@ -4,7 +4,7 @@ from typing import Any
 
 import gradio as gr
 
-from demos.ui.widgets import QUIET, Form, current_page
+from demos.ui.widgets import PRIVATE_EVENT, Form, current_page
 from engines import LANGUAGES, Model, QuartetError, SpeechOptions
 
 BEAMS = 5
@@ -22,7 +22,7 @@ class Controls:
                 "beam_size": gr.Radio([("Greedy", 1), ("Beam search, slower", BEAMS)], value=1, label="Search"),
             }
         self.inputs: set[Any] = set(self._named.values())
-        current_page().load(self._show_honoured, None, list(self._named.values()), **QUIET)
+        current_page().load(self._show_honoured, None, list(self._named.values()), **PRIVATE_EVENT)
 
     def options(self, form: Form) -> SpeechOptions:
         return SpeechOptions(**{name: form[control] for name, control in self._named.items() if form[control]})

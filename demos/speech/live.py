@@ -18,7 +18,7 @@ from demos.speech import view
 from demos.speech.controls import Controls
 from demos.speech.panel import Panel
 from demos.ui.runs import shown_errors
-from demos.ui.widgets import QUIET, Form, current_page, scripted_html
+from demos.ui.widgets import PRIVATE_EVENT, Form, current_page, scripted_html
 from demos.web.visitors import visitor_of
 from engines import BadInput, Captions, Quartet, QuartetError
 
@@ -48,10 +48,10 @@ class LiveCaptions:
     def connect(self, controls: Controls, panel: Panel) -> None:
         self._controls, self._panel = controls, panel
         begun = _answer(self.microphone.start_recording, self._begin, controls.inputs, [self.ticket, *panel.outputs])
-        begun.success(None, self.ticket, js=KEEP_TICKET, **QUIET)
+        begun.success(None, self.ticket, js=KEEP_TICKET, **PRIVATE_EVENT)
         _answer(self.microphone.input, self._hear, self.ticket, panel.lines)
         _answer(self.microphone.stop_recording, self._end, self.ticket, panel.outputs)
-        current_page().load(self._recover, self.ticket, panel.outputs, js=KEPT_TICKET, **QUIET)
+        current_page().load(self._recover, self.ticket, panel.outputs, js=KEPT_TICKET, **PRIVATE_EVENT)
 
     def check_ended(self, form: Form) -> None:
         """The panel holds one transcript, and captions cannot be had again."""
@@ -92,9 +92,9 @@ class LiveCaptions:
 
 def _answer(event: Callable[..., Dependency], handler: Callable[..., Any], inputs: Any, outputs: Any) -> Dependency:
     """The script waits to hear how each event went. It repeats one that failed, and only then sends the next."""
-    handled = event(handler, inputs, outputs, trigger_mode="multiple", **QUIET)
-    handled.success(None, js=ANSWER % "true", **QUIET)
-    handled.failure(None, js=ANSWER % "false", **QUIET)
+    handled = event(handler, inputs, outputs, trigger_mode="multiple", **PRIVATE_EVENT)
+    handled.success(None, js=ANSWER % "true", **PRIVATE_EVENT)
+    handled.failure(None, js=ANSWER % "false", **PRIVATE_EVENT)
     return handled
 
 

@@ -12,7 +12,7 @@ from demos.speech.panel import Panel
 from demos.transcripts import check_format, render
 from demos.ui.runs import Runs
 from demos.ui.status import model_status
-from demos.ui.widgets import EXAMPLE_FILES, QUIET, Form, Updates
+from demos.ui.widgets import EXAMPLE_FILES, PRIVATE_EVENT, Form, Updates
 from engines import Quartet, QuartetError, Segment, SpeechOptions, Transcript
 
 EXAMPLES = {"A short note": "speech.wav", "A meeting": "speech-meeting.mp3"}
@@ -55,16 +55,18 @@ class _Tab:
     def _connect(self) -> None:
         inputs, outputs = {self.source, self.live.ticket, *self.controls.inputs}, self.panel.outputs
         choices = [
-            self.file.upload(lambda path: path, self.file, self.source, **QUIET),
-            self.recorder.stop_recording(lambda path: path, self.recorder, self.source, **QUIET),
+            self.file.upload(lambda path: path, self.file, self.source, **PRIVATE_EVENT),
+            self.recorder.stop_recording(lambda path: path, self.recorder, self.source, **PRIVATE_EVENT),
         ]
         for button, name in self.examples.items():
-            choices.append(button.click(lambda name=name: str(EXAMPLE_FILES / name), None, self.source, **QUIET))
+            choices.append(
+                button.click(lambda name=name: str(EXAMPLE_FILES / name), None, self.source, **PRIVATE_EVENT)
+            )
         for chosen in choices:
-            chosen.then(self.run, inputs, outputs, trigger_mode="multiple", **QUIET)
-        self.again.click(self.run, inputs, outputs, **QUIET)
-        gr.on([self.stop.click, self.live.microphone.start_recording], self.runs.stop, **QUIET)
-        self.stop.click(None, js=live.STOP, **QUIET)
+            chosen.then(self.run, inputs, outputs, trigger_mode="multiple", **PRIVATE_EVENT)
+        self.again.click(self.run, inputs, outputs, **PRIVATE_EVENT)
+        gr.on([self.stop.click, self.live.microphone.start_recording], self.runs.stop, **PRIVATE_EVENT)
+        self.stop.click(None, js=live.STOP, **PRIVATE_EVENT)
         self.live.connect(self.controls, self.panel)
         with gr.Group(visible=False):
             arguments = [

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from demos.transcripts import render
 from demos.ui.widgets import facts_html, notice_html, progress_html
-from demos.web.uploads import offer
+from demos.web.uploads import save_download
 from engines import LANGUAGES, Segment, Transcript, Word
 
 DOUBTFUL = 0.4  # a word's probability
@@ -52,7 +52,7 @@ def downloads_html(transcript: Transcript, stem: str, translated: bool) -> str:
     links = []
     for label, shape in DOWNLOADS.items():
         text = render(transcript, shape, translated=translated)
-        address = _address(str(offer(f"transcript.{label.lower()}", text.encode())))
+        address = _address(str(save_download(f"transcript.{label.lower()}", text.encode())))
         links.append(f'<a href="{address}" download="{escape(stem)}.{label.lower()}">{label}</a>')
     return f'<p class="downloads">Download {"".join(links)}</p>'
 

@@ -8,7 +8,7 @@ from typing import Any
 import gradio as gr
 
 from demos.ui.runs import shown_errors
-from demos.ui.widgets import QUIET, current_page, progress_html
+from demos.ui.widgets import PRIVATE_EVENT, current_page, progress_html
 from engines import Model
 
 POLL_SECONDS = 0.5
@@ -39,8 +39,10 @@ def model_status(find: Callable[..., Model], picker: gr.Dropdown | None = None) 
     page = current_page()
     inputs = [picker] if picker else []
     outputs = [row, banner, retry]
-    gr.on([page.load, *(each.change for each in inputs)], watch, inputs, outputs, trigger_mode="multiple", **QUIET)
-    retry.click(restart, inputs, **QUIET).then(watch, inputs, outputs, **QUIET)
+    gr.on(
+        [page.load, *(each.change for each in inputs)], watch, inputs, outputs, trigger_mode="multiple", **PRIVATE_EVENT
+    )
+    retry.click(restart, inputs, **PRIVATE_EVENT).then(watch, inputs, outputs, **PRIVATE_EVENT)
 
 
 def _banner(model: Model) -> str:

@@ -13,7 +13,7 @@ ASSETS = Path(__file__).resolve().parents[2] / "assets"
 EXAMPLE_FILES = ASSETS / "examples"
 
 # For events that only keep the page in step: no spinner, and not part of the API.
-QUIET: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
+PRIVATE_EVENT: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
 # Updates that swap a message box's Send and Stop buttons. Gradio alters what it is given, so pass copies.
 IDLE: dict[str, Any] = gr.update(submit_btn=True, stop_btn=False)
 BUSY: dict[str, Any] = gr.update(submit_btn=False, stop_btn=True)

@@ -18,14 +18,14 @@ from demos.ui.widgets import (
     BUSY,
     EXAMPLE_FILES,
     IDLE,
-    QUIET,
+    PRIVATE_EVENT,
     Form,
     Updates,
     conversation_view,
     facts_html,
     progress_html,
 )
-from demos.web.uploads import offer
+from demos.web.uploads import save_download
 from engines import BadInput, Detail, Message, Picture, Progress, Quartet, QuartetError, Reply, Sampling
 
 EXAMPLES = {
@@ -85,18 +85,18 @@ class _Tab:
     def _connect(self) -> None:
         form: set[Any] = {self.history, self.box, self.detail}
         outputs = [self.history, self.view, self.box, self.report, self.closer]
-        self.box.submit(self.send, form, outputs, **QUIET)
-        self.view.example_select(self.send_example, form, outputs, **QUIET)
-        self.closer.click(self.look_closer, form, outputs, **QUIET)
-        self.view.clear(lambda: self._show(()), None, outputs, **QUIET)
-        self.box.stop(self.runs.stop, **QUIET)
-        self.webcam.input(_attach, [self.webcam, self.box], [self.webcam, self.box], **QUIET)
+        self.box.submit(self.send, form, outputs, **PRIVATE_EVENT)
+        self.view.example_select(self.send_example, form, outputs, **PRIVATE_EVENT)
+        self.closer.click(self.look_closer, form, outputs, **PRIVATE_EVENT)
+        self.view.clear(lambda: self._show(()), None, outputs, **PRIVATE_EVENT)
+        self.box.stop(self.runs.stop, **PRIVATE_EVENT)
+        self.webcam.input(_attach, [self.webcam, self.box], [self.webcam, self.box], **PRIVATE_EVENT)
         with gr.Group(visible=False):
             attached, trigger = gr.Textbox(), gr.Button()
             arguments = [gr.File(label="image"), gr.Textbox(DEFAULT_QUESTION), gr.Textbox("auto")]
             trigger.click(self.ask, arguments, gr.Textbox(label="answer"), api_name="vision")
-        self.box.change(None, self.box, attached, js=FILE_LIST, **QUIET)
-        attached.change(self.prepare, [self.box, self.detail], self.report, trigger_mode="multiple", **QUIET)
+        self.box.change(None, self.box, attached, js=FILE_LIST, **PRIVATE_EVENT)
+        attached.change(self.prepare, [self.box, self.detail], self.report, trigger_mode="multiple", **PRIVATE_EVENT)
 
     async def ask(self, image: str, question: str, detail: Detail, request: gr.Request) -> AsyncIterator[str]:
         """Answer a question about an image. `detail` is auto, low or high."""
@@ -217,7 +217,7 @@ def _previews(pictures: Sequence[Picture]) -> tuple[str, ...]:
         image, buffer = Image.fromarray(picture.pixels), io.BytesIO()
         image.thumbnail((PREVIEW_EDGE, PREVIEW_EDGE))
         image.save(buffer, "JPEG", quality=85)
-        paths.append(str(offer("picture.jpg", buffer.getvalue())))
+        paths.append(str(save_download("picture.jpg", buffer.getvalue())))
     return tuple(paths)
 
 

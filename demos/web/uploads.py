@@ -16,7 +16,7 @@ def upload_folder() -> Path:
     return Path(os.environ[VARIABLE])
 
 
-def offer(name: str, data: bytes) -> Path:
+def save_download(name: str, data: bytes) -> Path:
     """Store a file for one visitor, at an address that nobody else can guess."""
     path = upload_folder() / secrets.token_hex(20) / name
     path.parent.mkdir(parents=True)

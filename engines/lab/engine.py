@@ -8,17 +8,17 @@ import numpy as np
 from engines.chat import Chat, Reply, check_parts
 from engines.lab.findings import Answers, Experiment, FilledSlot, NextTokens, SweepPoint
 from engines.lab.formula import Formula
-from engines.lab.slots import Slot, fill, split_prompt
+from engines.lab.slots import Placeholder, fill, split_prompt
 from engines.lab.sources import ModelSources
 from engines.media.arrays import load_rows
 from engines.supervisor.compose import Submit, compose
 from engines.supervisor.model import Model
 from engines.supervisor.stream import Stream
 from engines.types.errors import BadInput
-from engines.types.events import Choice, InputRows, Neighbours, Progress, TableScale, TextEvent
+from engines.types.events import InputRows, Neighbours, Progress, SampledToken, TableScale, TextEvent
 from engines.types.limits import Limits
 from engines.types.messages import Message, Part, Rows, Tokens
-from engines.types.requests import Generate, LookUp, Survey
+from engines.types.requests import Generate, InputEmbeddings, NearestTokens
 from engines.types.sampling import Sampling
 
 SURVEYED_ROWS = 32  # of each slot
@@ -27,7 +27,7 @@ SWEEP_STEPS = 11
 FAR = 2.5  # times beyond the range of the table's norms
 
 
-class Inject:
+class Lab:
     def __init__(self, chat: Chat, limits: Limits) -> None:
         self._chat, self._limits = chat, limits
 
@@ -36,7 +36,7 @@ class Inject:
     ) -> Stream[Progress | InputRows]:
         """The token table's rows for a text."""
         check_parts([text], self._limits)
-        return self._chat.model(model).submit(LookUp((text,)), visitor)
+        return self._chat.model(model).submit(InputEmbeddings((text,)), visitor)
 
     def rows(self, text: str | Tokens, *, model: str | None = None) -> Rows:
         return self.look_up(text, model=model).result(InputRows).rows
@@ -53,15 +53,15 @@ class Inject:
     ) -> Stream[FilledSlot | Answers | NextTokens]:
         """Fill the slots, then answer with and without them."""
         chosen = self._chat.model(model)
-        return compose(chosen, visitor, lambda submit: _Bench(experiment, chosen, submit, self._limits).run())
+        return compose(chosen, visitor, lambda submit: _ExperimentRun(experiment, chosen, submit, self._limits).run())
 
     def sweep(self, experiment: Experiment, *, model: str | None = None, visitor: str = "") -> Stream[SweepPoint]:
         """Follow the competing answers as `w` goes from 0 to 1."""
         chosen = self._chat.model(model)
-        return compose(chosen, visitor, lambda submit: _Bench(experiment, chosen, submit, self._limits).sweep())
+        return compose(chosen, visitor, lambda submit: _ExperimentRun(experiment, chosen, submit, self._limits).sweep())
 
 
-class _Bench:
+class _ExperimentRun:
     """One experiment on one model."""
 
     def __init__(self, experiment: Experiment, model: Model, submit: Submit, limits: Limits) -> None:
@@ -70,7 +70,7 @@ class _Bench:
         limits.check("output_tokens", experiment.max_tokens, "max_tokens is {}")
         self._experiment, self._submit = experiment, submit
         self._pieces = split_prompt(experiment.prompt)
-        self._slots = {piece.name: piece for piece in self._pieces if isinstance(piece, Slot)}
+        self._slots = {piece.name: piece for piece in self._pieces if isinstance(piece, Placeholder)}
         if not self._slots:
             raise BadInput("The prompt has no slot. Mark a place for rows with braces, as in {a}.")
         if missing := [name for name in self._slots if name not in experiment.slots]:
@@ -117,7 +117,7 @@ class _Bench:
         except BadInput as error:
             raise type(error)(f"Slot {name}: {error}") from None
 
-    def _answer(self, parts: tuple[Part, ...], after: Sequence[Choice] | None = None) -> Stream[TextEvent]:
+    def _answer(self, parts: tuple[Part, ...], after: Sequence[SampledToken] | None = None) -> Stream[TextEvent]:
         """A greedy answer, or with `after` only the one token that follows those."""
         sampling = Sampling(temperature=0, logprobs=TOP_TOKENS, max_tokens=self._experiment.max_tokens)
         request = Generate((Message("user", parts),), sampling, raw=self._experiment.raw)
@@ -127,7 +127,7 @@ class _Bench:
         return self._submit(request)
 
     def _survey(self, name: str, rows: Rows) -> FilledSlot:
-        nearest = self._submit(Survey(Rows(rows.values[:SURVEYED_ROWS]))).result(Neighbours)
+        nearest = self._submit(NearestTokens(Rows(rows.values[:SURVEYED_ROWS]))).result(Neighbours)
         norms = np.linalg.norm(rows.values.astype(np.float64), axis=1).tolist()
         scale, filler = self._sources.scale, self._fillers[name]
         # An image encoder's rows are far longer than tokens', and its language model was trained on that.
@@ -141,15 +141,15 @@ def _odd_norms(norms: list[float], scale: TableScale) -> list[str]:
     return [f"{len(odd)} of {len(norms)} rows have norms such as {odd[0]:.3g}; {usual}."] if odd else []
 
 
-def _shared_start(first: Sequence[Choice], second: Sequence[Choice]) -> Sequence[Choice]:
+def _shared_start(first: Sequence[SampledToken], second: Sequence[SampledToken]) -> Sequence[SampledToken]:
     """The tokens before two answers part; none if they never do."""
     pairs = enumerate(zip(first, second, strict=False))
     return first[: next((index for index, (a, b) in pairs if a.chosen.token != b.chosen.token), 0)]
 
 
-def _text(choices: Sequence[Choice]) -> str:
+def _text(choices: Sequence[SampledToken]) -> str:
     return b"".join(choice.chosen.piece for choice in choices).decode(errors="replace")
 
 
-def _likeliest(choices: Sequence[Choice]) -> tuple[tuple[str, float], ...]:
+def _likeliest(choices: Sequence[SampledToken]) -> tuple[tuple[str, float], ...]:
     return tuple((each.text, float(np.exp(each.logprob))) for choice in choices[:1] for each in choice.top)

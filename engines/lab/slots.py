@@ -13,23 +13,23 @@ _DEFINITION = re.compile(rf"\{{?({_NAME})\}}?\s*[=:](.*)")
 
 
 @dataclass(frozen=True)
-class Slot:
+class Placeholder:
     name: str
     spaced: bool  # a space stood before it; tokenizers keep that space in the word that follows
 
 
-def split_prompt(prompt: str) -> list[str | Slot]:
+def split_prompt(prompt: str) -> list[str | Placeholder]:
     """`{name}` is a slot, a doubled brace is one brace, and any other brace is itself."""
-    pieces: list[str | Slot] = []
+    pieces: list[str | Placeholder] = []
     end = 0
     for mark in _MARK.finditer(prompt):
         pieces.append(prompt[end : mark.start()])
-        pieces.append(mark["brace"][0] if mark["brace"] else Slot(mark["name"], bool(mark["space"])))
+        pieces.append(mark["brace"][0] if mark["brace"] else Placeholder(mark["name"], bool(mark["space"])))
         end = mark.end()
     return [piece for piece in [*pieces, prompt[end:]] if piece]
 
 
-def fill(pieces: list[str | Slot], rows: Mapping[str, Rows]) -> tuple[Part, ...]:
+def fill(pieces: list[str | Placeholder], rows: Mapping[str, Rows]) -> tuple[Part, ...]:
     """Slots that have no rows are left out."""
     kept = (piece for piece in pieces if isinstance(piece, str) or piece.name in rows)
     return tuple(piece if isinstance(piece, str) else rows[piece.name] for piece in kept)

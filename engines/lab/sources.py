@@ -20,7 +20,7 @@ from engines.types.events import InputRows, TableScale
 from engines.types.limits import MEGABYTE, Limits
 from engines.types.messages import Floats, Picture, Tokens
 from engines.types.model import ModelInfo
-from engines.types.requests import LookUp, Survey
+from engines.types.requests import InputEmbeddings, NearestTokens
 
 
 class ModelSources:
@@ -33,7 +33,7 @@ class ModelSources:
 
     @cached_property
     def scale(self) -> TableScale:
-        return self._submit(Survey()).result(TableScale)
+        return self._submit(NearestTokens()).result(TableScale)
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:
@@ -43,7 +43,7 @@ class ModelSources:
         text = text if text[:1].isspace() else self.space + text
         if not text.isprintable() and any(unicodedata.category(letter) == "Cs" for letter in text):
             raise BadInput("The text holds half of a surrogate pair, which is not a character.")
-        return self._once(repr(text), lambda: self._look_up(text))
+        return self._once(repr(text), lambda: self._input_rows(text))
 
     def call(self, function: str, arguments: list[object], keywords: dict[str, object]) -> Floats:
         method = getattr(self, f"_{function}")
@@ -61,7 +61,7 @@ class ModelSources:
         return self._known[key]
 
     def _tokens(self, *ids: int) -> Floats:
-        return self._look_up(Tokens(ids))
+        return self._input_rows(Tokens(ids))
 
     def _noise(self, rows: int = 1, seed: int = 0) -> Floats:
         """Each row is about as long as a typical token's."""
@@ -70,7 +70,7 @@ class ModelSources:
         return normal * np.float32(self.scale.median / math.sqrt(self._info.width))
 
     def _image(self, name: str) -> Floats:
-        return self._look_up(load_picture(self._read(name), "low", self._limits))
+        return self._input_rows(load_picture(self._read(name), "low", self._limits))
 
     def _file(self, name: str, array: str | None = None) -> Floats:
         return load_rows(self._read(name), self._info.width, array, self._limits).values
@@ -94,8 +94,8 @@ class ModelSources:
             raise BadInput(f"The bias must be one array of {width} numbers; found {[a.size for a in biases]}.")
         return np.asarray(rows + biases[0].astype(np.float32).ravel() if biases else rows)
 
-    def _look_up(self, part: str | Tokens | Picture) -> Floats:
-        return self._submit(LookUp((part,))).result(InputRows).rows.values
+    def _input_rows(self, part: str | Tokens | Picture) -> Floats:
+        return self._submit(InputEmbeddings((part,))).result(InputRows).rows.values
 
     def _array(self, name: str) -> NDArray[Any]:
         return pick(read_arrays(self._read(name), self._limits), None)

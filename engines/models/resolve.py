@@ -14,15 +14,15 @@ from engines.models.sources import Folder, Report, Repository, Source, require
 from engines.models.store import Record
 from engines.types.errors import Unavailable
 from engines.types.events import Progress
-from engines.types.model import Launch
+from engines.types.model import WorkerSpec
 
 ONNX_SIDE_FILES = (*SIDE_FILES, "genai_config.json", "sentencepiece.model", "ice_text.model")
 _LOCATION = re.compile(rb"\n\x08location\x12([\x01-\x7f])")  # a tensor's key, then the length of its value
 
 
-def resolve(launch: Launch, report: Report) -> ModelFiles:
+def resolve(spec: WorkerSpec, report: Report) -> ModelFiles:
     try:
-        return _resolve(launch, report)
+        return _resolve(spec, report)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise Unavailable("The disk is full. Free some space, or move the cache, and retry.") from None
@@ -31,47 +31,47 @@ def resolve(launch: Launch, report: Report) -> ModelFiles:
         raise
 
 
-def _resolve(launch: Launch, report: Report) -> ModelFiles:
-    match parse_name(launch.name):
+def _resolve(spec: WorkerSpec, report: Report) -> ModelFiles:
+    match parse_name(spec.name):
         case PrefixedName(backend, target):
             return ModelFiles(backend, target=target)
         case LocalName(path, quant) if path.is_dir():
-            return _gather(Folder(path), None, quant, launch, report)
+            return _gather(Folder(path), None, quant, spec, report)
         case LocalName(path) if path.suffix == ".bmodel":
             return ModelFiles("sophgo", target=str(path))
         case LocalName(path) if path.suffix == ".onnx" and path.parent.name == "onnx":  # the tokenizer is above
-            return _gather(Folder(path.parents[1]), f"onnx/{path.name}", None, launch, report)
+            return _gather(Folder(path.parents[1]), f"onnx/{path.name}", None, spec, report)
         case LocalName(path, quant):
-            return _gather(Folder(path.parent, depth=1), path.name, quant, launch, report)
+            return _gather(Folder(path.parent, depth=1), path.name, quant, spec, report)
         case HubName(repo, file, quant):
-            key = f"{launch.role} {launch.name} {launch.options.projector or ''} v{CONVERTER_VERSION}"
-            record = Record(launch.cache_dir, key)
-            if not launch.refresh and (known := record.load()):
+            key = f"{spec.role} {spec.name} {spec.options.projector or ''} v{CONVERTER_VERSION}"
+            record = Record(spec.cache_dir, key)
+            if not spec.refresh and (known := record.load()):
                 return known
             report(Progress("Asking the Hub"))
-            files = _gather(Repository(repo, report), file, quant, launch, report)
+            files = _gather(Repository(repo, report), file, quant, spec, report)
             record.save(files)
             return files
 
 
-def _gather(source: Source, file: str | None, quant: str | None, launch: Launch, report: Report) -> ModelFiles:
-    speech = launch.role == "speech"
+def _gather(source: Source, file: str | None, quant: str | None, spec: WorkerSpec, report: Report) -> ModelFiles:
+    speech = spec.role == "speech"
     ready_made = choose.whisper_models(source.files) if speech else choose.gguf_models(source.files)
     if file is None and ready_made:
         file = choose.by_quant(ready_made, quant)
-    graphs = choose.onnx_models(source.files) if launch.role == "chat" else []
+    graphs = choose.onnx_models(source.files) if spec.role == "chat" else []
     if file is None and graphs and not _converts(source):
         file = choose.by_quant(graphs, quant, choose.ONNX_QUANTS)
     if file and file.endswith(".onnx"):
-        return _onnx(source, file, launch)
+        return _onnx(source, file, spec)
     if file is None or file.endswith(".safetensors"):
         if is_checkpoint(source):
-            return convert(source, quant, launch, report)
+            return convert(source, quant, spec, report)
         kind = "whisper.cpp ggml file" if speech else "GGUF file"
         raise Unavailable(f"{source.label} holds neither a {kind} nor a safetensors checkpoint with its config.")
     parts = choose.parts_of(file)
     require(source, parts)
-    projector = _projector(source, launch) if launch.role == "vision" else None
+    projector = _projector(source, spec) if spec.role == "vision" else None
     files = ModelFiles("whisper" if speech else "llama", tuple(map(source.fetch, parts)))
     return replace(files, projector=projector)
 
@@ -82,9 +82,9 @@ def _converts(source: Source) -> bool:
     return is_checkpoint(source) and read_json(source.fetch("config.json")).get("model_type") in RECIPES["chat"][0]
 
 
-def _onnx(source: Source, file: str, launch: Launch) -> ModelFiles:
-    if launch.role != "chat":
-        raise Unavailable(f"An ONNX file can serve only as a chat model, not for {launch.role}.")
+def _onnx(source: Source, file: str, spec: WorkerSpec) -> ModelFiles:
+    if spec.role != "chat":
+        raise Unavailable(f"An ONNX file can serve only as a chat model, not for {spec.role}.")
     require(source, [file])
     graph = source.fetch(file)
     data = [str(PurePosixPath(file).parent / name) for name in _external_data(graph)]
@@ -102,8 +102,8 @@ def _external_data(graph: Path) -> list[str]:
     return sorted(name.decode(errors="replace") for name in names)
 
 
-def _projector(source: Source, launch: Launch) -> Path:
-    if named := launch.options.projector:
+def _projector(source: Source, spec: WorkerSpec) -> Path:
+    if named := spec.options.projector:
         if named in source.files:
             return source.fetch(named)
         if Path(named).expanduser().is_file():

@@ -8,7 +8,7 @@ from typing import Any
 from engines.types.model import ModelInfo
 
 # What a job yields is sent to its caller. Yielding None ends the job's turn.
-Turns = Generator[object | None, None, None]
+JobSteps = Generator[object | None, None, None]
 
 LOADING_ON_GPU = "Loading on the GPU"  # a worker that dies at this stage is started again without one
 
@@ -31,7 +31,7 @@ class Runner:
     info: ModelInfo
     threads: int = 1  # this worker's present share of the cores; updated from another thread
 
-    def run(self, job: Job) -> Turns:
+    def run(self, job: Job) -> JobSteps:
         raise NotImplementedError
 
     def step(self) -> None:

@@ -8,7 +8,7 @@ from engines.types.events import Finished
 FIRST_TOKEN_BOUNDS = (0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, math.inf)  # seconds
 
 
-class Tally:
+class ModelMetrics:
     def __init__(self) -> None:
         self.outcomes: Counter[str] = Counter()  # done, failed or cancelled
         self.tokens: Counter[str] = Counter()

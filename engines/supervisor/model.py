@@ -11,12 +11,12 @@ from typing import Any, Literal, Protocol
 from engines.models.names import display_name
 from engines.protocol import wire
 from engines.protocol.runner import LOADING_ON_GPU
-from engines.supervisor.metrics import Tally
+from engines.supervisor.metrics import ModelMetrics
 from engines.supervisor.process import WorkerProcess
 from engines.supervisor.stream import Stream
 from engines.types.errors import Busy, QuartetError, Unavailable
 from engines.types.events import Progress
-from engines.types.model import Launch, ModelInfo
+from engines.types.model import ModelInfo, WorkerSpec
 
 # A worker that dies this often is left down until someone asks for a retry.
 MAX_CRASHES, CRASH_WINDOW_SECONDS = 10, 60.0
@@ -42,14 +42,14 @@ class Host(Protocol):
 
 
 class Model:
-    def __init__(self, launch: Launch, host: Host, environment: Mapping[str, str]) -> None:
-        self.launch = launch
-        self.name = display_name(launch.name)
+    def __init__(self, spec: WorkerSpec, host: Host, environment: Mapping[str, str]) -> None:
+        self.spec = spec
+        self.name = display_name(spec.name)
         self.status = Status("standby")
         self.info: ModelInfo | None = None  # kept while the model is unloaded
         self.size = 0  # bytes of weights
         self.restarts = 0
-        self.tally = Tally()
+        self.metrics = ModelMetrics()
         self.last_used = 0.0
         self._host = host
         self._environment = environment
@@ -58,8 +58,13 @@ class Model:
         self._jobs: dict[int, tuple[Stream[Any], str]] = {}
         self._numbers = itertools.count()
         self._crashes: deque[float] = deque(maxlen=MAX_CRASHES)
-        self.threads = launch.threads
+        self.threads = spec.threads
         self._closed = False
+
+    @property
+    def launch(self) -> WorkerSpec:
+        """The first release's name for `spec`."""
+        return self.spec
 
     @property
     def pid(self) -> int | None:
@@ -79,14 +84,14 @@ class Model:
             self.unload()
             if load:
                 self._host.make_room(self)
-            self._loads, self.threads = load, self.launch.threads
-            self._worker = WorkerProcess(replace(self.launch, load=load), self._environment)
+            self._loads, self.threads = load, self.spec.threads
+            self._worker = WorkerProcess(replace(self.spec, load=load), self._environment)
             self._set(Status("loading", "Starting"))
             threading.Thread(target=self._listen, args=(self._worker,), daemon=True).start()
 
     def fetch(self) -> None:
         """Begin to download and convert the newest revision, without loading it."""
-        self.launch = replace(self.launch, refresh=True)
+        self.spec = replace(self.spec, refresh=True)
         self.start(load=False)
 
     def wait(self, timeout: float | None = None) -> None:
@@ -112,8 +117,8 @@ class Model:
         with self._host.lock:
             if self._closed or self.status.state == "failed":
                 raise Unavailable(f"{self.name} is not available. {self.status.detail}".strip())
-            depth = self.launch.limits.queue_depth
-            if len(self._jobs) >= self.launch.options.parallel + depth:
+            depth = self.spec.limits.queue_depth
+            if len(self._jobs) >= self.spec.options.parallel + depth:
                 raise Busy(f"{self.name} has a full queue; the limit (queue_depth) is {depth}. Try again soon.")
             self._host.admit(visitor)
             self.start()
@@ -150,7 +155,7 @@ class Model:
     def _cancel(self, number: int) -> None:
         with self._host.lock:
             if self._jobs.pop(number, None) and self._worker:
-                self.tally.outcomes["cancelled"] += 1
+                self.metrics.outcomes["cancelled"] += 1
                 self._worker.send(wire.Cancel(number))
                 self._host.share_cores()
 
@@ -168,10 +173,10 @@ class Model:
     def _handle(self, message: object) -> None:
         match message:
             case wire.Event(number, value) if number in self._jobs:
-                self.tally.count(value)
+                self.metrics.count(value)
                 self._jobs[number][0].put(value)
             case wire.End(number, error) if number in self._jobs:
-                self.tally.outcomes["failed" if error else "done"] += 1
+                self.metrics.outcomes["failed" if error else "done"] += 1
                 self._jobs.pop(number)[0].end(error)
                 self._host.share_cores()
             case Progress(stage, fraction):
@@ -197,7 +202,7 @@ class Model:
         # A worker that is killed from outside while loading may do better next time; one that aborts will not.
         aborted_loading = self.status.state == "loading" and not cause.startswith(("killed", "terminated"))
         if self.status.detail == LOADING_ON_GPU:
-            self.launch = replace(self.launch, gpu_failed=True)
+            self.spec = replace(self.spec, gpu_failed=True)
         elif repeating or aborted_loading:
             self._give_up(f"Its worker stopped ({cause}). The server's log has the details.")
             return
@@ -212,7 +217,7 @@ class Model:
 
     def _fail_jobs(self, error: QuartetError) -> None:
         while self._jobs:
-            self.tally.outcomes["failed"] += 1
+            self.metrics.outcomes["failed"] += 1
             self._jobs.popitem()[1][0].end(error)
         self._host.share_cores()
 

@@ -9,7 +9,7 @@ from engines.supervisor.model import Model
 from engines.supervisor.process import worker_environment
 from engines.types.errors import Busy, UnknownModel
 from engines.types.limits import MEGABYTE
-from engines.types.model import Launch
+from engines.types.model import WorkerSpec
 from engines.types.settings import Role, Settings
 from native.cpu import usable_memory
 
@@ -17,7 +17,7 @@ from native.cpu import usable_memory
 WORKER_OVERHEAD = 500 * MEGABYTE
 
 
-class Fleet:
+class ModelPool:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.lock = threading.Condition()
@@ -28,11 +28,11 @@ class Fleet:
         settings = self.settings
         with self.lock:
             for model in self.of(role):
-                if model.launch.name == name:
+                if model.spec.name == name:
                     return model
             options = settings.for_model(name)
-            launch = Launch(name, role, options, settings.limits, settings.cache_dir, settings.threads)
-            model = Model(launch, self, worker_environment(settings))
+            spec = WorkerSpec(name, role, options, settings.limits, settings.cache_dir, settings.threads)
+            model = Model(spec, self, worker_environment(settings))
             if twins := sum(other.name.partition(" (")[0] == model.name for other in self.models):
                 model.name += f" ({twins + 1})"
             self.models = [*self.models, model]
@@ -44,13 +44,13 @@ class Fleet:
         model.close()
 
     def of(self, *roles: Role) -> list[Model]:
-        return [model for role in roles for model in self.models if model.launch.role == role]
+        return [model for role in roles for model in self.models if model.spec.role == role]
 
     def find(self, name: str | None, *roles: Role) -> Model:
         """A model by its name, or by its role for that role's default. No name means the first."""
         candidates = self.of(*roles)
         for model in candidates:
-            if not name or name in (model.name, model.launch.role):
+            if not name or name in (model.name, model.spec.role):
                 return model
         if not candidates:
             raise UnknownModel(f"This server has no {roles[0]} model.")
@@ -80,7 +80,7 @@ class Fleet:
 
     def make_room(self, model: Model) -> None:
         """Unload idle chat models, least recently used first, until `model` fits the memory budget."""
-        if model.launch.role != "chat":
+        if model.spec.role != "chat":
             return
         budget = self.settings.memory_mb * MEGABYTE if self.settings.memory_mb else usable_memory() // 2
         loaded = [other for other in self.of("chat") if other.status.state == "ready" or other.visitors]

@@ -15,7 +15,7 @@ from typing import IO
 
 from engines.models.names import display_name
 from engines.protocol import wire
-from engines.types.model import Launch
+from engines.types.model import WorkerSpec
 from engines.types.settings import Settings
 
 log = logging.getLogger("quartet.native")
@@ -42,7 +42,7 @@ def worker_environment(settings: Settings) -> dict[str, str]:
 class WorkerProcess:
     """The worker exits when its standard input closes, so it cannot outlive even a killed server."""
 
-    def __init__(self, launch: Launch, environment: Mapping[str, str]) -> None:
+    def __init__(self, spec: WorkerSpec, environment: Mapping[str, str]) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "engines.worker.main"],
             stdin=subprocess.PIPE,
@@ -52,11 +52,11 @@ class WorkerProcess:
             start_new_session=True,  # Ctrl-C is for the server, which then stops its workers
         )
         self.pid = self._process.pid
-        self._name = display_name(launch.name)  # a remote model's full name holds its address
+        self._name = display_name(spec.name)  # a remote model's full name holds its address
         self._last_lines: deque[str] = deque(maxlen=8)
         # Sending goes through a queue so that no caller ever waits on a full pipe.
         self._outbox: queue.SimpleQueue[object | None] = queue.SimpleQueue()
-        self.send(launch)
+        self.send(spec)
         threading.Thread(target=self._write, args=(self._process.stdin,), daemon=True).start()
         self._logger = threading.Thread(target=self._log, args=(self._process.stderr,), daemon=True)
         self._logger.start()

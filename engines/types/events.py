@@ -35,7 +35,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Choice:
+class SampledToken:
     chosen: Candidate
     top: tuple[Candidate, ...]
 
@@ -45,7 +45,7 @@ class Delta:
     """New text, in whole characters. It trails `choices` while a character or stop string is unfinished."""
 
     text: str
-    choices: tuple[Choice, ...] = ()
+    choices: tuple[SampledToken, ...] = ()
 
 
 @dataclass(frozen=True)

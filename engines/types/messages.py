@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from engines.types.errors import BadInput
 
 Floats = NDArray[np.float32]
-Speaker = Literal["system", "user", "assistant"]
+MessageRole = Literal["system", "user", "assistant"]
 Detail = Literal["auto", "low", "high"]
 
 
@@ -63,11 +63,11 @@ Part = str | Tokens | Rows | Picture
 
 @dataclass(frozen=True)
 class Message:
-    role: Speaker
+    role: MessageRole
     content: str | tuple[Part, ...]
 
     def __post_init__(self) -> None:
-        if self.role not in get_args(Speaker):
+        if self.role not in get_args(MessageRole):
             raise BadInput(f"A message's role must be system, user or assistant, not {str(self.role)[:40]!r}.")
 
     @property

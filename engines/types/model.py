@@ -8,7 +8,7 @@ from engines.types.settings import ModelSettings, Role
 
 
 @dataclass(frozen=True)
-class Launch:
+class WorkerSpec:
     """All that a worker needs to find and load its model."""
 
     name: str

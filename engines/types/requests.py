@@ -40,7 +40,7 @@ class Embed:
 
 
 @dataclass(frozen=True)
-class LookUp:
+class InputEmbeddings:
     """Answered with one InputRows for each input: what the first layer would receive."""
 
     inputs: tuple[str | Tokens | Picture, ...]
@@ -50,7 +50,7 @@ class LookUp:
 
 
 @dataclass(frozen=True)
-class Survey:
+class NearestTokens:
     """Answered with a TableScale and, when there are rows, their Neighbours."""
 
     rows: Rows | None = None
@@ -60,7 +60,7 @@ class Survey:
         return {"input_embeddings"}
 
 
-def require(request: Generate | Embed | LookUp | Survey, features: frozenset[str]) -> None:
+def require(request: Generate | Embed | InputEmbeddings | NearestTokens, features: frozenset[str]) -> None:
     """Refuse by name whatever would change the answer and cannot be done."""
     if missing := request.needs() - features:
         raise BadInput(f"This model does not support {', '.join(sorted(missing))}.")

@@ -10,7 +10,7 @@ from engines.types.errors import BadInput
 MAX_STOPS, MAX_STOP_CHARS, MAX_BIASES = 16, 256, 1024
 
 # name: (lowest, highest, the value that has no effect on the answer)
-RANGES: dict[str, tuple[float, float, float | None]] = {
+SAMPLING_RANGES: dict[str, tuple[float, float, float | None]] = {
     "max_tokens": (1, math.inf, None),
     "temperature": (0, 5, None),
     "top_k": (0, 2**31 - 1, 0),
@@ -59,7 +59,7 @@ class Sampling:
     json_schema: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
-        for name, (lowest, highest, _) in RANGES.items():
+        for name, (lowest, highest, _) in SAMPLING_RANGES.items():
             if (value := getattr(self, name)) is not None:
                 _check_number(name, value, lowest, highest)
         if isinstance(self.stop, str):
@@ -80,11 +80,11 @@ class Sampling:
 
     def given(self) -> dict[str, Any]:
         values = {entry.name: getattr(self, entry.name) for entry in fields(self)}
-        return {n: v for n, v in values.items() if v is not None and (v or n in RANGES or n == "json_schema")}
+        return {n: v for n, v in values.items() if v is not None and (v or n in SAMPLING_RANGES or n == "json_schema")}
 
     def needs(self) -> set[str]:
         """The features that a back end must have to honour this. Every one can be greedy, count and stop."""
-        neutral = {name: limits[2] for name, limits in RANGES.items()} | {"temperature": 0}
+        neutral = {name: limits[2] for name, limits in SAMPLING_RANGES.items()} | {"temperature": 0}
         given = self.given().items()
         return {name for name, value in given if value != neutral.get(name)} - {"max_tokens", "stop", "seed"}
 
@@ -102,4 +102,4 @@ def _check_number(name: str, value: object, lowest: float, highest: float) -> No
 
 
 # Checked on the default models: steady answers that still vary on a retry.
-DEFAULTS = Sampling(temperature=0.5, top_k=40, top_p=0.95, min_p=0.05)
+DEFAULT_SAMPLING = Sampling(temperature=0.5, top_k=40, top_p=0.95, min_p=0.05)

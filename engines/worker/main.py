@@ -13,9 +13,9 @@ from typing import IO
 from engines.models import kernels
 from engines.models.resolve import resolve
 from engines.protocol import wire
-from engines.protocol.runner import Job, Runner, Turns
+from engines.protocol.runner import Job, JobSteps, Runner
 from engines.types.errors import QuartetError, Unavailable
-from engines.types.model import Launch
+from engines.types.model import WorkerSpec
 from engines.worker.backends.registry import open_runner
 
 log = logging.getLogger("quartet.worker")
@@ -56,7 +56,7 @@ class Inbox:
 
 
 def serve(runner: Runner, inbox: Inbox, send: Callable[[object], None]) -> None:
-    active: dict[int, Turns] = {}
+    active: dict[int, JobSteps] = {}
     while True:
         while not (active and inbox.arrivals.empty()):
             arrival = inbox.arrivals.get()
@@ -71,7 +71,7 @@ def serve(runner: Runner, inbox: Inbox, send: Callable[[object], None]) -> None:
         runner.step()
 
 
-def _take_turn(number: int, job: Job, turns: Turns, send: Callable[[object], None]) -> wire.End | None:
+def _take_turn(number: int, job: Job, turns: JobSteps, send: Callable[[object], None]) -> wire.End | None:
     try:
         if not job.cancelled.is_set():
             for event in turns:
@@ -96,18 +96,18 @@ def _run(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
         wire.send(outgoing, message)
 
     messages = wire.receive(incoming)
-    launch = next(messages, None)
-    if not isinstance(launch, Launch):
+    spec = next(messages, None)
+    if not isinstance(spec, WorkerSpec):
         return
-    inbox = Inbox(messages, launch.threads)
+    inbox = Inbox(messages, spec.threads)
     try:
-        if launch.options.kernels:
-            kernels.install(launch.cache_dir)
-        files = resolve(launch, send)
+        if spec.options.kernels:
+            kernels.install(spec.cache_dir)
+        files = resolve(spec, send)
         send(wire.Prepared(files.size))
-        if not launch.load:
+        if not spec.load:
             return
-        inbox.runner = open_runner(files, launch, send)
+        inbox.runner = open_runner(files, spec, send)
     except Exception as error:
         send(_for_users(error, "The model could not be loaded"))
         return

@@ -111,7 +111,7 @@ class LlamaContext:
         """Give an empty sequence what `source` holds before `position`. The cells are shared, not copied."""
         llama().llama_memory_seq_cp(self._memory, source, target, 0, position)
 
-    def take_out(self, sequence: int) -> "ctypes.Array[ctypes.c_uint8]":
+    def swap_out(self, sequence: int) -> "ctypes.Array[ctypes.c_uint8]":
         """Move a sequence's cells from the pool to plain memory."""
         size: int = llama().llama_state_seq_get_size(self._handle, sequence)
         state = (ctypes.c_uint8 * size)()
@@ -120,7 +120,7 @@ class LlamaContext:
         self.cut(sequence, 0)
         return state
 
-    def put_back(self, sequence: int, state: "ctypes.Array[ctypes.c_uint8]") -> None:
+    def swap_in(self, sequence: int, state: "ctypes.Array[ctypes.c_uint8]") -> None:
         if not llama().llama_state_seq_set_data(self._handle, state, len(state), sequence):
             raise failure("cannot restore a sequence")
 

@@ -8,7 +8,7 @@ from engines.captions import Captions
 from engines.media.audio import RATE, wav_bytes
 from engines.media.subtitles import cues
 from engines.worker.backends.whisper.model_file import ModelFile
-from engines.worker.backends.whisper.search import Guess
+from engines.worker.backends.whisper.search import Hypothesis
 from engines.worker.backends.whisper.timing import segments_of
 from engines.worker.backends.whisper.vocabulary import Vocabulary
 from engines.worker.backends.whisper.windows import FRAME_SECONDS, Window, find_windows
@@ -93,7 +93,7 @@ def test_a_turn_token_marks_the_end_of_its_phrase():
     vocabulary = Vocabulary(ModelFile(51_864, 1500, 448, None, [b" Yes", b" No"]), speaker_turns=True)
     time = vocabulary.time
     tokens = (time, 0, vocabulary.turn, time + 50, time + 50, 1, time + 100)
-    guess = Guess(tokens, (0.0,) * 7, (np.zeros(1501),) * 7)
+    guess = Hypothesis(tokens, (0.0,) * 7, (np.zeros(1501),) * 7)
     window = Window(np.zeros((64, 512)), np.arange(64), np.ones(64, bool))
     assert [(each.text, turn) for each, turn in segments_of(guess, window, vocabulary)] == [
         ("Yes", True),

@@ -12,7 +12,7 @@ from engines.models.store import build_once, slug
 from engines.types.catalogue import DEFAULT_QUANT
 from engines.types.errors import Unavailable
 from engines.types.events import Progress
-from engines.types.model import Launch
+from engines.types.model import WorkerSpec
 
 CONVERTER_VERSION = 1
 
@@ -40,10 +40,10 @@ def is_checkpoint(source: Source) -> bool:
     return "config.json" in source.files and bool({"model.safetensors", INDEX} & set(source.files))
 
 
-def convert(source: Source, quant: str | None, launch: Launch, report: Report) -> ModelFiles:
+def convert(source: Source, quant: str | None, spec: WorkerSpec, report: Report) -> ModelFiles:
     from engines.models.convert.checkpoint import Checkpoint, read_json  # spares cached starts the import
 
-    model_types, quants, outputs = RECIPES[launch.role]
+    model_types, quants, outputs = RECIPES[spec.role]
     quant = quant or DEFAULT_QUANT
     # Both checks come before the weights are downloaded.
     if quant not in quants:
@@ -51,7 +51,7 @@ def convert(source: Source, quant: str | None, launch: Launch, report: Report) -
     model_type = read_json(source.fetch("config.json")).get("model_type")
     if model_type not in model_types:
         raise Unavailable(
-            f"Unsupported architecture {json.dumps(model_type)}: a {launch.role} checkpoint must be one of "
+            f"Unsupported architecture {json.dumps(model_type)}: a {spec.role} checkpoint must be one of "
             f"{', '.join(model_types)}. For others, name a ready-made GGUF or ggml file."
         )
     shards = ["model.safetensors"]
@@ -74,6 +74,6 @@ def convert(source: Source, quant: str | None, launch: Launch, report: Report) -
             raise Unavailable(f"The checkpoint of {source.label} is incomplete: it lacks {error}.") from None
 
     version = f"{source.revision(side_files + shards)[:12]}-{quant}-v{CONVERTER_VERSION}"
-    folder = launch.cache_dir / "converted" / slug(source.label) / version
+    folder = spec.cache_dir / "converted" / slug(source.label) / version
     weights, *projector = (build_once(folder / name, partial(write, by)) for name, by in outputs.items())
-    return ModelFiles("whisper" if launch.role == "speech" else "llama", (weights,), next(iter(projector), None))
+    return ModelFiles("whisper" if spec.role == "speech" else "llama", (weights,), next(iter(projector), None))

@@ -8,26 +8,26 @@ from engines.models.files import ModelFiles
 from engines.protocol.runner import LOADING_ON_GPU, Runner
 from engines.types.errors import Unavailable
 from engines.types.events import Progress
-from engines.types.model import Launch
+from engines.types.model import WorkerSpec
 
 GPU_FAILED = "Loading on the GPU failed, so this model runs on the CPU."
 
 
-def open_runner(files: ModelFiles, launch: Launch, report: Callable[[Progress], None]) -> Runner:
+def open_runner(files: ModelFiles, spec: WorkerSpec, report: Callable[[Progress], None]) -> Runner:
     """Each back end is a module of this package with a `load` function, imported only when it is needed.
 
     One that can do without its GPU also has `uses_gpu`, which says whether `load` will try one.
     """
     report(Progress("Loading"))
     backend = import_module(f"{__package__}.{files.backend}")
-    load: Callable[[ModelFiles, Launch], Runner] = backend.load
-    if hasattr(backend, "uses_gpu") and backend.uses_gpu(launch):
+    load: Callable[[ModelFiles, WorkerSpec], Runner] = backend.load
+    if hasattr(backend, "uses_gpu") and backend.uses_gpu(spec):
         report(Progress(LOADING_ON_GPU))
         try:
-            return load(files, launch)
+            return load(files, spec)
         except Unavailable:  # the back end has logged the cause
-            return open_runner(files, replace(launch, gpu_failed=True), report)
-    runner = load(files, launch)
-    if launch.gpu_failed:
+            return open_runner(files, replace(spec, gpu_failed=True), report)
+    runner = load(files, spec)
+    if spec.gpu_failed:
         runner.info = replace(runner.info, notice=GPU_FAILED)
     return runner

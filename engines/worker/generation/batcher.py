@@ -3,7 +3,7 @@
 import time
 from collections import deque
 
-from engines.protocol.runner import Turns
+from engines.protocol.runner import JobSteps
 from engines.types.events import Progress
 from engines.types.messages import Floats
 from engines.worker.generation.decoder import Decoder
@@ -42,7 +42,7 @@ class Batcher:
         self._tasks: dict[Sequence, Task] = {}
         self._cells_per_second = 50.0
 
-    def run(self, task: Task) -> Turns:
+    def run(self, task: Task) -> JobSteps:
         """Pass on a task's events while `step` works on it."""
         self._tasks[task.sequence] = task
         self._scheduler.add(task.sequence)

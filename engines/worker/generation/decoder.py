@@ -47,7 +47,7 @@ class Capacity:
 
 
 @dataclass(frozen=True)
-class Piece:
+class BatchEntry:
     """One sequence's part of a step."""
 
     slot: int
@@ -72,7 +72,7 @@ class Decoder(Memory, Protocol):
     @property
     def capacity(self) -> Capacity: ...
 
-    def decode(self, pieces: Sequence[Piece], threads: int) -> list[Floats]:
+    def decode(self, pieces: Sequence[BatchEntry], threads: int) -> list[Floats]:
         """For each piece, [outputs, vocabulary]. The caller may change the arrays until the next call."""
 
     def rest(self) -> None:

@@ -14,7 +14,7 @@ FIRST_HIT_RATES, STRIDE = (0.4, 0.75, 0.93), 4
 MEMORY = 0.9  # weight of the past in a running hit rate
 
 
-class Lookup:
+class NgramDrafter:
     def __init__(self, keys: list[int]) -> None:
         self._keys = keys  # the prompt's own list, which grows
         self._follows: dict[tuple[int, ...], int] = {}  # n-gram -> the cell after its latest appearance

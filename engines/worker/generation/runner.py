@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from engines.protocol.runner import Job, Runner, Turns
+from engines.protocol.runner import Job, JobSteps, Runner
 from engines.types.errors import BadInput, ContextOverflow
 from engines.types.events import Embedding, InputRows, Started
 from engines.types.messages import Message, Part, Picture, Rows, Span, Tokens
-from engines.types.model import Launch, ModelInfo
-from engines.types.requests import Embed, Generate, LookUp, Survey, require
+from engines.types.model import ModelInfo, WorkerSpec
+from engines.types.requests import Embed, Generate, InputEmbeddings, NearestTokens, require
 from engines.worker.generation import scheduler
 from engines.worker.generation.batcher import Batcher
 from engines.worker.generation.decoder import Decoder
@@ -18,7 +18,7 @@ from engines.worker.generation.output.completion import Completion, Pooling
 from engines.worker.generation.output.meter import Meter
 from engines.worker.generation.output.text_stream import TextStream
 from engines.worker.generation.prompt import truncation
-from engines.worker.generation.prompt.builder import Laid, Prompter
+from engines.worker.generation.prompt.builder import PromptBuilder, PromptPart
 from engines.worker.generation.prompt.cells import Prompt
 from engines.worker.generation.prompt.system_prompt import with_system_prompt
 from engines.worker.generation.prompt.tiles import TileEncoder
@@ -32,30 +32,30 @@ LOGIT_FEATURES = FEATURES | {"logit_bias", "logprobs", "json_schema"}
 class TextRunner(Runner):
     def __init__(
         self,
-        launch: Launch,
+        spec: WorkerSpec,
         info: ModelInfo,
         decoder: Decoder,
-        prompter: Prompter,
+        builder: PromptBuilder,
         table: TokenTable | None = None,
         tiles: TileEncoder | None = None,
     ) -> None:
         added = FEATURES if decoder.capacity.greedy_only else LOGIT_FEATURES
         self.info = replace(info, features=info.features | added)
-        self._decoder, self._prompter, self._table, self._tiles = decoder, prompter, table, tiles
-        self._batcher = Batcher(decoder, speculate=launch.options.speculate)
-        self._launch, self._output_tokens = launch, launch.limits.output_tokens
+        self._decoder, self._builder, self._table, self._tiles = decoder, builder, table, tiles
+        self._batcher = Batcher(decoder, speculate=spec.options.speculate)
+        self._spec, self._output_tokens = spec, spec.limits.output_tokens
 
-    def run(self, job: Job) -> Turns:
+    def run(self, job: Job) -> JobSteps:
         require(job.request, self.info.features)
         match job.request:
             case Generate() as request:
                 yield from self._generate(request, job.visitor)
             case Embed(inputs):
                 yield from self._embed(inputs, job.visitor)
-            case LookUp(inputs):
+            case InputEmbeddings(inputs):
                 for part in inputs:
-                    yield (yield from self._look_up(part))
-            case Survey(rows, count) if self._table:
+                    yield (yield from self._input_rows(part))
+            case NearestTokens(rows, count) if self._table:
                 self._check([rows] if rows else [])
                 yield from self._table.survey(rows, count)
 
@@ -65,14 +65,14 @@ class TextRunner(Runner):
     def close(self) -> None:
         self._decoder.close()
 
-    def _generate(self, request: Generate, visitor: str) -> Turns:
+    def _generate(self, request: Generate, visitor: str) -> JobSteps:
         meter = Meter()
         self._check([*request.parts, Tokens(tuple(request.sampling.logit_bias))])
         if not request.raw:
             request = self._with_defaults(request)
 
-        def lay_out(messages: Sequence[Message]) -> list[Laid]:
-            laid = self._prompter.raw(messages[0].parts) if request.raw else self._prompter.chat(messages)
+        def lay_out(messages: Sequence[Message]) -> list[PromptPart]:
+            laid = self._builder.raw(messages[0].parts) if request.raw else self._builder.chat(messages)
             return [*laid, Tokens(request.answer_start)]
 
         kept = truncation.fit(
@@ -90,20 +90,20 @@ class TextRunner(Runner):
         return TextStream(request.sampling.stop, skip_space=not (request.raw or request.sampling.grammar))
 
     def _with_defaults(self, request: Generate) -> Generate:
-        template = self._prompter.template
-        request = with_system_prompt(request, self._launch, takes_system=template.takes_system)
+        template = self._builder.template
+        request = with_system_prompt(request, self._spec, takes_system=template.takes_system)
         return replace(request, sampling=replace(request.sampling, stop=request.sampling.stop or template.stops))
 
-    def _embed(self, inputs: Sequence[str | Tokens], visitor: str) -> Turns:
+    def _embed(self, inputs: Sequence[str | Tokens], visitor: str) -> JobSteps:
         self._check(inputs)
         for part in inputs:
-            spans, _ = yield from self._spans(self._prompter.raw([part], special=False))
+            spans, _ = yield from self._spans(self._builder.raw([part], special=False))
             self._check_size(size := self._size(spans))
             pooling = Pooling(scheduler.Sequence(Prompt(spans), visitor, hidden=True))
             yield from self._batcher.run(pooling)
             yield Embedding(pooling.vector(), size)
 
-    def _look_up(self, part: str | Tokens | Picture) -> Generator[object, None, InputRows]:
+    def _input_rows(self, part: str | Tokens | Picture) -> Generator[object, None, InputRows]:
         if isinstance(part, Picture):
             spans, _ = yield from self._spans([part])
             return InputRows(Rows(np.concatenate([span.values for span in spans if isinstance(span, Rows)])))
@@ -113,7 +113,7 @@ class TextRunner(Runner):
         self._check_size(len(ids))
         return InputRows(Rows(self._table.rows(ids)), ids)
 
-    def _spans(self, laid: Iterable[Laid]) -> Generator[object, None, tuple[list[Span], int]]:
+    def _spans(self, laid: Iterable[PromptPart]) -> Generator[object, None, tuple[list[Span], int]]:
         """Pictures become rows. Also returns how many tiles had to be encoded."""
         if self._tiles:
             return (yield from self._tiles.expand(list(laid)))

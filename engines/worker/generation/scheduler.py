@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from engines.types.messages import Tokens
-from engines.worker.generation.decoder import Capacity, Memory, Piece
+from engines.worker.generation.decoder import BatchEntry, Capacity, Memory
 from engines.worker.generation.prefix_cache import PrefixCache, Slot
 from engines.worker.generation.prompt.cells import Prompt
 
@@ -44,7 +44,7 @@ class Scheduler:
         elif sequence in self.waiting:
             self.waiting.remove(sequence)
 
-    def plan(self, prefill: int) -> list[tuple[Sequence, Piece]]:
+    def plan(self, prefill: int) -> list[tuple[Sequence, BatchEntry]]:
         """The next step: a token for every sequence that is answering, and about `prefill` cells of prompts."""
         self._preempt()
         self._admit()
@@ -63,7 +63,7 @@ class Scheduler:
         self.cache.shrink_to(room)
         return step
 
-    def record(self, sequence: Sequence, piece: Piece) -> None:
+    def record(self, sequence: Sequence, piece: BatchEntry) -> None:
         """Note that a piece was evaluated. Tokens chosen from it must already be in the prompt."""
         assert sequence.slot
         sequence.slot.length += len(piece.span)
@@ -94,11 +94,11 @@ class Scheduler:
                 first.cached = first.slot.length
 
 
-def _piece(sequence: Sequence, limit: int, draft: tuple[int, ...]) -> Piece:
+def _piece(sequence: Sequence, limit: int, draft: tuple[int, ...]) -> BatchEntry:
     assert sequence.slot
     start = sequence.slot.length
     span = sequence.prompt.span(start, limit)
     outputs = len(span) if sequence.hidden else int(len(span) == sequence.pending)
     if draft and isinstance(span, Tokens):
         span, outputs = Tokens(span.ids + draft), 1 + len(draft)
-    return Piece(sequence.slot.number, sequence.prompt.position(start), span, outputs, sequence.hidden)
+    return BatchEntry(sequence.slot.number, sequence.prompt.position(start), span, outputs, sequence.hidden)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from engines.protocol.runner import Turns
+from engines.protocol.runner import JobSteps
 from engines.types.events import Neighbours, TableScale
 from engines.types.messages import Floats, Rows
 from engines.worker.generation.decoder import Vocabulary
@@ -29,7 +29,7 @@ class TokenTable:
         low, median, high = np.percentile(np.linalg.norm(rows, axis=1), [1, 50, 99]).tolist()
         return TableScale(rows.shape[1], low, median, high)
 
-    def survey(self, rows: Rows | None, count: int) -> Turns:
+    def survey(self, rows: Rows | None, count: int) -> JobSteps:
         yield self.scale
         if rows is None:
             return

@@ -10,7 +10,7 @@ from safetensors.numpy import save
 
 from engines import Answers, BadInput, Experiment, FilledSlot, NextTokens, Reply, Rows
 from engines.lab.formula import Formula
-from engines.lab.slots import Slot, split_prompt
+from engines.lab.slots import Placeholder, split_prompt
 from engines.media.arrays import save_rows
 from tests.support import EXAMPLES, greedy
 
@@ -91,7 +91,11 @@ def test_refusals_name_the_cause(quartet, formula, cause):
         run(quartet, formula)
 
 
-@given(st.lists(st.text("ab {}", max_size=4) | st.sampled_from([Slot("a", False), Slot("é2", False)]), max_size=5))
+@given(
+    st.lists(
+        st.text("ab {}", max_size=4) | st.sampled_from([Placeholder("a", False), Placeholder("é2", False)]), max_size=5
+    )
+)
 def test_prompts_split_into_their_text_and_slots(pieces):
     def written(pieces):
         return "".join(
@@ -103,7 +107,9 @@ def test_prompts_split_into_their_text_and_slots(pieces):
 
     split = split_prompt(written(pieces))
     assert written(split) == written(pieces)
-    assert [p.name for p in split if isinstance(p, Slot)] == [p.name for p in pieces if isinstance(p, Slot)]
+    assert [p.name for p in split if isinstance(p, Placeholder)] == [
+        p.name for p in pieces if isinstance(p, Placeholder)
+    ]
 
 
 class Ones:

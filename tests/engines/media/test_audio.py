@@ -9,7 +9,7 @@ from engines.media.audio import RATE, Recording, wav_bytes
 from tests.support.audio import encoded, samples_of, silence
 
 TONE = (0.3 * np.sin(np.arange(2 * RATE) * 2 * np.pi * 440 / RATE)).astype(np.float32)
-QUIET = np.zeros_like(TONE)
+PRIVATE_EVENT = np.zeros_like(TONE)
 
 
 def pitch(samples):
@@ -37,7 +37,9 @@ def test_formats_are_recognised_by_content(tmp_path, container, codec, rate, mor
     assert pitch(samples) == pytest.approx(440, abs=2)
 
 
-@pytest.mark.parametrize("channels", [[QUIET, TONE], [TONE, -TONE], [QUIET] * 2 + [TONE] + [QUIET] * 3])
+@pytest.mark.parametrize(
+    "channels", [[PRIVATE_EVENT, TONE], [TONE, -TONE], [PRIVATE_EVENT] * 2 + [TONE] + [PRIVATE_EVENT] * 3]
+)
 def test_sound_survives_the_mix_to_mono(channels):
     assert samples_of(encoded(channels, "wav", "pcm_s16le")).max() > 0.1
 

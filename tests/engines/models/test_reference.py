@@ -11,7 +11,7 @@ from engines import Message, Reply, Tokens
 from engines.models.convert.whisper import mel_filters
 from engines.types.events import InputRows
 from engines.types.messages import Picture
-from engines.types.requests import LookUp
+from engines.types.requests import InputEmbeddings
 from engines.worker.backends.whisper.mel import log_mel
 from tests.support import CHAT, EXAMPLES, ROOT, VISION, chat_only, greedy, tiny
 from tests.support.audio import note
@@ -67,7 +67,7 @@ def test_smollm2_exported_by_onnxruntime_genai(transformers, tmp_path):
 def test_smolvlm_projector(transformers, quartet):
     pixels = np.asarray(Image.open(EXAMPLES / "cat.jpg").resize((512, 512)))
     expected = transformers("image rows", VISION, pixels)
-    rows = quartet.vision.model().submit(LookUp((Picture(pixels, "low"),))).result(InputRows).rows.values
+    rows = quartet.vision.model().submit(InputEmbeddings((Picture(pixels, "low"),))).result(InputRows).rows.values
     cosines = (rows * expected).sum(1) / np.linalg.norm(rows, axis=1) / np.linalg.norm(expected, axis=1)
     assert np.median(cosines) > 0.99
 

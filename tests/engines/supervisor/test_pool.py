@@ -36,9 +36,9 @@ def test_models_load_on_demand_and_leave_under_the_memory_budget(tmp_path):
     names = tuple(str(tiny.text_gguf(tmp_path / f"{name}.gguf", "llama")) for name in "ab")
     with Quartet(Settings(chat=names, vision=None, speech=None, memory_mb=550)) as quartet:
         quartet.wait()
-        assert [model.status.state for model in quartet.fleet.models] == ["ready", "standby"]
+        assert [model.status.state for model in quartet.pool.models] == ["ready", "standby"]
         assert quartet.chat.reply("Hi", greedy(2), model="b.gguf").finished
-        assert [model.status.state for model in quartet.fleet.models] == ["standby", "ready"]
+        assert [model.status.state for model in quartet.pool.models] == ["standby", "ready"]
 
 
 def test_the_queue_and_each_visitors_share_are_bounded():
@@ -55,7 +55,7 @@ def test_the_queue_and_each_visitors_share_are_bounded():
 
 
 def test_engines_divide_the_cores_while_both_have_work(quartet):
-    chat, vision = quartet.fleet.of("chat", "vision")
+    chat, vision = quartet.pool.of("chat", "vision")
     with quartet.chat.stream("Hi", ENDLESS):
         with quartet.chat.stream("Hi", ENDLESS, model="vision"):
             assert chat.threads + vision.threads == max(2, quartet.settings.threads)
@@ -90,7 +90,8 @@ def test_an_own_build_is_used_and_doctor_names_a_wrong_one(tmp_path):
 
 def test_importing_loads_no_library_and_starts_no_thread():
     script = (
-        "import sys, threading, app, engines.worker.backends.llama, engines.worker.backends.onnx, engines.worker.backends.whisper\n"
+        "import sys, threading, app\n"
+        "from engines.worker.backends import llama, onnx, whisper\n"
         "print({'llama_cpp', '_pywhispercpp', 'onnxruntime', 'gradio'} & set(sys.modules), threading.active_count())"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True) == "set() 1\n"

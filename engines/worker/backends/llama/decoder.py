@@ -8,15 +8,15 @@ import numpy as np
 
 from engines.types.errors import BadInput
 from engines.types.messages import Floats, Rows, Tokens
-from engines.types.sampling import DEFAULTS, RANGES, Sampling
-from engines.worker.backends.llama.kv_swap import Shelf
-from engines.worker.generation.decoder import Capacity, Piece
+from engines.types.sampling import DEFAULT_SAMPLING, SAMPLING_RANGES, Sampling
+from engines.worker.backends.llama.kv_swap import KvSwap
+from engines.worker.generation.decoder import BatchEntry, Capacity
 from native.errors import NativeError
 from native.llama.context import LlamaContext
 from native.llama.model import LlamaVocabulary
 from native.llama.sampler import LlamaSampler, Stage
 
-SAMPLER_FEATURES = frozenset({*RANGES, "grammar"})
+SAMPLER_FEATURES = frozenset({*SAMPLING_RANGES, "grammar"})
 
 
 class LlamaDecoder:
@@ -25,12 +25,12 @@ class LlamaDecoder:
     ) -> None:
         self.vocabulary, self.capacity = vocabulary, capacity
         self._context, self._handles = context, handles
-        self._shelf = None if context.flash else Shelf(context)
+        self._swap = None if context.flash else KvSwap(context)
 
-    def decode(self, pieces: Sequence[Piece], threads: int) -> list[Floats]:
+    def decode(self, pieces: Sequence[BatchEntry], threads: int) -> list[Floats]:
         self._context.set_threads(threads)
-        if self._shelf:
-            self._shelf.keep_only([piece.slot for piece in pieces])
+        if self._swap:
+            self._swap.keep_only([piece.slot for piece in pieces])
         batches = list(self._batches(pieces))
         results: list[Floats] = []
         for batch in batches:
@@ -41,24 +41,24 @@ class LlamaDecoder:
         return results
 
     def cut(self, slot: int, position: int) -> None:
-        (self._shelf or self._context).cut(slot, position)
+        (self._swap or self._context).cut(slot, position)
 
     def copy(self, source: int, target: int, position: int) -> None:
-        (self._shelf or self._context).copy(source, target, position)
+        (self._swap or self._context).copy(source, target, position)
 
     def rest(self) -> None:
-        if self._shelf:
-            self._shelf.keep_only([])
+        if self._swap:
+            self._swap.keep_only([])
 
     def sampler(self, sampling: Sampling, history: Sequence[int]) -> "_Sampler":
-        return _Sampler(self.vocabulary, sampling.over(DEFAULTS), history)
+        return _Sampler(self.vocabulary, sampling.over(DEFAULT_SAMPLING), history)
 
     def close(self) -> None:
         self._handles.close()
 
-    def _batches(self, pieces: Sequence[Piece]) -> Iterator[list[Piece]]:
+    def _batches(self, pieces: Sequence[BatchEntry]) -> Iterator[list[BatchEntry]]:
         """Tokens of many sequences share a batch. Rows, and pieces that want hidden states, go alone."""
-        batch: list[Piece] = []
+        batch: list[BatchEntry] = []
         for piece in pieces:
             shared = all(isinstance(each.span, Tokens) and not each.hidden for each in (*batch[:1], piece))
             if batch and not (shared and sum(len(each.span) for each in (*batch, piece)) <= self.capacity.batch):
@@ -67,7 +67,7 @@ class LlamaDecoder:
             batch.append(piece)
         yield batch
 
-    def _decode(self, batch: list[Piece]) -> Floats:
+    def _decode(self, batch: list[BatchEntry]) -> Floats:
         slots = [piece.slot for piece in batch for _ in range(len(piece.span))]
         positions = [piece.position + index for piece in batch for index in range(len(piece.span))]
         wanted = [index >= len(piece.span) - piece.outputs for piece in batch for index in range(len(piece.span))]

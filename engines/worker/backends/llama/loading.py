@@ -7,13 +7,13 @@ from engines.models.files import ModelFiles
 from engines.protocol.runner import Runner
 from engines.types.errors import Unavailable
 from engines.types.limits import MEGABYTE
-from engines.types.model import Launch, ModelInfo
+from engines.types.model import ModelInfo, WorkerSpec
 from engines.types.settings import ModelSettings
 from engines.worker.backends.llama.decoder import SAMPLER_FEATURES, LlamaDecoder
 from engines.worker.backends.llama.pictures import MAX_IMAGE_ROWS, picture_layout
 from engines.worker.backends.llama.token_table import open_table
 from engines.worker.generation.decoder import POOL_CONTEXTS, Capacity
-from engines.worker.generation.prompt.builder import Prompter
+from engines.worker.generation.prompt.builder import PromptBuilder
 from engines.worker.generation.prompt.tiles import TileEncoder
 from engines.worker.generation.runner import TextRunner
 from native.cpu import usable_memory
@@ -40,43 +40,43 @@ CAUSES = {
 }
 
 
-def uses_gpu(launch: Launch) -> bool:
+def uses_gpu(spec: WorkerSpec) -> bool:
     try:
-        return bool(llama().llama_supports_gpu_offload()) and launch.wants_gpu
+        return bool(llama().llama_supports_gpu_offload()) and spec.wants_gpu
     except (OSError, RuntimeError, AttributeError) as error:
         log.error("%s", error)
         raise Unavailable("The llama.cpp library is missing or does not fit. Run `python app.py doctor`.") from None
 
 
-def load(files: ModelFiles, launch: Launch) -> Runner:
-    wanted = launch.options.gpu_layers
+def load(files: ModelFiles, spec: WorkerSpec) -> Runner:
+    wanted = spec.options.gpu_layers
     try:
-        if uses_gpu(launch):
-            return _assemble(files, launch, wanted if isinstance(wanted, int) else -1, "")
-        return _assemble(files, launch, 0, "" if wanted in (0, "auto") else NO_GPU)
+        if uses_gpu(spec):
+            return _assemble(files, spec, wanted if isinstance(wanted, int) else -1, "")
+        return _assemble(files, spec, 0, "" if wanted in (0, "auto") else NO_GPU)
     except NativeError as error:
         log.error("%s", error)
         known = (cause for sign, cause in CAUSES.items() if sign in str(error))
         raise Unavailable(next(known, "llama.cpp could not load it. The server's log has the details.")) from None
 
 
-def _assemble(files: ModelFiles, launch: Launch, gpu_layers: int, notice: str) -> Runner:
-    options = launch.options
+def _assemble(files: ModelFiles, spec: WorkerSpec, gpu_layers: int, notice: str) -> Runner:
+    options = spec.options
     with ExitStack() as handles:
         # Weights that are read get huge pages and decode a tenth faster; mapped ones can be paged out.
         mmap = files.size > usable_memory() / 4 if options.mmap is None else options.mmap
         model = LlamaModel(files.weights, gpu_layers=gpu_layers, mmap=mmap, mlock=options.mlock)
         handles.callback(model.close)
-        prompter = Prompter(model.vocabulary, options.chat_template or model.metadata("tokenizer.chat_template"))
+        builder = PromptBuilder(model.vocabulary, options.chat_template or model.metadata("tokenizer.chat_template"))
         tiles, batch = None, BATCH
         if files.projector:
-            projector = Projector(files.projector, model, threads=launch.threads, gpu=gpu_layers != 0)
+            projector = Projector(files.projector, model, threads=spec.threads, gpu=gpu_layers != 0)
             handles.callback(projector.close)
             if not projector.sees:
                 raise Unavailable("The model's projector is not for images.")
             layout = picture_layout(files.projector, projector, model.vocabulary)
             tiles, batch = TileEncoder(layout, options.tile_cache_mb * MEGABYTE), MAX_IMAGE_ROWS
-        context, capacity = _open_context(model, options, batch, launch.threads, gpu_layers)
+        context, capacity = _open_context(model, options, batch, spec.threads, gpu_layers)
         handles.callback(context.close)
         table = open_table(files.weights, model)
         features = {*SAMPLER_FEATURES, "embeddings"}
@@ -85,7 +85,7 @@ def _assemble(files: ModelFiles, launch: Launch, gpu_layers: int, notice: str) -
         card = _card(model, files, capacity, gpu_layers)
         info = ModelInfo("llama.cpp", frozenset(features), capacity.context, model.input_width, card, notice)
         decoder = LlamaDecoder(model.vocabulary, context, capacity, handles.pop_all())
-        return TextRunner(launch, info, decoder, prompter, table, tiles)
+        return TextRunner(spec, info, decoder, builder, table, tiles)
 
 
 def _open_context(

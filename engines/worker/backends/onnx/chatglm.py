@@ -10,7 +10,7 @@ from engines.types.messages import Tokens
 from engines.types.requests import Generate
 from engines.types.sampling import Sampling
 from engines.worker.generation.output.text_stream import TextStream
-from engines.worker.generation.prompt.builder import Laid, Prompter
+from engines.worker.generation.prompt.builder import PromptBuilder, PromptPart
 from engines.worker.generation.runner import TextRunner
 
 POSITIONS = 2048
@@ -80,8 +80,8 @@ class ChatGlmVocabulary:
         return list(ids[ids.index(self._pieces.piece_to_id("<n>")) + 1 :])
 
 
-class ChatGlmPrompter(Prompter):
-    def _finish(self, laid: list[Laid]) -> list[Laid]:
+class ChatGlmPromptBuilder(PromptBuilder):
+    def _finish(self, laid: list[PromptPart]) -> list[PromptPart]:
         """The model answers by filling in [gMASK], from <sop> on."""
         laid = super()._finish(laid)
         mask, start = (self._vocabulary.control_tokens[name] for name in ("[gMASK]", "<sop>"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from engines.types.messages import Floats, Tokens
 from engines.types.sampling import Sampling
 from engines.worker.backends.onnx.graph import Graph
-from engines.worker.generation.decoder import Capacity, Piece, Vocabulary
+from engines.worker.generation.decoder import BatchEntry, Capacity, Vocabulary
 from engines.worker.generation.output.numpy_sampler import NumpySampler
 from native.onnx import CacheLayout, OnnxCache, OnnxSession
 
@@ -26,7 +26,7 @@ class OnnxDecoder:
         self._caches: dict[int, OnnxCache] = {}
         self._prefixes: dict[int, int] = {}  # by slot: the tokens before ChatGLM's <sop>
 
-    def decode(self, pieces: Sequence[Piece], threads: int) -> list[Floats]:
+    def decode(self, pieces: Sequence[BatchEntry], threads: int) -> list[Floats]:
         """ONNX Runtime fixes its threads when a session opens, so `threads` has no effect."""
         return [self._decode(piece) for piece in pieces]
 
@@ -49,7 +49,7 @@ class OnnxDecoder:
         self._caches.clear()
         self._model.session.close()
 
-    def _decode(self, piece: Piece) -> Floats:
+    def _decode(self, piece: BatchEntry) -> Floats:
         assert isinstance(piece.span, Tokens)
         model, slot, ids = self._model, piece.slot, piece.span.ids
         if not piece.position:

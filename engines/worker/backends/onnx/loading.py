@@ -11,15 +11,15 @@ from engines.models.files import ModelFiles
 from engines.protocol.runner import Runner
 from engines.types.errors import Unavailable
 from engines.types.limits import MEGABYTE
-from engines.types.model import Launch, ModelInfo
-from engines.types.sampling import DEFAULTS
+from engines.types.model import ModelInfo, WorkerSpec
+from engines.types.sampling import DEFAULT_SAMPLING
 from engines.worker.backends.onnx import chatglm
 from engines.worker.backends.onnx.decoder import OnnxDecoder, OnnxModel
 from engines.worker.backends.onnx.graph import CHATGLM, Graph
 from engines.worker.generation.decoder import POOL_CONTEXTS, Capacity, Vocabulary
 from engines.worker.generation.json_vocabulary import JsonVocabulary
 from engines.worker.generation.output.numpy_sampler import SAMPLER_FEATURES
-from engines.worker.generation.prompt.builder import Prompter
+from engines.worker.generation.prompt.builder import PromptBuilder
 from engines.worker.generation.runner import TextRunner
 from native.errors import NativeError
 from native.onnx import CPU, OnnxCache, OnnxSession, onnxruntime
@@ -41,22 +41,22 @@ CAUSES = {
 }
 
 
-def uses_gpu(launch: Launch) -> bool:
-    return bool(_accelerators(launch))
+def uses_gpu(spec: WorkerSpec) -> bool:
+    return bool(_accelerators(spec))
 
 
-def load(files: ModelFiles, launch: Launch) -> Runner:
+def load(files: ModelFiles, spec: WorkerSpec) -> Runner:
     try:
-        return _assemble(files, launch, _accelerators(launch))
+        return _assemble(files, spec, _accelerators(spec))
     except NativeError as error:
         log.error("%s", error)
         known = (cause for sign, cause in CAUSES.items() if sign in str(error).lower())
         raise Unavailable(next(known, "ONNX Runtime could not run it. The server's log has the details.")) from None
 
 
-def _wanted(launch: Launch) -> list[str]:
+def _wanted(spec: WorkerSpec) -> list[str]:
     """The providers to prefer to the CPU's. A setting may leave out the ending of their names."""
-    options = launch.options
+    options = spec.options
     if options.onnx_providers is not None:
         names = (name.removesuffix("ExecutionProvider") + "ExecutionProvider" for name in options.onnx_providers)
         return [name for name in names if name != CPU]
@@ -64,25 +64,25 @@ def _wanted(launch: Launch) -> list[str]:
     return [name for name in GPU_PROVIDERS if name in available and options.gpu_layers != 0]
 
 
-def _accelerators(launch: Launch) -> list[str]:
+def _accelerators(spec: WorkerSpec) -> list[str]:
     available = onnxruntime().get_available_providers()
-    return [] if launch.gpu_failed else [name for name in _wanted(launch) if name in available]
+    return [] if spec.gpu_failed else [name for name in _wanted(spec) if name in available]
 
 
-def _assemble(files: ModelFiles, launch: Launch, accelerators: list[str]) -> Runner:
-    options, path = launch.options, files.weights[0]
+def _assemble(files: ModelFiles, spec: WorkerSpec, accelerators: list[str]) -> Runner:
+    options, path = spec.options, files.weights[0]
     side_files = {file.name: file for file in files.weights[1:]}
     config = _config(side_files)
     profile = options.onnx_profile and options.onnx_profile.expanduser() / path.stem
     if profile:
         profile.parent.mkdir(parents=True, exist_ok=True)
-    session = OnnxSession(path, [*accelerators, CPU], threads=launch.threads, profile=profile)
+    session = OnnxSession(path, [*accelerators, CPU], threads=spec.threads, profile=profile)
     graph = Graph(session.inputs, session.outputs)
     model = OnnxModel(session, graph, graph.layout(config["head_size"], in_place=config["in_place"]))
     # A trial run shows a broken graph now, and not to the first visitor.
     rows, width = OnnxCache(session, model.layout).run(graph.feeds((0, 0), 0, 1), 2, 2).shape
     if rows < 2:  # only the last token's logits come out, so guesses cannot be checked
-        launch = replace(launch, options=replace(options, speculate=False))
+        spec = replace(spec, options=replace(options, speculate=False))
 
     vocabulary: Vocabulary
     if graph.family is CHATGLM:
@@ -90,12 +90,12 @@ def _assemble(files: ModelFiles, launch: Launch, accelerators: list[str]) -> Run
         if not found:
             raise Unavailable("The model's sentencepiece.model is missing.")
         vocabulary, positions, defaults = chatglm.ChatGlmVocabulary(found), chatglm.POSITIONS, chatglm.DEFAULTS
-        prompter: Prompter = chatglm.ChatGlmPrompter(vocabulary, options.chat_template or chatglm.TEMPLATE)
+        builder: PromptBuilder = chatglm.ChatGlmPromptBuilder(vocabulary, options.chat_template or chatglm.TEMPLATE)
     else:
-        vocabulary, positions, defaults = JsonVocabulary(side_files), config["positions"], DEFAULTS
-        prompter = Prompter(vocabulary, options.chat_template or chat_template(side_files))
+        vocabulary, positions, defaults = JsonVocabulary(side_files), config["positions"], DEFAULT_SAMPLING
+        builder = PromptBuilder(vocabulary, options.chat_template or chat_template(side_files))
     vocabulary.size = min(vocabulary.size, width)
-    capacity = _capacity(launch, positions, whole=graph.whole_prompts)
+    capacity = _capacity(spec, positions, whole=graph.whole_prompts)
 
     card = (
         ("Graph", f"{path.name} ({graph.family.name}), {files.size / MEGABYTE:,.0f} MB"),
@@ -104,15 +104,15 @@ def _assemble(files: ModelFiles, launch: Launch, accelerators: list[str]) -> Run
         ("Context", f"{capacity.context:,} tokens"),
         ("Runs on", session.providers[0]),
     )
-    absent = [name for name in _wanted(launch) if name not in session.providers]
+    absent = [name for name in _wanted(spec) if name not in session.providers]
     notice = f"{' and '.join(absent)} cannot be used, so this model runs on {session.providers[0]}." if absent else ""
     info = ModelInfo("ONNX Runtime", SAMPLER_FEATURES, capacity.context, 0, card, notice)
     runner = chatglm.ChatGlmRunner if graph.family is CHATGLM else TextRunner
-    return runner(launch, info, OnnxDecoder(model, vocabulary, capacity, defaults), prompter)
+    return runner(spec, info, OnnxDecoder(model, vocabulary, capacity, defaults), builder)
 
 
-def _capacity(launch: Launch, positions: int | None, *, whole: bool) -> Capacity:
-    options = launch.options
+def _capacity(spec: WorkerSpec, positions: int | None, *, whole: bool) -> Capacity:
+    options = spec.options
     context = min(filter(None, (options.context, positions)))
     # A graph that reads prompts whole gains nothing from the caches of past conversations.
     cells = max(context, options.cache_tokens or (1 if whole else POOL_CONTEXTS) * context)

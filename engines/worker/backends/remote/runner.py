@@ -8,9 +8,9 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from engines.models.files import ModelFiles
-from engines.protocol.runner import Job, Runner, Turns, WaitingRunner
+from engines.protocol.runner import Job, JobSteps, Runner, WaitingRunner
 from engines.types.errors import Unavailable
-from engines.types.model import Launch, ModelInfo
+from engines.types.model import ModelInfo, WorkerSpec
 from engines.types.requests import Embed, Generate, require
 from engines.types.sampling import Sampling
 from engines.types.transcription import Transcribe
@@ -19,14 +19,14 @@ from engines.worker.backends.remote.server import Server
 from engines.worker.generation.prompt.system_prompt import with_system_prompt
 
 
-def load(files: ModelFiles, launch: Launch) -> Runner:
-    return RemoteRunner(files.target, launch)
+def load(files: ModelFiles, spec: WorkerSpec) -> Runner:
+    return RemoteRunner(files.target, spec)
 
 
 class RemoteRunner(WaitingRunner):
-    def __init__(self, target: str, launch: Launch) -> None:
+    def __init__(self, target: str, spec: WorkerSpec) -> None:
         super().__init__()
-        options, self._launch = launch.options, launch
+        options, self._spec = spec.options, spec
         key = options.remote_key or os.environ.get("QUARTET_REMOTE_KEY")
         self._server = server = Server(target, key, options.remote_timeout)
         self._loop = asyncio.new_event_loop()
@@ -34,7 +34,7 @@ class RemoteRunner(WaitingRunner):
 
         listed = asyncio.run_coroutine_threadsafe(server.call("GET", "models"), self._loop).result().get("data") or []
         names = [entry["id"] for entry in listed]
-        server.model = server.model or (launch.role if launch.role in names else next(iter(names), ""))
+        server.model = server.model or (spec.role if spec.role in names else next(iter(names), ""))
         # llama-server has one model, and answers to any name.
         entry = next(
             (each for each in listed if each["id"] == server.model or each.get("owned_by") == "llamacpp"), None
@@ -43,13 +43,13 @@ class RemoteRunner(WaitingRunner):
             raise Unavailable(f"The remote server has no model {server.model!r}. It has: {', '.join(names[:10])}.")
         self._dialect = text.DIALECTS.get(entry.get("owned_by", ""), {})
         features = {*text.STANDARD, *self._dialect, "completions", "embeddings"}
-        features |= {"images"} if launch.role == "vision" else set()
+        features |= {"images"} if spec.role == "vision" else set()
         context = entry.get("max_model_len") or (entry.get("meta") or {}).get("n_ctx") or 0
         card = (("Runs on", f"a remote server ({entry.get('owned_by', 'unknown')})"),)
-        can = speech.FEATURES if launch.role == "speech" else frozenset(features)
+        can = speech.FEATURES if spec.role == "speech" else frozenset(features)
         self.info = ModelInfo("remote", can, context, card=card, uses_cores=False)
 
-    def run(self, job: Job) -> Turns:
+    def run(self, job: Job) -> JobSteps:
         events: deque[object] = deque()
 
         async def relay(source: AsyncIterator[object]) -> None:
@@ -75,9 +75,9 @@ class RemoteRunner(WaitingRunner):
         match job.request:
             case Generate() as request:
                 # Some servers refuse a limit that the context has no room for, so only a context's share is set.
-                most = min(self._launch.limits.output_tokens, self.info.context // 2 or 1024)
+                most = min(self._spec.limits.output_tokens, self.info.context // 2 or 1024)
                 request = replace(request, sampling=request.sampling.over(Sampling(max_tokens=most)))
-                return text.generate(self._server, with_system_prompt(request, self._launch), self._dialect)
+                return text.generate(self._server, with_system_prompt(request, self._spec), self._dialect)
             case Embed() as inputs:
                 return text.embed(self._server, inputs)
         return None

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from engines.types.errors import ContextOverflow, Unavailable
-from engines.types.events import Candidate, Choice, Delta, Embedding, Started
+from engines.types.events import Candidate, Delta, Embedding, SampledToken, Started
 from engines.types.messages import Message, Part, Picture
 from engines.types.requests import Embed, Generate
 from engines.worker.backends.remote.server import Server
@@ -96,7 +96,7 @@ def _part(part: Part) -> dict[str, Any]:
     return {"type": "image_url", "image_url": {"url": url, "detail": part.detail}}
 
 
-def _choices(logprobs: Mapping[str, Any]) -> tuple[Choice, ...]:
+def _choices(logprobs: Mapping[str, Any]) -> tuple[SampledToken, ...]:
     def candidate(entry: Mapping[str, Any]) -> Candidate:
         return Candidate(entry.get("id", -1), bytes(entry.get("bytes") or entry["token"].encode()), entry["logprob"])
 
@@ -107,4 +107,6 @@ def _choices(logprobs: Mapping[str, Any]) -> tuple[Choice, ...]:
             *(logprobs.get(name) or () for name in ("tokens", "token_logprobs", "top_logprobs")), strict=False
         )
     ]
-    return tuple(Choice(candidate(each), tuple(map(candidate, each.get("top_logprobs") or ()))) for each in entries)
+    return tuple(
+        SampledToken(candidate(each), tuple(map(candidate, each.get("top_logprobs") or ()))) for each in entries
+    )

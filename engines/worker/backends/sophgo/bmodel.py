@@ -6,8 +6,8 @@ import numpy as np
 
 from engines.types.errors import Unavailable
 from engines.types.messages import Floats, Tokens
-from engines.types.sampling import DEFAULTS, Sampling
-from engines.worker.generation.decoder import Capacity, Piece, Vocabulary
+from engines.types.sampling import DEFAULT_SAMPLING, Sampling
+from engines.worker.generation.decoder import BatchEntry, Capacity, Vocabulary
 from engines.worker.generation.output.numpy_sampler import NumpySampler
 from native.sophgo.runtime import Buffer, Net, SophgoRuntime
 
@@ -37,7 +37,7 @@ class BmodelDecoder:
         self._mask = runtime.allocate(max(block.inputs[2], cached.inputs[2], key=lambda port: port.size))
         self._output = runtime.allocate(head.outputs[0])
 
-    def decode(self, pieces: Sequence[Piece], threads: int) -> list[Floats]:
+    def decode(self, pieces: Sequence[BatchEntry], threads: int) -> list[Floats]:
         (piece,) = pieces
         assert isinstance(piece.span, Tokens)
         ids = piece.span.ids
@@ -54,7 +54,7 @@ class BmodelDecoder:
         pass
 
     def sampler(self, sampling: Sampling, history: Sequence[int]) -> NumpySampler:
-        return NumpySampler(sampling.over(DEFAULTS), history)
+        return NumpySampler(sampling.over(DEFAULT_SAMPLING), history)
 
     def close(self) -> None:
         self._runtime.close()

@@ -2,10 +2,10 @@
 
 from collections import deque
 
-from engines.protocol.runner import Job, Runner, Turns
+from engines.protocol.runner import Job, JobSteps, Runner
 from engines.types.events import Delta, Started
 from engines.types.messages import Message
-from engines.types.model import Launch, ModelInfo
+from engines.types.model import ModelInfo, WorkerSpec
 from engines.types.requests import Generate, require
 from engines.worker.backends.sophgo.legacy_models import Baichuan, Qwen
 from engines.worker.generation.output.meter import Meter
@@ -16,35 +16,37 @@ from native.sophgo.chat import MAX_TOKENS
 
 
 class LegacyRunner(Runner):
-    def __init__(self, talker: Baichuan | Qwen, launch: Launch) -> None:
-        self._talker, self._launch = talker, launch
+    def __init__(self, legacy_model: Baichuan | Qwen, spec: WorkerSpec) -> None:
+        self._legacy_model, self._spec = legacy_model, spec
         self._line: deque[object] = deque()
-        devices = ", ".join(map(str, launch.options.sophgo_devices))
-        card = (("Context", f"{talker.context} tokens"), ("Runs on", f"Sophgo device {devices}"))
-        self.info = ModelInfo(f"Sophgo {talker.name}", context=talker.context, card=card)
+        devices = ", ".join(map(str, spec.options.sophgo_devices))
+        card = (("Context", f"{legacy_model.context} tokens"), ("Runs on", f"Sophgo device {devices}"))
+        self.info = ModelInfo(f"Sophgo {legacy_model.name}", context=legacy_model.context, card=card)
 
-    def run(self, job: Job) -> Turns:
+    def run(self, job: Job) -> JobSteps:
         require(job.request, self.info.features)
         self._line.append(ticket := object())
         try:
             while self._line[0] is not ticket:
                 yield None
-            yield from self._generate(with_system_prompt(job.request, self._launch))
+            yield from self._generate(with_system_prompt(job.request, self._spec))
         finally:
             self._line.remove(ticket)
 
     def close(self) -> None:
-        self._talker.close()
+        self._legacy_model.close()
 
-    def _generate(self, request: Generate) -> Turns:
-        talker, meter = self._talker, Meter()
-        markup = talker.count([Message("user", "")])
-        kept = truncation.fit(request, talker.context, talker.count, lambda each: talker.count([each]) - markup)
-        size = talker.count(kept)
+    def _generate(self, request: Generate) -> JobSteps:
+        legacy_model, meter = self._legacy_model, Meter()
+        markup = legacy_model.count([Message("user", "")])
+        kept = truncation.fit(
+            request, legacy_model.context, legacy_model.count, lambda each: legacy_model.count([each]) - markup
+        )
+        size = legacy_model.count(kept)
         yield Started(size, len(request.messages) - len(kept))
-        limit = min(request.sampling.max_tokens or MAX_TOKENS, MAX_TOKENS - size, self._launch.limits.output_tokens)
+        limit = min(request.sampling.max_tokens or MAX_TOKENS, MAX_TOKENS - size, self._spec.limits.output_tokens)
         text = TextStream(request.sampling.stop, skip_space=True)
-        for piece in talker.answer(kept):
+        for piece in legacy_model.answer(kept):
             meter.tick()
             yield Delta(text.push(piece))
             if text.stopped or meter.tokens >= limit:

@@ -9,13 +9,13 @@ from engines.models.convert.checkpoint import chat_template
 from engines.models.files import ModelFiles
 from engines.protocol.runner import Runner
 from engines.types.errors import Unavailable
-from engines.types.model import Launch, ModelInfo
+from engines.types.model import ModelInfo, WorkerSpec
 from engines.worker.backends.sophgo.bmodel import BmodelDecoder
 from engines.worker.backends.sophgo.legacy import LegacyRunner
 from engines.worker.backends.sophgo.legacy_models import Baichuan, Qwen
 from engines.worker.generation.json_vocabulary import JsonVocabulary
 from engines.worker.generation.output.numpy_sampler import SAMPLER_FEATURES
-from engines.worker.generation.prompt.builder import Prompter
+from engines.worker.generation.prompt.builder import PromptBuilder
 from engines.worker.generation.runner import TextRunner
 from native.errors import NativeError
 from native.sophgo.chat import BaichuanHandle, QwenHandle, open_library
@@ -26,8 +26,8 @@ log = logging.getLogger(__name__)
 INSTALLED_RUNTIME = Path("/opt/sophon/libsophon-current/lib/libbmrt.so")
 
 
-def load(files: ModelFiles, launch: Launch) -> Runner:
-    path, options = Path(files.target).expanduser(), launch.options
+def load(files: ModelFiles, spec: WorkerSpec) -> Runner:
+    path, options = Path(files.target).expanduser(), spec.options
     model = _first(sorted(path.glob("*.bmodel")) if path.is_dir() else [path], f"The .bmodel file {path.name}")
     beside = (model.with_name(name) for name in ("libtpuchat.so", "libqwenc.so"))
     found = options.sophgo_library or next((file for file in (*beside, INSTALLED_RUNTIME) if file.exists()), None)
@@ -37,13 +37,13 @@ def load(files: ModelFiles, launch: Launch) -> Runner:
         log.error("%s", error)
         raise Unavailable("Sophgo's library cannot be opened. Name it in the setting `sophgo_library`.") from None
     try:
-        return _assemble(library, model, launch)
+        return _assemble(library, model, spec)
     except NativeError as error:
         raise Unavailable(f"Sophgo's library failed: {error}.") from None
 
 
-def _assemble(library: CDLL, model: Path, launch: Launch) -> Runner:
-    options = launch.options
+def _assemble(library: CDLL, model: Path, spec: WorkerSpec) -> Runner:
+    options = spec.options
     devices = options.sophgo_devices
 
     def tokenizer(name: str) -> Path:
@@ -52,11 +52,11 @@ def _assemble(library: CDLL, model: Path, launch: Launch) -> Runner:
         return _first(places, f"The tokenizer {name} (setting `sophgo_tokenizer`)")
 
     if hasattr(library, QwenHandle.SYMBOL):
-        return LegacyRunner(Qwen(library, devices, model, tokenizer("qwen.tiktoken")), launch)
+        return LegacyRunner(Qwen(library, devices, model, tokenizer("qwen.tiktoken")), spec)
     if len(devices) > 1:
         raise Unavailable("Only libqwenc can use several devices. Give one id in `sophgo_devices`.")
     if hasattr(library, BaichuanHandle.SYMBOL):
-        return LegacyRunner(Baichuan(library, devices[0], model, tokenizer("tokenizer.model")), launch)
+        return LegacyRunner(Baichuan(library, devices[0], model, tokenizer("tokenizer.model")), spec)
 
     definition = tokenizer("tokenizer.json")
     side_files = {file.name: file for file in definition.parent.iterdir()} | {"tokenizer.json": definition}
@@ -65,7 +65,9 @@ def _assemble(library: CDLL, model: Path, launch: Launch) -> Runner:
     features = frozenset() if decoder.capacity.greedy_only else SAMPLER_FEATURES
     card = (("Context", f"{decoder.capacity.context:,} tokens"), ("Runs on", f"Sophgo device {devices[0]}"))
     info = ModelInfo("Sophgo libbmrt", features, decoder.capacity.context, card=card)
-    return TextRunner(launch, info, decoder, Prompter(vocabulary, options.chat_template or chat_template(side_files)))
+    return TextRunner(
+        spec, info, decoder, PromptBuilder(vocabulary, options.chat_template or chat_template(side_files))
+    )
 
 
 def _first(candidates: Iterable[Path], what: str) -> Path:

@@ -13,7 +13,7 @@ from engines.types.messages import Floats
 from engines.types.transcription import Language, Segment, SpeechOptions
 from engines.worker.backends.whisper.mel import log_mel
 from engines.worker.backends.whisper.model_file import ModelFile
-from engines.worker.backends.whisper.search import Guess, Search, loops
+from engines.worker.backends.whisper.search import Hypothesis, Search, loops
 from engines.worker.backends.whisper.timing import segments_of
 from engines.worker.backends.whisper.vocabulary import TICK, Vocabulary
 from engines.worker.backends.whisper.windows import FRAME_SECONDS, Window, amplified
@@ -35,7 +35,7 @@ Logits = Callable[[Sequence[int]], Floats]  # the decoder's, after these tokens
 
 
 @dataclass
-class Hearing:
+class RecordingState:
     """What the windows of one recording share. They run on several threads."""
 
     options: SpeechOptions
@@ -47,7 +47,7 @@ class Hearing:
 
 @dataclass(frozen=True)
 class _Attempt:
-    guess: Guess
+    guess: Hypothesis
     temperature: float
     no_speech: float
 
@@ -63,7 +63,7 @@ class Recogniser:
         return [self._vocabulary.previous, *tokens[8 - half :]] if tokens else []
 
     def recognise(
-        self, window: Window, hearing: Hearing, first: bool, threads: Callable[[], int]
+        self, window: Window, hearing: RecordingState, first: bool, threads: Callable[[], int]
     ) -> list[tuple[Segment, bool]]:
         """Segments, each with whether the speaker changes after it. The `first` window decides the language."""
         attempt = self._attempt(window, hearing, first, threads)
@@ -79,7 +79,7 @@ class Recogniser:
             found += self.recognise(rest, hearing, False, threads)
         return found
 
-    def _attempt(self, window: Window, hearing: Hearing, first: bool, threads: Callable[[], int]) -> _Attempt:
+    def _attempt(self, window: Window, hearing: RecordingState, first: bool, threads: Callable[[], int]) -> _Attempt:
         """The first attempt that is good enough, or else the best."""
         tried: list[_Attempt] = []
         positions = max(LEAST_POSITIONS, math.ceil(window.seconds / TICK) + SPARE_POSITIONS)
@@ -97,7 +97,7 @@ class Recogniser:
 
     @contextmanager
     def _encoded(
-        self, window: Window, hearing: Hearing, positions: int, threads: Callable[[], int]
+        self, window: Window, hearing: RecordingState, positions: int, threads: Callable[[], int]
     ) -> Iterator[Logits]:
         def logits(tokens: Sequence[int]) -> Floats:
             if hearing.stopped.is_set():
@@ -110,12 +110,12 @@ class Recogniser:
             yield logits
 
     def _attempts(
-        self, logits: Logits, window: Window, hearing: Hearing, first: bool, sureness: float
+        self, logits: Logits, window: Window, hearing: RecordingState, first: bool, min_language_probability: float
     ) -> Iterator[_Attempt]:
         """At rising temperatures. There are none if the language must be detected, and is less sure than asked."""
         start, options = logits([self._vocabulary.start]), hearing.options
         if first and not hearing.language:
-            if ((language := self._language(start)).probability or 0) < sureness:
+            if ((language := self._language(start)).probability or 0) < min_language_probability:
                 return
             hearing.language = language
         if first:
@@ -130,7 +130,7 @@ class Recogniser:
         for temperature in np.arange(options.temperature, 1.001, TEMPERATURE_STEP).tolist():
             yield _Attempt(search.run(options.beam_size, temperature), temperature, no_speech)
 
-    def _trusted(self, short: Guess) -> bool:
+    def _trusted(self, short: Hypothesis) -> bool:
         return short.ended and short.score > DOUBTFUL_SHORT and not self._repeats(short)
 
     def _language(self, logits: Floats) -> Language:
@@ -138,13 +138,13 @@ class Recogniser:
         probabilities = np.exp(log_softmax(logits[list(codes.values())]))
         return Language(list(codes)[probabilities.argmax()], float(probabilities.max()))
 
-    def _repeats(self, guess: Guess) -> bool:
+    def _repeats(self, guess: Hypothesis) -> bool:
         """Whether some run of three or more tokens comes twice in a row, or there is no text at all."""
         text = [token for token in guess.tokens if token < self._vocabulary.end]
         runs = ((at, size) for size in range(3, len(text) // 2 + 1) for at in range(len(text) - 2 * size + 1))
         return not text or any(text[at : at + size] == text[at + size : at + 2 * size] for at, size in runs)
 
-    def _unheard(self, guess: Guess, window: Window) -> Window | None:
+    def _unheard(self, guess: Hypothesis, window: Window) -> Window | None:
         """Whisper may close a window early, and expect the rest to be offered again."""
         tokens = [token for token in guess.tokens if token != self._vocabulary.end]
         seconds = (tokens[-1] - self._vocabulary.time) * TICK

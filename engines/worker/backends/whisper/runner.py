@@ -8,15 +8,15 @@ from dataclasses import replace
 
 from engines.media.audio import Recording
 from engines.models.files import ModelFiles
-from engines.protocol.runner import Job, Runner, Turns, WaitingRunner
+from engines.protocol.runner import Job, JobSteps, Runner, WaitingRunner
 from engines.types.errors import BadInput, Unavailable
 from engines.types.events import Progress
 from engines.types.languages import LANGUAGES
 from engines.types.limits import MEGABYTE
-from engines.types.model import Launch, ModelInfo
+from engines.types.model import ModelInfo, WorkerSpec
 from engines.types.transcription import SPEAKER_TURNS, WORDS, Language, Segment, SpeechOptions, Transcribed
 from engines.worker.backends.whisper.model_file import read_model_file
-from engines.worker.backends.whisper.recogniser import Hearing, Recogniser
+from engines.worker.backends.whisper.recogniser import Recogniser, RecordingState
 from engines.worker.backends.whisper.vocabulary import Vocabulary
 from engines.worker.backends.whisper.windows import FRAME_SECONDS, Window, find_windows
 from native.errors import NativeError
@@ -27,37 +27,37 @@ MAX_LANES = 4  # windows at once; each holds its own buffers
 Found = list[tuple[Segment, bool]]
 
 
-def uses_gpu(launch: Launch) -> bool:
-    return launch.wants_gpu and has_gpu()
+def uses_gpu(spec: WorkerSpec) -> bool:
+    return spec.wants_gpu and has_gpu()
 
 
-def load(files: ModelFiles, launch: Launch) -> Runner:
-    return SpeechRunner(files, launch)
+def load(files: ModelFiles, spec: WorkerSpec) -> Runner:
+    return SpeechRunner(files, spec)
 
 
 class SpeechRunner(WaitingRunner):
-    def __init__(self, files: ModelFiles, launch: Launch) -> None:
+    def __init__(self, files: ModelFiles, spec: WorkerSpec) -> None:
         super().__init__()
-        path, gpu = files.weights[0], uses_gpu(launch)
-        file, turns = read_model_file(path), "tdrz" in f"{launch.name} {path.name}"
+        path, gpu = files.weights[0], uses_gpu(spec)
+        file, turns = read_model_file(path), "tdrz" in f"{spec.name} {path.name}"
         try:
             self._model = WhisperModel(path, file.vocabulary_size, gpu=gpu)
         except NativeError:
             raise Unavailable("whisper.cpp could not load it. The server's log has the details.") from None
         self._vocabulary = Vocabulary(file, speaker_turns=turns)
         self._recogniser = Recogniser(self._model, file, self._vocabulary)
-        self._limits = launch.limits
+        self._limits = spec.limits
         self._most_lanes = 1 if gpu else MAX_LANES
         self._pool = ThreadPoolExecutor(MAX_LANES + 1)
         self._running: dict[Future[Found], bool] = {}  # True for a recording's first window
-        self._waiting: deque[Hearing] = deque()  # jobs with a window ready, in the order they will be served
+        self._waiting: deque[RecordingState] = deque()  # jobs with a window ready, in the order they will be served
         features = {WORDS, "prompt", "beam_size", "temperature"}
         features |= {"language", "translate"} if file.multilingual else set()
         features |= {SPEAKER_TURNS} if turns else set()
         card = (("Weights", f"{files.size / MEGABYTE:,.0f} MB"), ("Runs on", "GPU" if gpu else "CPU"))
         self.info = ModelInfo("whisper.cpp", frozenset(features), card=card)
 
-    def run(self, job: Job) -> Turns:
+    def run(self, job: Job) -> JobSteps:
         hearing = self._hearing(job.request.options)
         recording = Recording(job.request.audio, self._limits)
         try:
@@ -80,15 +80,15 @@ class SpeechRunner(WaitingRunner):
         self._pool.shutdown()
         self._model.close()
 
-    def _hearing(self, options: SpeechOptions) -> Hearing:
+    def _hearing(self, options: SpeechOptions) -> RecordingState:
         options.check_honoured(self.info.features)
         codes = self._vocabulary.languages
         if codes and options.language and options.language not in codes:
             raise BadInput(f"This speech model does not know {LANGUAGES[options.language]}.")
         code = options.language if codes else "en"
-        return Hearing(options, Language(code) if code else None, self._recogniser.terms(options.prompt))
+        return RecordingState(options, Language(code) if code else None, self._recogniser.terms(options.prompt))
 
-    def _transcribe(self, windows: Iterator[Window | None], recording: Recording, hearing: Hearing) -> Turns:
+    def _transcribe(self, windows: Iterator[Window | None], recording: Recording, hearing: RecordingState) -> JobSteps:
         ready: deque[Window] = deque()
         sent: deque[tuple[Future[Found], Window]] = deque()
         reading, first, told, new_speaker = True, True, False, False
@@ -117,7 +117,7 @@ class SpeechRunner(WaitingRunner):
                 self.wake()
             yield None
 
-    def _has_lane(self, hearing: Hearing, *, newcomer: bool) -> bool:
+    def _has_lane(self, hearing: RecordingState, *, newcomer: bool) -> bool:
         """Jobs take the lanes in turn. One more lane is kept for first windows, so that a clip starts at once."""
         if hearing not in self._waiting:
             self._waiting.append(hearing)
@@ -128,7 +128,7 @@ class SpeechRunner(WaitingRunner):
         self._waiting.remove(hearing)
         return True
 
-    def _send(self, window: Window, hearing: Hearing, first: bool, *, more: bool) -> Future[Found]:
+    def _send(self, window: Window, hearing: RecordingState, first: bool, *, more: bool) -> Future[Found]:
         lanes = self._most_lanes if more else len(self._running) + 1
         future = self._pool.submit(
             self._recogniser.recognise, window, hearing, first, lambda: max(1, self.threads // lanes)

@@ -15,10 +15,12 @@ END_SLACK = 0.25  # seconds; a phrase that closes this near the end of the speec
 
 
 @dataclass(frozen=True, eq=False)
-class Guess:
+class Hypothesis:
     tokens: tuple[int, ...] = ()
     logprobs: tuple[float, ...] = ()
-    clocks: tuple[Floats, ...] = ()  # before each token, the logits of the timestamps: how far the model has heard
+    timestamp_logits: tuple[
+        Floats, ...
+    ] = ()  # before each token, the logits of the timestamps: how far the model has heard
     ended: bool = False
 
     @property
@@ -37,12 +39,12 @@ class Search:
     speech_end: float  # seconds
     most_tokens: int
 
-    def run(self, width: int, temperature: float) -> Guess:
+    def run(self, width: int, temperature: float) -> Hypothesis:
         """The best guess. It has not `ended` if it looped or ran out of tokens."""
         width = 1 if temperature else width
         noise = np.random.default_rng(round(temperature * 100))
-        beams: list[Guess] = [Guess()]
-        done: list[Guess] = []
+        beams: list[Hypothesis] = [Hypothesis()]
+        done: list[Hypothesis] = []
         while beams and len(done) < width:
             # In this order neighbours share the longest prefix, which the decoder need not run again.
             beams.sort(key=lambda beam: beam.tokens)
@@ -52,21 +54,26 @@ class Search:
             done += [guess for guess in best if guess not in beams]
         return max(done, key=lambda guess: (guess.ended, guess.score))
 
-    def _grow(self, beam: Guess, width: int, temperature: float, noise: np.random.Generator) -> list[Guess]:
+    def _grow(self, beam: Hypothesis, width: int, temperature: float, noise: np.random.Generator) -> list[Hypothesis]:
         logits = self.logits(beam.tokens)
         logprobs = self.vocabulary.allowed(logits, beam.tokens)
         ranks = logprobs + noise.gumbel(0, temperature, len(logprobs)).astype(np.float32) if temperature else logprobs
-        clocks = (*beam.clocks, logits[self.vocabulary.time :].copy())
+        timestamp_logits = (*beam.timestamp_logits, logits[self.vocabulary.time :].copy())
         return [
-            Guess((*beam.tokens, token), (*beam.logprobs, float(logprobs[token])), clocks, self._ends(beam, token))
+            Hypothesis(
+                (*beam.tokens, token),
+                (*beam.logprobs, float(logprobs[token])),
+                timestamp_logits,
+                self._ends(beam, token),
+            )
             for token in likeliest(ranks, width)
             if np.isfinite(logprobs[token])
         ]
 
-    def _ends(self, beam: Guess, token: int) -> bool:
+    def _ends(self, beam: Hypothesis, token: int) -> bool:
         """Left to go on past the speech, a model with a shortened window says it all again."""
         past = bool(beam.tokens) and (token - self.vocabulary.time) * TICK >= self.speech_end - END_SLACK
         return token == self.vocabulary.end or (past and token >= self.vocabulary.time)
 
-    def _stuck(self, guess: Guess) -> bool:
+    def _stuck(self, guess: Hypothesis) -> bool:
         return len(guess.tokens) >= self.most_tokens or loops(self.vocabulary.text(guess.tokens[-80:]))

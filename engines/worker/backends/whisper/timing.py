@@ -10,7 +10,7 @@ import numpy as np
 from engines.media.subtitles import PAUSE_MARKS, UNSPACED, columns
 from engines.types.messages import Floats
 from engines.types.transcription import Segment, Word
-from engines.worker.backends.whisper.search import Guess
+from engines.worker.backends.whisper.search import Hypothesis
 from engines.worker.backends.whisper.vocabulary import TICK, Vocabulary
 from engines.worker.backends.whisper.windows import FRAME_SECONDS, MARGIN, Window
 
@@ -27,7 +27,7 @@ class _Unit:
     places: tuple[int, ...]  # of its tokens in the guess
 
 
-def segments_of(guess: Guess, window: Window, vocabulary: Vocabulary) -> Iterator[tuple[Segment, bool]]:
+def segments_of(guess: Hypothesis, window: Window, vocabulary: Vocabulary) -> Iterator[tuple[Segment, bool]]:
     """Each segment, and whether the speaker changes after it."""
     tokens = guess.tokens
     marks = [place for place, token in enumerate(tokens) if token >= vocabulary.time]
@@ -39,7 +39,7 @@ def segments_of(guess: Guess, window: Window, vocabulary: Vocabulary) -> Iterato
         end = (tokens[closing] - vocabulary.time) * TICK if closing < len(tokens) else window.seconds
         last = min(len(window.frames), max(1, _frame_at(end, window)))
         first = min(last - 1, _frame_at(start, window))
-        edges = _edges(units, guess.clocks, window, first, last)
+        edges = _edges(units, guess.timestamp_logits, window, first, last)
         words = [_word(unit, guess, window, *span) for unit, span in zip(units, pairwise(edges), strict=True)]
         cuts = [at for at in range(1, len(words)) if _parted(words[at - 1], words[at])]
         for begin, stop in pairwise([0, *cuts, len(words)]):
@@ -78,13 +78,15 @@ def _units(places: range, tokens: Sequence[int], vocabulary: Vocabulary) -> Iter
         yield unit
 
 
-def _edges(units: Sequence[_Unit], clocks: Sequence[Floats], window: Window, first: int, last: int) -> list[int]:
+def _edges(
+    units: Sequence[_Unit], timestamp_logits: Sequence[Floats], window: Window, first: int, last: int
+) -> list[int]:
     """The frames at which the words meet: the likeliest that run forward, by dynamic programming.
 
     The evidence is where the model would have closed the phrase after each word, each word's length in letters,
     and the pauses.
     """
-    ticks = np.minimum((np.arange(first, last + 1) * FRAME_SECONDS / TICK).astype(int), len(clocks[0]) - 1)
+    ticks = np.minimum((np.arange(first, last + 1) * FRAME_SECONDS / TICK).astype(int), len(timestamp_logits[0]) - 1)
     silent = np.append(~window.voiced[first:last], True)
     spoken = np.append(0, np.cumsum(~silent[:-1])).astype(np.float32) * FRAME_SECONDS  # before each edge
     lengths = spoken[None] - spoken[:, None]  # [from, to]
@@ -100,14 +102,14 @@ def _edges(units: Sequence[_Unit], clocks: Sequence[Floats], window: Window, fir
         origins.append(scores.argmax(axis=0))
         marks = unit.text.endswith(PAUSE_MARKS) + 2 * unit.text.endswith(FULL_STOPS)
         totals = scores.max(axis=0) + PAUSE_ODDS * marks * silent
-        totals += clocks[following.places[0]][ticks] if following else 0
+        totals += timestamp_logits[following.places[0]][ticks] if following else 0
     edges = [len(spoken) - 1]
     for origin in reversed(origins):
         edges.append(int(origin[edges[-1]]))
     return [first + edge for edge in reversed(edges)]
 
 
-def _word(unit: _Unit, guess: Guess, window: Window, first: int, last: int) -> Word:
+def _word(unit: _Unit, guess: Hypothesis, window: Window, first: int, last: int) -> Word:
     """A word lies on speech, and on one side of a pause."""
     numbers = window.origins[first:last][window.voiced[first:last]]
     if not len(numbers):

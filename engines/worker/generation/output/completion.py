@@ -3,12 +3,12 @@
 import numpy as np
 
 from engines.types.errors import BadInput
-from engines.types.events import Candidate, Choice, Delta
+from engines.types.events import Candidate, Delta, SampledToken
 from engines.types.messages import Floats
 from engines.types.requests import Generate
 from engines.worker.generation.batcher import Task
 from engines.worker.generation.decoder import Decoder
-from engines.worker.generation.drafting import Lookup
+from engines.worker.generation.drafting import NgramDrafter
 from engines.worker.generation.output.meter import Meter
 from engines.worker.generation.output.schema import SchemaMask
 from engines.worker.generation.output.text_stream import TextStream
@@ -28,13 +28,13 @@ class Completion(Task):
         self._prompt_tokens = len(self._keys)
         self._limit = min(sampling.max_tokens or limit, limit, decoder.capacity.context - self._prompt_tokens)
         self._text = text
-        self._lookup = Lookup(self._keys)
+        self._drafter = NgramDrafter(self._keys)
         self._guessed = 0
         self._schema = None if sampling.json_schema is None else SchemaMask(sampling.json_schema, self._vocabulary)
         self._sampler = decoder.sampler(sampling, [key for key in self._keys if key >= 0])
 
     def guess(self, cost: float) -> tuple[int, ...]:
-        return self._lookup.draft(cost, self._limit - self._meter.tokens - 1)
+        return self._drafter.draft(cost, self._limit - self._meter.tokens - 1)
 
     def consume(self, outputs: Floats) -> None:
         """Row 0 follows the prompt. Each further row follows a guess, and counts only if that was right."""
@@ -53,7 +53,7 @@ class Completion(Task):
         logprobs = None if self._sampling.logprobs is None else log_softmax(logits)
         token = self._sample(logits)
         self._keys.append(token)
-        self._lookup.observe()
+        self._drafter.observe()
         self._meter.tick()
 
         ended = self._vocabulary.ends_text(token)
@@ -80,11 +80,11 @@ class Completion(Task):
             self._schema.accept(token)
         return token
 
-    def _choice(self, token: int, logprobs: Floats) -> Choice:
+    def _choice(self, token: int, logprobs: Floats) -> SampledToken:
         def candidate(token: int) -> Candidate:
             return Candidate(token, self._vocabulary.piece(token, special=True), float(logprobs[token]))
 
-        return Choice(candidate(token), tuple(map(candidate, likeliest(logprobs, self._sampling.logprobs or 0))))
+        return SampledToken(candidate(token), tuple(map(candidate, likeliest(logprobs, self._sampling.logprobs or 0))))
 
 
 class Pooling(Task):

@@ -10,10 +10,10 @@ from engines.types.messages import Message, Part, Picture, Rows, Tokens
 from engines.worker.generation.decoder import Vocabulary
 from engines.worker.generation.prompt.template import ChatTemplate
 
-Laid = Tokens | Rows | Picture
+PromptPart = Tokens | Rows | Picture
 
 
-class Prompter:
+class PromptBuilder:
     def __init__(self, vocabulary: Vocabulary, template_source: str) -> None:
         self._vocabulary = vocabulary
         bos, eos = (self._text_of(token) for token in (vocabulary.bos, vocabulary.eos))
@@ -26,13 +26,13 @@ class Prompter:
         self._hole = f"\ue002{nonce}-"  # then an index and U+E003: where a part that is not text goes
         self._holes = re.compile(rf"{self._hole}(\d+)\ue003")
 
-    def chat(self, messages: Sequence[Message]) -> list[Laid]:
+    def chat(self, messages: Sequence[Message]) -> list[PromptPart]:
         if not self.template.takes_system and any(message.role == "system" for message in messages):
             raise BadInput("This model's chat template has no system role. Put that text in the first message.")
-        held: list[Laid] = []
+        held: list[PromptPart] = []
         turns = [(message.role, "".join(self._mask(message.parts, held))) for message in messages]
         pieces = self._holes.split(self.template.render(turns))
-        laid: list[Laid] = []
+        laid: list[PromptPart] = []
         for text, index in zip(pieces[::2], [*pieces[1::2], None], strict=True):
             part = None if index is None else held[int(index)]
             # Vision models were trained on "User:<image>", without the space that precedes text.
@@ -40,13 +40,13 @@ class Prompter:
             laid += [] if part is None else [part]
         return self._finish(laid)
 
-    def raw(self, parts: Iterable[Part], *, special: bool = True) -> list[Laid]:
+    def raw(self, parts: Iterable[Part], *, special: bool = True) -> list[PromptPart]:
         """With no template, the caller writes the control tokens."""
         encode = self._vocabulary.encode
         joined = _join_text(parts)
         return self._finish([Tokens(tuple(encode(p, special=special))) if isinstance(p, str) else p for p in joined])
 
-    def _mask(self, parts: Iterable[Part], held: list[Laid]) -> Iterator[str]:
+    def _mask(self, parts: Iterable[Part], held: list[PromptPart]) -> Iterator[str]:
         for part in _join_text(parts):
             if isinstance(part, str):
                 yield self._control.sub(lambda match: self._shield.join(match[0]), part)
@@ -64,7 +64,7 @@ class Prompter:
             ids += [vocabulary.control_tokens[piece]] if index % 2 else vocabulary.encode(plain)
         return Tokens(tuple(ids))
 
-    def _finish(self, laid: list[Laid]) -> list[Laid]:
+    def _finish(self, laid: list[PromptPart]) -> list[PromptPart]:
         """Drop empty spans, and add BOS if the model wants it and the text has not brought it."""
         laid = [part for part in laid if not isinstance(part, Tokens) or part.ids]
         bos = self._vocabulary.bos

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from engines.types.events import Progress
 from engines.types.messages import Picture, Rows, Span, Tokens
-from engines.worker.generation.prompt.builder import Laid
+from engines.worker.generation.prompt.builder import PromptPart
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class TileEncoder:
     def size(self, picture: Picture) -> int:
         return sum(map(len, self._layout(picture)))
 
-    def expand(self, laid: Sequence[Laid]) -> Generator[object, None, tuple[list[Span], int]]:
+    def expand(self, laid: Sequence[PromptPart]) -> Generator[object, None, tuple[list[Span], int]]:
         """The spans, with pictures replaced, and the number of tiles that were not in the cache."""
         items = [item for part in laid for item in (self._layout(part) if isinstance(part, Picture) else [part])]
         tiles = {item.key: item for item in items if isinstance(item, Tile)}

@@ -5,7 +5,7 @@ import onnxruntime
 import pytest
 
 from engines import Message, ModelSettings, Reply, Tokens, Unavailable
-from engines.worker.backends.onnx.chatglm import TEMPLATE, ChatGlmPrompter, ChatGlmVocabulary
+from engines.worker.backends.onnx.chatglm import TEMPLATE, ChatGlmPromptBuilder, ChatGlmVocabulary
 from tests.support import chat_only, graphs, greedy
 
 
@@ -39,7 +39,7 @@ def test_chatglm_rounds_and_white_space(tmp_path):
 
     def prompt(*texts):
         messages = [Message(role, text) for role, text in zip(("user", "assistant") * 2, texts, strict=False)]
-        ids = [token for span in ChatGlmPrompter(vocabulary, TEMPLATE).chat(messages) for token in span.ids]
+        ids = [token for span in ChatGlmPromptBuilder(vocabulary, TEMPLATE).chat(messages) for token in span.ids]
         assert ids[-2:] == [vocabulary.control_tokens[name] for name in ("[gMASK]", "<sop>")]
         return b"".join(map(vocabulary.piece, ids)).decode().removeprefix(" ")
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from engines import BadInput, Sampling
-from engines.worker.generation.drafting import Lookup
+from engines.worker.generation.drafting import NgramDrafter
 from engines.worker.generation.output.numpy_sampler import NumpySampler
 
 LOGITS = np.log(np.array([0.05, 0.5, 0.3, 0.15], np.float32))
@@ -47,13 +47,13 @@ def test_bad_values_are_refused_by_name(options):
 
 def test_speculation_starts_with_copying_and_stops_when_it_misses():
     keys = list(range(100))
-    lookup = Lookup(keys)
+    drafter = NgramDrafter(keys)
 
     def draft_after(tokens):
         for token in tokens:
             keys.append(token)
-            lookup.observe()
-        return lookup.draft(0.3, 100)
+            drafter.observe()
+        return drafter.draft(0.3, 100)
 
     assert draft_after(range(30))[:3] == (30, 31, 32)
     assert draft_after(token for start in range(40, 90, 4) for token in (start, start + 1)) == ()

@@ -2,7 +2,7 @@ import pytest
 
 from engines import BadInput, Message, Unavailable
 from engines.worker.generation.json_vocabulary import JsonVocabulary
-from engines.worker.generation.prompt.builder import Prompter
+from engines.worker.generation.prompt.builder import PromptBuilder
 from tests.support.tiny import copy_tokenizer
 
 TURNS = "{% for m in messages %}<|im_start|>{{ m.content }}<|im_end|>{% endfor %}"
@@ -16,7 +16,7 @@ def vocabulary(tmp_path):
 
 
 def ids(vocabulary, template, messages=HELLO):
-    return [token for span in Prompter(vocabulary, template).chat(messages) for token in span.ids]
+    return [token for span in PromptBuilder(vocabulary, template).chat(messages) for token in span.ids]
 
 
 def test_generation_tags_are_understood(vocabulary):
