@@ -13,7 +13,7 @@ from pathlib import Path
 if __package__:  # installed as `quartet.app`; the code imports its packages by their plain names
     sys.path.insert(0, str(Path(__file__).resolve().parent))
 
-from engines import Quartet, QuartetError, Settings, examine, load_settings
+from engines import ROLES, Quartet, QuartetError, Settings, examine, load_settings
 
 COMMANDS = "serve (the default), fetch the models for offline use, check the installation, or deploy a Space"
 
@@ -29,9 +29,8 @@ def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("command", nargs="?", default="serve", choices=("serve", "fetch", "doctor", "deploy"), help=COMMANDS)
     add("space", nargs="?", metavar="OWNER/NAME", help="the Space that `deploy` publishes")
     add("--dry-run", metavar="DIR", type=Path, help="have `deploy` write its files here and publish nothing")
-    add("--chat", metavar="MODEL", action="append", help="a text model; repeat it for more, the default first")
-    add("--vision", metavar="MODEL", help="the image+text model")
-    add("--speech", metavar="MODEL", help="the Whisper model")
+    for role, traits in ROLES.items():
+        add(f"--{role}", metavar="MODEL", action="append" if traits.several else "store", help=traits.summary)
     add("--host", help="the address to listen on (127.0.0.1)")
     add("--port", help="the port to listen on (7860, or the next free one)")
     add("--share", action=argparse.BooleanOptionalAction, help="also serve on a public link")

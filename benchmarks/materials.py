@@ -15,7 +15,7 @@ from engines.media.audio import Recording
 from engines.models.files import ModelFiles
 from engines.models.resolve import resolve
 from engines.types.messages import Floats
-from engines.types.settings import Role
+from engines.types.roles import Role
 
 
 def files_of(name: str, role: Role) -> ModelFiles:

@@ -1,10 +1,10 @@
 """Quartet's Python API. docs/python.md shows it in use; what is not exported here is private."""
 
 from engines.captions import Captions
-from engines.chat import Reply
+from engines.chat import Chat, Reply
 from engines.config import CONFIG_VERSION, DEFAULT_CONFIG, load_settings
 from engines.doctor import examine
-from engines.lab.engine import SWEEP_STEPS
+from engines.lab.engine import SWEEP_STEPS, Lab
 from engines.lab.findings import Answers, Experiment, FilledSlot, NextTokens, SweepPoint
 from engines.lab.slots import parse_definitions
 from engines.media.arrays import save_rows
@@ -12,12 +12,13 @@ from engines.media.subtitles import srt, vtt
 from engines.media.text import decode_text, parse_json
 from engines.models.names import HubName, is_repository, parse_hub_name, parse_name
 from engines.quartet import Quartet
-from engines.speech import Transcript
-from engines.supervisor.metrics import FIRST_TOKEN_BOUNDS
+from engines.speech import Speech, Transcript
+from engines.supervisor.metrics import ModelMetrics
 from engines.supervisor.model import Model
-from engines.supervisor.pool import ModelPool, memory_of
+from engines.supervisor.pool import ModelPool
 from engines.supervisor.process import ROOT
 from engines.supervisor.stream import Stream
+from engines.types.capabilities import Capability
 from engines.types.errors import BadInput, Busy, ContextOverflow, QuartetError, TooLarge, Unavailable, UnknownModel
 from engines.types.events import (
     Candidate,
@@ -33,17 +34,28 @@ from engines.types.events import (
 from engines.types.languages import LANGUAGES
 from engines.types.limits import MEGABYTE, Limits
 from engines.types.messages import Detail, Message, MessageRole, Part, Picture, Rows, Tokens
+from engines.types.model import ModelInfo, Status, WorkerSpec
+from engines.types.roles import ROLES, Role
 from engines.types.sampling import DEFAULT_SAMPLING, SAMPLING_RANGES, Sampling
-from engines.types.settings import ModelSettings, Role, Settings
-from engines.types.transcription import Language, Segment, SpeechOptions, Transcribed, Word, compression_ratio
+from engines.types.settings import ModelSettings, Settings
+from engines.types.transcription import (
+    Language,
+    Segment,
+    SpeechEvent,
+    SpeechOptions,
+    Transcribed,
+    Word,
+    compression_ratio,
+)
+from engines.vision import Vision
 
 __all__ = [
     "CONFIG_VERSION",
     "DEFAULT_CONFIG",
     "DEFAULT_SAMPLING",
-    "FIRST_TOKEN_BOUNDS",
     "LANGUAGES",
     "MEGABYTE",
+    "ROLES",
     "ROOT",
     "SAMPLING_RANGES",
     "SWEEP_STEPS",
@@ -51,7 +63,9 @@ __all__ = [
     "BadInput",
     "Busy",
     "Candidate",
+    "Capability",
     "Captions",
+    "Chat",
     "ContextOverflow",
     "Delta",
     "Detail",
@@ -61,11 +75,14 @@ __all__ = [
     "Finished",
     "HubName",
     "InputRows",
+    "Lab",
     "Language",
     "Limits",
     "Message",
     "MessageRole",
     "Model",
+    "ModelInfo",
+    "ModelMetrics",
     "ModelPool",
     "ModelSettings",
     "NextTokens",
@@ -81,8 +98,11 @@ __all__ = [
     "Sampling",
     "Segment",
     "Settings",
+    "Speech",
+    "SpeechEvent",
     "SpeechOptions",
     "Started",
+    "Status",
     "Stream",
     "SweepPoint",
     "TextEvent",
@@ -92,13 +112,14 @@ __all__ = [
     "Transcript",
     "Unavailable",
     "UnknownModel",
+    "Vision",
     "Word",
+    "WorkerSpec",
     "compression_ratio",
     "decode_text",
     "examine",
     "is_repository",
     "load_settings",
-    "memory_of",
     "parse_definitions",
     "parse_hub_name",
     "parse_json",

@@ -7,8 +7,6 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
 from engines.media.text import decode_text
 from engines.types.errors import BadInput
 from engines.types.limits import Limits
@@ -22,12 +20,12 @@ TABLES = ("limits", "models")
 
 def load_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> Settings:
     """`flags` maps names of settings, and `config`, to values; None means not given."""
-    given = {name: value for name, value in flags.items() if value is not None}
-    path = given.pop("config", None) or environment.get("QUARTET_CONFIG")
+    given = {entry.name: flags[entry.name] for entry in fields(Settings) if flags.get(entry.name) is not None}
+    path = flags.get("config") or environment.get("QUARTET_CONFIG")
     path = path or (DEFAULT_CONFIG if DEFAULT_CONFIG.is_file() else None)
     gradio = {name: environment[key] for name, key in GRADIO_VARIABLES.items() if environment.get(key)}
     from_file = read_config(Path(path).expanduser()) if path else {}
-    return _validate(gradio | from_file | _from_environment(environment) | given)
+    return _settings(gradio | from_file | _from_environment(environment) | given)
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -59,39 +57,19 @@ def _known(table: object, kind: type, where: str) -> dict[str, Any]:
         raise BadInput(f"Expected a table for {where}.")
     names = [setting.name for setting in fields(kind)]
     entries = {key.replace("-", "_").lower(): value for key, value in table.items()}
-    for key in entries.keys() - names:
+    if unknown := [key for key in entries if key not in names]:
+        key = unknown[0]
         hint = "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(key, names, 1))
         raise BadInput(f"Unknown setting {key} in {where}.{hint}")
     return entries
 
 
-def _validate(values: dict[str, Any]) -> Settings:
-    if isinstance(values.get("chat"), str):
-        values["chat"] = [values["chat"]]
-    if isinstance(values.get("chat"), list):
-        names = (_model_name(name) for name in values["chat"])
-        values["chat"] = [name for name in names if name is not None]
-    for role in {"vision", "speech"} & values.keys():
-        values[role] = _model_name(values[role])
-    for folder in {"cache_dir", "llama_lib"} & values.keys():
-        values[folder] = Path(str(values[folder])).expanduser()
-    values["limits"] = _known(values.get("limits", {}), Limits, "[limits]")
+def _settings(values: dict[str, Any]) -> Settings:
+    limits = _known(values.get("limits", {}), Limits, "[limits]")
+    for name, limit in limits.items():
+        if isinstance(limit, int | float) and limit < 1:
+            raise BadInput(f"Bad value for limits.{name}: it should be at least 1.")
     if isinstance(models := values.get("models"), dict):
         values["models"] = {name: _known(table, ModelSettings, f'[models."{name}"]') for name, table in models.items()}
-    try:
-        settings = TypeAdapter(Settings).validate_python(values)
-    except ValidationError as error:
-        first = error.errors()[0]
-        name = ".".join(str(part) for part in first["loc"] if "constrained" not in str(part))
-        reason = "it should be USER:PASSWORD" if name == "auth" else first["msg"]
-        raise BadInput(f"Bad value for {name}: {reason}.") from None
-    for name, limit in vars(settings.limits).items():
-        if limit < 1:
-            raise BadInput(f"Bad value for limits.{name}: it should be at least 1.")
-    return settings
-
-
-def _model_name(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    return None if value.strip().lower() in ("", "none") else value.strip()
+    values["limits"] = limits
+    return Settings(**values)

@@ -1,27 +1,34 @@
 """The engines of one server, over the models that its settings name."""
 
+import logging
 from typing import Self
 
 from engines.chat import Chat
 from engines.lab.engine import Lab
+from engines.models.names import display_name
 from engines.speech import Speech
 from engines.supervisor.pool import ModelPool
+from engines.types.roles import ROLES
 from engines.types.settings import Settings
 from engines.vision import Vision
 
+log = logging.getLogger("quartet")
+
 
 class Quartet:
-    """Use it in a `with` block, or call `start` and `close`. Calls wait for a model that is still loading."""
+    """The engines, and the models behind them.
+
+    Use it in a `with` block, or call `start` and `close`. Calls wait for a model that is still loading.
+    """
 
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = settings = settings or Settings()
         self.pool = ModelPool(settings)
-        for name in settings.chat:
-            self.pool.add(name, "chat")
-        if settings.vision:
-            self.pool.add(settings.vision, "vision")
-        if settings.speech:
-            self.pool.add(settings.speech, "speech")
+        for role in ROLES:
+            for name in settings.names_of(role):
+                self.pool.add(name, role)
+        for name in sorted(settings.models.keys() - {model.spec.name for model in self.pool.models}):
+            log.warning("There are settings for %s, but no configured model has that name.", display_name(name))
         self.chat = Chat(self.pool)
         self.vision = Vision(self.pool, self.chat)
         self.inject = Lab(self.chat, settings.limits)
@@ -33,10 +40,10 @@ class Quartet:
         return self.pool
 
     def start(self) -> None:
-        """Begin loading, and return at once. Chat models after the first are fetched now and loaded on demand."""
-        on_demand = self.pool.of("chat")[1:]
-        for model in self.pool.models:
-            model.start(load=model not in on_demand)
+        """Begin loading, and return at once. A role's further models are fetched now and loaded on demand."""
+        for role in ROLES:
+            for rank, model in enumerate(self.pool.of(role)):
+                model.start(load=rank == 0)
 
     def wait(self, timeout: float | None = None) -> None:
         """Return when every model is ready, or raise Unavailable with the reason why one is not."""

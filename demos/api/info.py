@@ -5,7 +5,7 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from engines import Model, Quartet
+from engines import ROLES, Model, Quartet
 
 
 async def health(quartet: Quartet, request: Request) -> Response:
@@ -24,7 +24,7 @@ async def list_models(quartet: Quartet, request: Request) -> Response:
 
 async def get_model(quartet: Quartet, request: Request) -> Response:
     name = request.path_params["name"]
-    return JSONResponse(_entry(name, quartet.pool.find(name, "chat", "vision", "speech")))
+    return JSONResponse(_entry(name, quartet.pool.find(name, *ROLES)))
 
 
 def _entry(name: str, model: Model) -> dict[str, Any]:

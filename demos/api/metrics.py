@@ -1,5 +1,6 @@
 """/metrics, in Prometheus' format. Every figure is read from the models when it is asked for."""
 
+import math
 from collections.abc import Iterator
 
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
@@ -8,7 +9,7 @@ from prometheus_client.registry import Collector
 from starlette.requests import Request
 from starlette.responses import Response
 
-from engines import FIRST_TOKEN_BOUNDS, ModelPool, Quartet, memory_of
+from engines import ModelPool, Quartet
 
 
 async def metrics(quartet: Quartet, request: Request) -> Response:
@@ -35,11 +36,13 @@ class _Models(Collector):
                 name, totals = [model.name], model.metrics
                 ready.add_metric(name, model.status.state == "ready")
                 flying.add_metric(name, len(model.visitors))
-                memory.add_metric(name, memory_of(model))
+                memory.add_metric(name, model.memory)
                 restarts.add_metric(name, model.restarts)
                 for family, counts in ((jobs, totals.outcomes), (tokens, totals.tokens)):
                     for label, count in counts.items():
                         family.add_metric([*name, label], count)
-                bounds = [*map(str, FIRST_TOKEN_BOUNDS[:-1]), "+Inf"]
-                waits.add_metric(name, list(zip(bounds, totals.first_tokens, strict=True)), totals.first_token_seconds)
+                buckets = [
+                    ("+Inf" if math.isinf(bound) else str(bound), count) for bound, count in totals.first_tokens.items()
+                ]
+                waits.add_metric(name, buckets, totals.first_token_seconds)
         yield from (ready, flying, memory, restarts, jobs, tokens, waits)

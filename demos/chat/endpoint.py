@@ -6,7 +6,7 @@ import gradio as gr
 
 from demos.chat.conversation import from_json
 from demos.ui.runs import Runs
-from engines import Message, Quartet, Reply, Sampling
+from engines import Capability, Message, Quartet, Reply, Sampling
 
 
 def add_endpoint(quartet: Quartet, runs: Runs) -> None:
@@ -28,7 +28,7 @@ def add_endpoint(quartet: Quartet, runs: Runs) -> None:
         with runs.begin(request) as run:
             asked = from_json({"system": system, "messages": history or []}).plus(Message("user", message or ""))
             info = quartet.chat.model(model).info
-            greedy_only = info is not None and "temperature" not in info.features
+            greedy_only = info is not None and Capability.TEMPERATURE not in info.features
             sampling = Sampling(temperature=None if greedy_only else temperature, max_tokens=max_tokens)
             stream = quartet.chat.stream(asked.prompt(), sampling, model=model, trim=True, visitor=run.visitor)
             reply = Reply()

@@ -15,6 +15,7 @@ from demos.web.uploads import save_download
 from engines import (
     SWEEP_STEPS,
     Answers,
+    Capability,
     Experiment,
     FilledSlot,
     Model,
@@ -184,7 +185,9 @@ class _Tab:
     def _models(self) -> list[Model]:
         """Those that may take rows. If none does, all stay, so that a run says why it cannot work."""
         models = self.quartet.pool.of("chat", "vision")
-        return [model for model in models if not model.info or "prompt_embeds" in model.info.features] or models
+        return [
+            model for model in models if not model.info or Capability.PROMPT_EMBEDS in model.info.features
+        ] or models
 
     def _read(self, form: Form) -> Experiment:
         return _experiment(*(form[field] for field in (self.prompt, self.slots, self.files, self.weight, self.raw)))

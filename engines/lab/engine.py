@@ -11,9 +11,9 @@ from engines.lab.formula import Formula
 from engines.lab.slots import Placeholder, fill, split_prompt
 from engines.lab.sources import ModelSources
 from engines.media.arrays import load_rows
-from engines.supervisor.compose import Submit, compose
-from engines.supervisor.model import Model
+from engines.supervisor.compose import JobGroup, compose
 from engines.supervisor.stream import Stream
+from engines.types.capabilities import Capability
 from engines.types.errors import BadInput
 from engines.types.events import InputRows, Neighbours, Progress, SampledToken, TableScale, TextEvent
 from engines.types.limits import Limits
@@ -44,7 +44,7 @@ class Lab:
     def load(self, data: bytes, *, model: str | None = None) -> Rows:
         """Rows for a model from the bytes of a .npy, .npz, safetensors, JSON or CSV file."""
         info = self._chat.model(model).describe()
-        if "prompt_embeds" not in info.features:
+        if Capability.PROMPT_EMBEDS not in info.features:
             raise BadInput("This model does not support prompt_embeds.")
         return load_rows(data, info.width, limits=self._limits)
 
@@ -53,22 +53,23 @@ class Lab:
     ) -> Stream[FilledSlot | Answers | NextTokens]:
         """Fill the slots, then answer with and without them."""
         chosen = self._chat.model(model)
-        return compose(chosen, visitor, lambda submit: _ExperimentRun(experiment, chosen, submit, self._limits).run())
+        return compose(chosen, visitor, lambda jobs: _ExperimentRun(experiment, jobs, self._limits).run())
 
     def sweep(self, experiment: Experiment, *, model: str | None = None, visitor: str = "") -> Stream[SweepPoint]:
         """Follow the competing answers as `w` goes from 0 to 1."""
         chosen = self._chat.model(model)
-        return compose(chosen, visitor, lambda submit: _ExperimentRun(experiment, chosen, submit, self._limits).sweep())
+        return compose(chosen, visitor, lambda jobs: _ExperimentRun(experiment, jobs, self._limits).sweep())
 
 
 class _ExperimentRun:
     """One experiment on one model."""
 
-    def __init__(self, experiment: Experiment, model: Model, submit: Submit, limits: Limits) -> None:
+    def __init__(self, experiment: Experiment, jobs: JobGroup, limits: Limits) -> None:
         texts = [source for source in experiment.slots.values() if isinstance(source, str)]
         check_parts([experiment.prompt, *texts], limits)
         limits.check("output_tokens", experiment.max_tokens, "max_tokens is {}")
-        self._experiment, self._submit = experiment, submit
+        self._experiment = experiment
+        self._jobs = jobs
         self._pieces = split_prompt(experiment.prompt)
         self._slots = {piece.name: piece for piece in self._pieces if isinstance(piece, Placeholder)}
         if not self._slots:
@@ -77,7 +78,7 @@ class _ExperimentRun:
             raise BadInput(f"The slot {{{missing[0]}}} is not defined. Add a line such as: {missing[0]} = France")
         given = {name: experiment.slots[name] for name in self._slots}
         self._fillers = {name: Formula(each) if isinstance(each, str) else each for name, each in given.items()}
-        self._sources = ModelSources(submit, model.describe(), experiment.files, limits)
+        self._sources = ModelSources(jobs, experiment.files, limits)
 
     def run(self) -> Iterator[FilledSlot | Answers | NextTokens]:
         rows = {}
@@ -124,10 +125,10 @@ class _ExperimentRun:
         if after is not None:
             start = tuple(choice.chosen.token for choice in after)
             request = replace(request, sampling=replace(sampling, max_tokens=1), answer_start=start)
-        return self._submit(request)
+        return self._jobs.submit(request)
 
     def _survey(self, name: str, rows: Rows) -> FilledSlot:
-        nearest = self._submit(NearestTokens(Rows(rows.values[:SURVEYED_ROWS]))).result(Neighbours)
+        nearest = self._jobs.submit(NearestTokens(Rows(rows.values[:SURVEYED_ROWS]))).result(Neighbours)
         norms = np.linalg.norm(rows.values.astype(np.float64), axis=1).tolist()
         scale, filler = self._sources.scale, self._fillers[name]
         # An image encoder's rows are far longer than tokens', and its language model was trained on that.

@@ -14,26 +14,27 @@ from numpy.typing import NDArray
 from engines.lab.formula import USAGE
 from engines.media.arrays import as_matrix, load_rows, pick, read_arrays
 from engines.media.images import load_picture
-from engines.supervisor.compose import Submit
+from engines.supervisor.compose import JobGroup
 from engines.types.errors import BadInput, ContextOverflow
 from engines.types.events import InputRows, TableScale
 from engines.types.limits import MEGABYTE, Limits
 from engines.types.messages import Floats, Picture, Tokens
-from engines.types.model import ModelInfo
 from engines.types.requests import InputEmbeddings, NearestTokens
 
 
 class ModelSources:
-    def __init__(self, submit: Submit, info: ModelInfo, files: Mapping[str, bytes | Path], limits: Limits) -> None:
+    def __init__(self, jobs: JobGroup, files: Mapping[str, bytes | Path], limits: Limits) -> None:
         self.space = ""  # put before text, for a slot that follows a space
         self.warnings: list[str] = []
-        self._submit, self._info, self._limits = submit, info, limits
+        self._jobs = jobs
+        self._info = jobs.model.describe()
+        self._limits = limits
         self._files = {_plain(name): file for name, file in files.items()}
         self._known: dict[str, Floats] = {}  # a sweep asks for the same rows at every step
 
     @cached_property
     def scale(self) -> TableScale:
-        return self._submit(NearestTokens()).result(TableScale)
+        return self._jobs.submit(NearestTokens()).result(TableScale)
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:
@@ -95,7 +96,7 @@ class ModelSources:
         return np.asarray(rows + biases[0].astype(np.float32).ravel() if biases else rows)
 
     def _input_rows(self, part: str | Tokens | Picture) -> Floats:
-        return self._submit(InputEmbeddings((part,))).result(InputRows).rows.values
+        return self._jobs.submit(InputEmbeddings((part,))).result(InputRows).rows.values
 
     def _array(self, name: str) -> NDArray[Any]:
         return pick(read_arrays(self._read(name), self._limits), None)

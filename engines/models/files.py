@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from engines.types.roles import Backend
+
 
 @dataclass(frozen=True)
 class ModelFiles:
-    backend: str
+    backend: Backend
     weights: tuple[Path, ...] = ()  # the file to open, then any that go with it
     projector: Path | None = None
     target: str = ""  # what follows a prefix such as `openai:`

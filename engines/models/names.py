@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engines.types.errors import BadInput
+from engines.types.roles import Backend
 
 _WORD = r"[A-Za-z0-9_](?:[\w.-]*\w)?"
 _HUB = re.compile(rf"(?P<repo>{_WORD}/{_WORD})(?:/(?P<file>{_WORD}(?:/{_WORD})*)|:(?P<quant>\w+))?", re.ASCII)
 _HUB_PAGE = re.compile(r"https://(?:huggingface\.co|hf\.co)/([^/]+/[^/?#]+)(?:/(?:blob|resolve|tree)/main)?([^?#]*).*")
 _QUANT_SUFFIX = re.compile(r"(.+):(\w+)")
-PREFIXES = {"openai": "remote", "sophgo": "sophgo"}  # the back end that each prefix names
+PREFIXES: dict[str, Backend] = {"openai": "remote", "sophgo": "sophgo"}  # the back end that each prefix names
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class LocalName:
 class PrefixedName:
     """A model that another back end finds for itself."""
 
-    backend: str
+    backend: Backend
     target: str
 
 

@@ -15,6 +15,7 @@ from engines.models.store import Record
 from engines.types.errors import Unavailable
 from engines.types.events import Progress
 from engines.types.model import WorkerSpec
+from engines.types.roles import ROLES
 
 ONNX_SIDE_FILES = (*SIDE_FILES, "genai_config.json", "sentencepiece.model", "ice_text.model")
 _LOCATION = re.compile(rb"\n\x08location\x12([\x01-\x7f])")  # a tensor's key, then the length of its value
@@ -55,11 +56,12 @@ def _resolve(spec: WorkerSpec, report: Report) -> ModelFiles:
 
 
 def _gather(source: Source, file: str | None, quant: str | None, spec: WorkerSpec, report: Report) -> ModelFiles:
-    speech = spec.role == "speech"
+    traits = ROLES[spec.role]
+    speech = traits.backend == "whisper"
     ready_made = choose.whisper_models(source.files) if speech else choose.gguf_models(source.files)
     if file is None and ready_made:
         file = choose.by_quant(ready_made, quant)
-    graphs = choose.onnx_models(source.files) if spec.role == "chat" else []
+    graphs = choose.onnx_models(source.files) if traits.takes_onnx else []
     if file is None and graphs and not _converts(source):
         file = choose.by_quant(graphs, quant, choose.ONNX_QUANTS)
     if file and file.endswith(".onnx"):
@@ -71,8 +73,8 @@ def _gather(source: Source, file: str | None, quant: str | None, spec: WorkerSpe
         raise Unavailable(f"{source.label} holds neither a {kind} nor a safetensors checkpoint with its config.")
     parts = choose.parts_of(file)
     require(source, parts)
-    projector = _projector(source, spec) if spec.role == "vision" else None
-    files = ModelFiles("whisper" if speech else "llama", tuple(map(source.fetch, parts)))
+    projector = _projector(source, spec) if traits.needs_projector else None
+    files = ModelFiles(traits.backend, tuple(map(source.fetch, parts)))
     return replace(files, projector=projector)
 
 
@@ -83,7 +85,7 @@ def _converts(source: Source) -> bool:
 
 
 def _onnx(source: Source, file: str, spec: WorkerSpec) -> ModelFiles:
-    if spec.role != "chat":
+    if not ROLES[spec.role].takes_onnx:
         raise Unavailable(f"An ONNX file can serve only as a chat model, not for {spec.role}.")
     require(source, [file])
     graph = source.fetch(file)

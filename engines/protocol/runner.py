@@ -6,16 +6,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from engines.types.model import ModelInfo
+from engines.types.requests import Request
 
-# What a job yields is sent to its caller. Yielding None ends the job's turn.
+# What a job yields is sent to its caller. Yielding None pauses the job, so that the others can go on.
 JobSteps = Generator[object | None, None, None]
-
-LOADING_ON_GPU = "Loading on the GPU"  # a worker that dies at this stage is started again without one
 
 
 @dataclass(frozen=True)
 class Job:
-    request: Any
+    """A request in a worker. The model has every capability that it needs."""
+
+    request: Request[Any]
     visitor: str = ""
     # Set from another thread, so a native abort callback can see it in the middle of a call.
     cancelled: threading.Event = field(default_factory=threading.Event)
@@ -24,7 +25,7 @@ class Job:
 class Runner:
     """A loaded model. One thread calls every method, so a Runner needs no locks.
 
-    The worker gives each job a turn, calls `step`, and starts again. A job that is cancelled has its
+    The worker runs each job until it pauses, calls `step`, and starts again. A job that is cancelled has its
     generator closed, so `finally` is the place to release what it holds.
     """
 
@@ -35,7 +36,7 @@ class Runner:
         raise NotImplementedError
 
     def step(self) -> None:
-        """Do one short piece of the work that jobs share, such as a batch."""
+        """Do one short part of the work that jobs share, such as a batch."""
 
     def wake(self) -> None:
         """Called from another thread when a job arrives or is cancelled, for a `step` that sleeps."""

@@ -3,15 +3,42 @@
 import pickle
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import IO
+from enum import Enum, auto
+from typing import IO, Any
 
-from engines.types.errors import QuartetError
+from engines.types.errors import BadInput, QuartetError
+from engines.types.requests import Request
+from engines.types.roles import Backend
+
+_NOT_PLAIN = "The request holds an object that cannot be sent to the model's process. Use plain dicts, lists and texts."
+
+
+class Stage(Enum):
+    """How far a worker has come. If it dies, this decides what is tried next."""
+
+    FETCHING = auto()
+    LOADING = auto()
+    LOADING_ON_GPU = auto()
+    SERVING = auto()
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """The model's files are on disk. The worker now waits for `Load`."""
+
+    backend: Backend
+    size: int  # bytes
+
+
+@dataclass(frozen=True)
+class Load:
+    """There is room in memory for the model."""
 
 
 @dataclass(frozen=True)
 class Submit:
     job: int
-    request: object
+    request: bytes  # pickled apart, so that one which cannot be read fails its own job and not the pipe
     visitor: str
 
 
@@ -26,13 +53,6 @@ class Share:
 
 
 @dataclass(frozen=True)
-class Prepared:
-    """The model's files are on disk."""
-
-    size: int  # bytes
-
-
-@dataclass(frozen=True)
 class Event:
     job: int
     value: object
@@ -42,6 +62,21 @@ class Event:
 class End:
     job: int
     error: QuartetError | None = None
+
+
+def pack(request: Request[Any]) -> bytes:
+    try:
+        return pickle.dumps(request, pickle.HIGHEST_PROTOCOL)
+    except (pickle.PicklingError, AttributeError, TypeError, RecursionError):
+        raise BadInput(_NOT_PLAIN) from None
+
+
+def unpack(data: bytes) -> Request[Any]:
+    try:
+        request: Request[Any] = pickle.loads(data)
+    except (AttributeError, ImportError):  # a class that only the caller's program has
+        raise BadInput(_NOT_PLAIN) from None
+    return request
 
 
 def send(pipe: IO[bytes], message: object) -> None:

@@ -1,34 +1,28 @@
 """One configured model as the server sees it: its state, its jobs, and a worker that is kept alive."""
 
 import itertools
+import logging
 import threading
 import time
-from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 from engines.models.names import display_name
 from engines.protocol import wire
-from engines.protocol.runner import LOADING_ON_GPU
+from engines.protocol.wire import Stage
 from engines.supervisor.metrics import ModelMetrics
 from engines.supervisor.process import WorkerProcess
+from engines.supervisor.recovery import Exit, Recovery, Remedy
 from engines.supervisor.stream import Stream
 from engines.types.errors import Busy, QuartetError, Unavailable
 from engines.types.events import Progress
-from engines.types.model import ModelInfo, WorkerSpec
+from engines.types.model import ModelInfo, Status, WorkerSpec
+from engines.types.requests import Event, Request
 
-# A worker that dies this often is left down until someone asks for a retry.
-MAX_CRASHES, CRASH_WINDOW_SECONDS = 10, 60.0
+log = logging.getLogger("quartet.supervisor")
 
-State = Literal["standby", "loading", "ready", "failed"]
-
-
-@dataclass(frozen=True)
-class Status:
-    state: State  # standby: loads when it is first asked
-    detail: str = ""
-    fraction: float | None = None
+STAGE_LABELS = {Stage.LOADING: "Loading", Stage.LOADING_ON_GPU: "Loading on the GPU"}
 
 
 class Host(Protocol):
@@ -41,24 +35,33 @@ class Host(Protocol):
     def share_cores(self) -> None: ...
 
 
+@dataclass(frozen=True)
+class _Job:
+    stream: Stream[Any]
+    visitor: str
+
+
 class Model:
+    """A model's life cycle. It has a worker while it is loading or ready, and none on standby or after failing."""
+
     def __init__(self, spec: WorkerSpec, host: Host, environment: Mapping[str, str]) -> None:
         self.spec = spec
         self.name = display_name(spec.name)
         self.status = Status("standby")
         self.info: ModelInfo | None = None  # kept while the model is unloaded
-        self.size = 0  # bytes of weights
+        self.size = 0  # bytes of weights, once they are on disk
+        self.threads = spec.threads
         self.restarts = 0
         self.metrics = ModelMetrics()
         self.last_used = 0.0
         self._host = host
         self._environment = environment
         self._worker: WorkerProcess | None = None
-        self._loads = False  # whether the present worker will serve, or only fetch
-        self._jobs: dict[int, tuple[Stream[Any], str]] = {}
+        self._stage = Stage.FETCHING
+        self._will_load = False  # whether the present worker will serve, or only fetch
+        self._recovery = Recovery()
+        self._jobs: dict[int, _Job] = {}
         self._numbers = itertools.count()
-        self._crashes: deque[float] = deque(maxlen=MAX_CRASHES)
-        self.threads = spec.threads
         self._closed = False
 
     @property
@@ -71,21 +74,29 @@ class Model:
         return self._worker.pid if self._worker else None
 
     @property
+    def memory(self) -> int:
+        """Resident bytes of the worker."""
+        worker = self._worker
+        return worker.memory if worker else 0
+
+    @property
     def visitors(self) -> list[str]:
         """The owner of each job in flight."""
         with self._host.lock:
-            return [visitor for _, visitor in self._jobs.values()]
+            return [job.visitor for job in self._jobs.values()]
 
     def start(self, *, load: bool = True) -> None:
         """Begin loading, or try again after a failure. With `load=False`, only fetch and convert."""
         with self._host.lock:
-            if self._closed or (self._worker and (self._loads or not load)):
+            if self._closed:
                 return
-            self.unload()
-            if load:
-                self._host.make_room(self)
-            self._loads, self.threads = load, self.spec.threads
-            self._worker = WorkerProcess(replace(self.spec, load=load), self._environment)
+            if self._worker:
+                self._will_load |= load
+                return
+            self._will_load = load
+            self._stage = Stage.FETCHING
+            self.threads = self.spec.threads
+            self._worker = WorkerProcess(self.spec, self._environment)
             self._set(Status("loading", "Starting"))
             threading.Thread(target=self._listen, args=(self._worker,), daemon=True).start()
 
@@ -108,27 +119,25 @@ class Model:
                 self.start()
             if self.info is None:
                 self.wait()
+            if self.info is None and self.status.detail:
+                raise Busy(self.status.detail)
             if self.info is None:
                 raise Unavailable(f"{self.name} was shut down.")
             return self.info
 
-    def submit(self, request: object, visitor: str = "") -> Stream[Any]:
+    def submit(self, request: Request[Event], visitor: str = "") -> Stream[Event]:
         """Start a job. While the model loads, the job waits and is told the progress."""
+        packed = wire.pack(request)
         with self._host.lock:
-            if self._closed or self.status.state == "failed":
-                raise Unavailable(f"{self.name} is not available. {self.status.detail}".strip())
-            depth = self.spec.limits.queue_depth
-            if len(self._jobs) >= self.spec.options.parallel + depth:
-                raise Busy(f"{self.name} has a full queue; the limit (queue_depth) is {depth}. Try again soon.")
-            self._host.admit(visitor)
+            self._check_open(visitor)
             self.start()
             assert self._worker
             number = next(self._numbers)
-            stream: Stream[Any] = Stream(lambda: self._cancel(number))
-            self._jobs[number] = (stream, visitor)
+            stream: Stream[Event] = Stream(lambda: self._cancel(number), self.name)
+            self._jobs[number] = _Job(stream, visitor)
             self.last_used = time.monotonic()
             self._host.share_cores()
-            self._worker.send(wire.Submit(number, request, visitor))
+            self._worker.send(wire.Submit(number, packed, visitor))
             return stream
 
     def set_threads(self, threads: int) -> None:
@@ -139,18 +148,26 @@ class Model:
     def unload(self) -> None:
         """Let the worker go, without waiting for it. The next job loads the model again."""
         with self._host.lock:
-            if worker := self._worker:
-                self._worker = None
-                self._fail_jobs(Unavailable(f"{self.name} was shut down."))
-                self._set(Status("standby"))
-                threading.Thread(target=worker.stop).start()
+            if self._worker:
+                self._stop(Status("standby"), Unavailable(f"{self.name} was shut down."))
 
     def close(self) -> None:
         with self._host.lock:
-            self._closed, worker = True, self._worker
+            self._closed = True
+            worker = self._worker
             self.unload()
         if worker:
             worker.stop()
+
+    def _check_open(self, visitor: str) -> None:
+        if self._closed or self.status.state == "failed":
+            raise Unavailable(f"{self.name} is not available. {self.status.detail}".strip())
+        depth = self.spec.limits.queue_depth
+        if len(self._jobs) >= self.spec.options.parallel + depth:
+            raise Busy(f"{self.name} has a full queue; the limit (queue_depth) is {depth}. Try again soon.")
+        self._host.admit(visitor)
+        if self.size and self.status.state == "standby":  # no worker need start to learn that it does not fit
+            self._host.make_room(self)
 
     def _cancel(self, number: int) -> None:
         with self._host.lock:
@@ -163,63 +180,84 @@ class Model:
         for message in worker.messages():
             with self._host.lock:
                 if worker is self._worker:
-                    self._handle(message)
+                    self._handle(message, worker)
         if worker is self._worker:
-            cause = worker.post_mortem()
+            ending = worker.post_mortem()
             with self._host.lock:
                 if worker is self._worker:
-                    self._recover(cause)
+                    self._recover(ending)
 
-    def _handle(self, message: object) -> None:
+    def _handle(self, message: object, worker: WorkerProcess) -> None:
         match message:
             case wire.Event(number, value) if number in self._jobs:
                 self.metrics.count(value)
-                self._jobs[number][0].put(value)
+                self._jobs[number].stream.put(value)
             case wire.End(number, error) if number in self._jobs:
-                self.metrics.outcomes["failed" if error else "done"] += 1
-                self._jobs.pop(number)[0].end(error)
+                self._end_job(number, error)
                 self._host.share_cores()
-            case Progress(stage, fraction):
-                self._set(Status("loading", stage, fraction))
-                for stream, _ in self._jobs.values():
-                    stream.put(message)
-            case wire.Prepared(size):
-                self.size = size
-                if not self._loads:
-                    self.unload()
+            case Progress():
+                self._report(message)
+            case wire.Prepared():
+                self._prepared(message, worker)
+            case Stage():
+                self._stage = message
+                self._report(Progress(STAGE_LABELS[message]))
             case ModelInfo():
                 self.info = message
+                self._stage = Stage.SERVING
                 self._set(Status("ready", message.notice))
                 self._host.share_cores()
             case QuartetError():
                 self._give_up(str(message))
 
-    def _recover(self, cause: str) -> None:
-        self._worker = None
-        self._crashes.append(time.monotonic())
-        repeating = len(self._crashes) == MAX_CRASHES
-        repeating = repeating and self._crashes[-1] - self._crashes[0] < CRASH_WINDOW_SECONDS
-        # A worker that is killed from outside while loading may do better next time; one that aborts will not.
-        aborted_loading = self.status.state == "loading" and not cause.startswith(("killed", "terminated"))
-        if self.status.detail == LOADING_ON_GPU:
-            self.spec = replace(self.spec, gpu_failed=True)
-        elif repeating or aborted_loading:
-            self._give_up(f"Its worker stopped ({cause}). The server's log has the details.")
+    def _report(self, progress: Progress) -> None:
+        self._set(Status("loading", progress.stage, progress.fraction))
+        for job in self._jobs.values():
+            job.stream.put(progress)
+
+    def _prepared(self, files: wire.Prepared, worker: WorkerProcess) -> None:
+        """Only now is the model's size known, and with it whether it fits."""
+        if not self.size and (unused := self.spec.options.unused_by(files.backend)):
+            log.warning("%s runs on the %s back end, which ignores %s.", self.name, files.backend, ", ".join(unused))
+        self.size = files.size
+        if not self._will_load:
+            self.unload()
             return
-        self._fail_jobs(Unavailable(f"The worker of {self.name} stopped ({cause}) and is restarting. Try again."))
+        try:
+            self._host.make_room(self)
+        except Busy as refusal:
+            self._stop(Status("standby", str(refusal)), refusal)
+        else:
+            worker.send(wire.Load())
+
+    def _recover(self, ending: Exit) -> None:
+        remedy = self._recovery.after(ending, self._stage, time.monotonic())
+        if remedy is Remedy.GIVE_UP:
+            self._give_up(f"Its worker stopped ({ending}). The server's log has the details.")
+            return
+        if remedy is Remedy.RESTART_ON_CPU:
+            self.spec = replace(self.spec, gpu_failed=True)
+        error = Unavailable(f"The worker of {self.name} stopped ({ending}) and is restarting. Try again.")
+        self._stop(Status("loading", "Starting"), error)
         self.restarts += 1
-        self.start(load=self._loads)
+        self.start(load=self._will_load)
 
     def _give_up(self, reason: str) -> None:
-        self._fail_jobs(Unavailable(f"{self.name} is not available. {reason}"))
-        self.unload()
-        self._set(Status("failed", reason))
+        self._stop(Status("failed", reason), Unavailable(f"{self.name} is not available. {reason}"))
 
-    def _fail_jobs(self, error: QuartetError) -> None:
-        while self._jobs:
-            self.metrics.outcomes["failed"] += 1
-            self._jobs.popitem()[1][0].end(error)
+    def _stop(self, status: Status, error: QuartetError) -> None:
+        """Part with the worker, and end its jobs with `error`."""
+        assert self._worker
+        threading.Thread(target=self._worker.stop).start()
+        self._worker = None
+        self._set(status)
+        for number in list(self._jobs):
+            self._end_job(number, error)
         self._host.share_cores()
+
+    def _end_job(self, number: int, error: QuartetError | None) -> None:
+        self.metrics.outcomes["failed" if error else "done"] += 1
+        self._jobs.pop(number).stream.end(error)
 
     def _set(self, status: Status) -> None:
         self.status = status

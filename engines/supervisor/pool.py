@@ -1,16 +1,14 @@
 """The models of one server, and what they share: cores, memory and each visitor's allowance."""
 
 import threading
-from contextlib import suppress
-
-import psutil
 
 from engines.supervisor.model import Model
 from engines.supervisor.process import worker_environment
 from engines.types.errors import Busy, UnknownModel
 from engines.types.limits import MEGABYTE
 from engines.types.model import WorkerSpec
-from engines.types.settings import Role, Settings
+from engines.types.roles import ROLES, Role
+from engines.types.settings import Settings
 from native.cpu import usable_memory
 
 # Bytes that a worker is taken to need beyond its weights, until it has been measured.
@@ -18,10 +16,12 @@ WORKER_OVERHEAD = 500 * MEGABYTE
 
 
 class ModelPool:
+    """Every model of one server. One lock guards them all, since loading one may unload another."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.lock = threading.Condition()
-        self.models: list[Model] = []
+        self.models: list[Model] = []  # replaced and never changed, so it can be read without the lock
 
     def add(self, name: str, role: Role) -> Model:
         """Register a model, or return the one already registered. Nothing is loaded yet."""
@@ -54,8 +54,8 @@ class ModelPool:
                 return model
         if not candidates:
             raise UnknownModel(f"This server has no {roles[0]} model.")
-        choices = ", ".join(model.name for model in candidates)
-        raise UnknownModel(f"No model named {str(name)[:100]!r} can serve this request. Choose from: {choices}.")
+        names = ", ".join(model.name for model in candidates)
+        raise UnknownModel(f"No model named {str(name)[:100]!r} can serve this request. Choose from: {names}.")
 
     def close(self) -> None:
         for model in self.models:
@@ -76,26 +76,26 @@ class ModelPool:
         busy = [model for model in self.models if model.visitors and (not model.info or model.info.uses_cores)]
         for rank, model in enumerate(busy):
             share, spare = divmod(self.settings.threads, len(busy))
-            model.set_threads(max(1, share + (rank < spare)))
+            if rank < spare:
+                share += 1
+            model.set_threads(max(1, share))
 
     def make_room(self, model: Model) -> None:
-        """Unload idle chat models, least recently used first, until `model` fits the memory budget."""
-        if model.spec.role != "chat":
+        """Unload idle models of its role, least recently used first, until `model` fits the memory budget."""
+        if not ROLES[model.spec.role].several:
             return
         budget = self.settings.memory_mb * MEGABYTE if self.settings.memory_mb else usable_memory() // 2
-        loaded = [other for other in self.of("chat") if other.status.state == "ready" or other.visitors]
-        excess = sum(map(memory_of, loaded)) + model.size + WORKER_OVERHEAD - budget
+        others = [other for other in self.of(model.spec.role) if other is not model]
+        loaded = [other for other in others if other.status.state == "ready" or (other.visitors and other.size)]
+        excess = sum(map(_footprint, [model, *loaded])) - budget
         for other in sorted(loaded, key=lambda other: other.last_used):
             if excess > 0 and not other.visitors:
-                excess -= memory_of(other)
+                excess -= _footprint(other)
                 other.unload()
-        if excess > 0 and any(other.visitors for other in loaded) and model.status.state == "standby":
+        if excess > 0 and any(other.visitors for other in loaded):
             raise Busy(f"{model.name} does not fit the memory budget beside the models in use. Try again soon.")
 
 
-def memory_of(model: Model) -> int:
-    """Resident bytes of a model's worker."""
-    with suppress(psutil.Error):
-        if pid := model.pid:
-            return int(psutil.Process(pid).memory_info().rss)
-    return 0
+def _footprint(model: Model) -> int:
+    """Bytes that a model takes, or will take once it is loaded."""
+    return model.memory if model.status.state == "ready" else model.size + WORKER_OVERHEAD

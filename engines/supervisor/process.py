@@ -3,7 +3,6 @@
 import logging
 import os
 import queue
-import signal
 import subprocess
 import sys
 import threading
@@ -13,8 +12,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+import psutil
+
 from engines.models.names import display_name
 from engines.protocol import wire
+from engines.supervisor.recovery import Exit
 from engines.types.model import WorkerSpec
 from engines.types.settings import Settings
 
@@ -40,7 +42,7 @@ def worker_environment(settings: Settings) -> dict[str, str]:
 
 
 class WorkerProcess:
-    """The worker exits when its standard input closes, so it cannot outlive even a killed server."""
+    """A running worker. It exits when its standard input closes, so it cannot outlive a killed server."""
 
     def __init__(self, spec: WorkerSpec, environment: Mapping[str, str]) -> None:
         self._process = subprocess.Popen(
@@ -61,6 +63,14 @@ class WorkerProcess:
         self._logger = threading.Thread(target=self._log, args=(self._process.stderr,), daemon=True)
         self._logger.start()
 
+    @property
+    def memory(self) -> int:
+        """Resident bytes."""
+        try:
+            return int(psutil.Process(self.pid).memory_info().rss)
+        except psutil.Error:  # it has ended
+            return 0
+
     def send(self, message: object) -> None:
         self._outbox.put(message)
 
@@ -77,16 +87,13 @@ class WorkerProcess:
             self._process.kill()
             self._process.wait()
 
-    def post_mortem(self) -> str:
-        """Why the process ended, in words for a visitor. Its last lines go to the log."""
+    def post_mortem(self) -> Exit:
+        """Call it once the messages have ended. The worker's last lines go to the log."""
         self.stop()
         self._logger.join(timeout=1)
-        code = self._process.returncode
-        cause = (signal.strsignal(-code) or f"signal {-code}").lower() if code < 0 else f"exit status {code}"
-        log.warning("The worker of %s ended (%s) after:\n%s", self._name, cause, "\n".join(self._last_lines))
-        if code == -signal.SIGILL:
-            return f"{cause}: the native libraries were built for another CPU"
-        return cause
+        ending = Exit(self._process.returncode)
+        log.warning("The worker of %s ended (%s) after:\n%s", self._name, ending, "\n".join(self._last_lines))
+        return ending
 
     def _write(self, pipe: IO[bytes]) -> None:
         with suppress(OSError), pipe:

@@ -22,7 +22,8 @@ class Stream(Generic[T]):
     Events wait here, not in the worker, so a caller who stops reading holds nobody else up.
     """
 
-    def __init__(self, on_cancel: Callable[[], None]) -> None:
+    def __init__(self, on_cancel: Callable[[], None], model: str = "") -> None:
+        self.model = model  # the name of the model that answers
         self._events: queue.SimpleQueue[T | _End] = queue.SimpleQueue()
         self.ended = False  # no more events will come; some may still wait to be taken
         self._on_cancel = on_cancel

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
+from engines.types.capabilities import Capabilities
 from engines.types.limits import Limits
-from engines.types.settings import ModelSettings, Role
+from engines.types.roles import Role
+from engines.types.settings import ModelSettings
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,6 @@ class WorkerSpec:
     limits: Limits
     cache_dir: Path
     threads: int
-    load: bool = True  # False: only fetch and convert
     refresh: bool = False  # ask the Hub for a newer revision even when one is on disk
     gpu_failed: bool = False  # an earlier attempt to load this model on the GPU failed or crashed
 
@@ -27,11 +29,20 @@ class WorkerSpec:
 
 
 @dataclass(frozen=True)
+class Status:
+    """Where a model is in its life cycle."""
+
+    state: Literal["standby", "loading", "ready", "failed"]  # standby: loads when it is first asked
+    detail: str = ""
+    fraction: float | None = None
+
+
+@dataclass(frozen=True)
 class ModelInfo:
     """What a loaded model can do. The page shows, and the engines accept, only this."""
 
     backend: str
-    features: frozenset[str] = frozenset()
+    features: Capabilities = frozenset()
     context: int = 0  # tokens in one conversation
     width: int = 0  # floats in one embedding row
     card: tuple[tuple[str, str], ...] = ()  # labels and values to display

@@ -1,17 +1,35 @@
-"""What the worker of a language model can be asked."""
+"""What a worker can be asked."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
+from engines.types.capabilities import Capability
 from engines.types.errors import BadInput
+from engines.types.events import Embedding, InputRows, Neighbours, Progress, TableScale, TextEvent
 from engines.types.messages import Message, Part, Picture, Rows, Tokens
 from engines.types.sampling import Sampling
 
-_PART_FEATURES = {Tokens: "token_ids", Rows: "prompt_embeds", Picture: "images"}
+Event = TypeVar("Event")
+
+_PART_CAPABILITIES = {Tokens: Capability.TOKEN_IDS, Rows: Capability.PROMPT_EMBEDS, Picture: Capability.IMAGES}
+
+
+class Request(Generic[Event]):
+    """A piece of work for one model. Its type argument is the events that answer it."""
+
+    def needs(self) -> set[Capability]:
+        raise NotImplementedError
+
+    def check(self, capabilities: Collection[str]) -> None:
+        """Refuse by name whatever would change the answer and cannot be done."""
+        if missing := self.needs().difference(capabilities):
+            raise BadInput(f"This model does not support {', '.join(sorted(missing))}.")
 
 
 @dataclass(frozen=True)
-class Generate:
-    """Answered with Progress, Started, Delta and Finished events."""
+class Generate(Request[TextEvent]):
+    """Write the next message of a conversation."""
 
     messages: tuple[Message, ...]
     sampling: Sampling
@@ -23,44 +41,42 @@ class Generate:
     def parts(self) -> list[Part]:
         return [part for message in self.messages for part in message.parts]
 
-    def needs(self) -> set[str]:
-        kinds = {_PART_FEATURES[type(part)] for part in self.parts if not isinstance(part, str)}
-        kinds |= {"token_ids"} if self.answer_start else set()
-        return self.sampling.needs() | kinds | ({"completions"} if self.raw else set())
+    def needs(self) -> set[Capability]:
+        needed = self.sampling.needs()
+        needed |= {_PART_CAPABILITIES[type(part)] for part in self.parts if not isinstance(part, str)}
+        if self.answer_start:
+            needed.add(Capability.TOKEN_IDS)
+        if self.raw:
+            needed.add(Capability.COMPLETIONS)
+        return needed
 
 
 @dataclass(frozen=True)
-class Embed:
-    """Answered with one Embedding for each input."""
+class Embed(Request[Progress | Embedding]):
+    """Pool each input to one vector."""
 
     inputs: tuple[str | Tokens, ...]
 
-    def needs(self) -> set[str]:
-        return {"embeddings"}
+    def needs(self) -> set[Capability]:
+        return {Capability.EMBEDDINGS}
 
 
 @dataclass(frozen=True)
-class InputEmbeddings:
-    """Answered with one InputRows for each input: what the first layer would receive."""
+class InputEmbeddings(Request[Progress | InputRows]):
+    """Give the rows that the first layer would receive for each input."""
 
     inputs: tuple[str | Tokens | Picture, ...]
 
-    def needs(self) -> set[str]:
-        return {"images" if isinstance(part, Picture) else "input_embeddings" for part in self.inputs}
+    def needs(self) -> set[Capability]:
+        return {Capability.IMAGES if isinstance(part, Picture) else Capability.INPUT_EMBEDDINGS for part in self.inputs}
 
 
 @dataclass(frozen=True)
-class NearestTokens:
-    """Answered with a TableScale and, when there are rows, their Neighbours."""
+class NearestTokens(Request[Progress | TableScale | Neighbours]):
+    """Measure the token table and, when there are rows, find the `count` tokens nearest to each."""
 
     rows: Rows | None = None
     count: int = 5
 
-    def needs(self) -> set[str]:
-        return {"input_embeddings"}
-
-
-def require(request: Generate | Embed | InputEmbeddings | NearestTokens, features: frozenset[str]) -> None:
-    """Refuse by name whatever would change the answer and cannot be done."""
-    if missing := request.needs() - features:
-        raise BadInput(f"This model does not support {', '.join(sorted(missing))}.")
+    def needs(self) -> set[Capability]:
+        return {Capability.INPUT_EMBEDDINGS}

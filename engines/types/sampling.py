@@ -3,38 +3,48 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from numbers import Integral
+from typing import Any, NamedTuple
 
+from engines.types.capabilities import Capability
 from engines.types.errors import BadInput
 
-MAX_STOPS, MAX_STOP_CHARS, MAX_BIASES = 16, 256, 1024
+MAX_STOPS = 16
+MAX_STOP_CHARS = 256
+MAX_BIASES = 1024
 
-# name: (lowest, highest, the value that has no effect on the answer)
-SAMPLING_RANGES: dict[str, tuple[float, float, float | None]] = {
-    "max_tokens": (1, math.inf, None),
-    "temperature": (0, 5, None),
-    "top_k": (0, 2**31 - 1, 0),
-    "top_p": (0, 1, 1),
-    "min_p": (0, 1, 0),
-    "typical_p": (0, 1, 1),
-    "xtc_probability": (0, 1, 0),
-    "xtc_threshold": (0, 1, None),
-    "mirostat": (0, 2, 0),
-    "mirostat_tau": (0, 20, None),
-    "mirostat_eta": (0, 1, None),
-    "repeat_penalty": (0.01, 10, 1),
-    "repeat_last_n": (0, 32768, None),
-    "frequency_penalty": (-2, 2, 0),
-    "presence_penalty": (-2, 2, 0),
-    "seed": (-(2**63), 2**64 - 1, None),
-    "logprobs": (0, 20, None),
+
+class Range(NamedTuple):
+    lowest: float
+    highest: float
+    neutral: float | None = None  # the value that has no effect on the answer
+
+
+SAMPLING_RANGES = {
+    "max_tokens": Range(1, math.inf),
+    "temperature": Range(0, 5),
+    "top_k": Range(0, 2**31 - 1, neutral=0),
+    "top_p": Range(0, 1, neutral=1),
+    "min_p": Range(0, 1, neutral=0),
+    "typical_p": Range(0, 1, neutral=1),
+    "xtc_probability": Range(0, 1, neutral=0),
+    "xtc_threshold": Range(0, 1),
+    "mirostat": Range(0, 2, neutral=0),
+    "mirostat_tau": Range(0, 20),
+    "mirostat_eta": Range(0, 1),
+    "repeat_penalty": Range(0.01, 10, neutral=1),
+    "repeat_last_n": Range(0, 32768),
+    "frequency_penalty": Range(-2, 2, neutral=0),
+    "presence_penalty": Range(-2, 2, neutral=0),
+    "seed": Range(-(2**63), 2**64 - 1),
+    "logprobs": Range(0, 20),
 }
 INTEGERS = {"max_tokens", "top_k", "mirostat", "repeat_last_n", "seed", "logprobs"}
 
 
 @dataclass(frozen=True)
 class Sampling:
-    """None leaves a choice to the back end."""
+    """How an answer's tokens are chosen, and when it ends. None leaves a field to the model's default."""
 
     max_tokens: int | None = None
     temperature: float | None = None
@@ -68,7 +78,9 @@ class Sampling:
             raise BadInput(f"stop takes up to {MAX_STOPS} strings of 1 to {MAX_STOP_CHARS} characters.")
         if len(self.logit_bias) > MAX_BIASES:
             raise BadInput(f"logit_bias takes up to {MAX_BIASES} tokens, not {len(self.logit_bias)}.")
-        for bias in self.logit_bias.values():
+        for token, bias in self.logit_bias.items():
+            if not isinstance(token, Integral):
+                raise BadInput("The keys of logit_bias must be token ids.")
             _check_number("logit_bias", bias, -100, 100)
         if self.grammar and self.json_schema is not None:
             raise BadInput("Give a grammar or a JSON schema, not both.")
@@ -79,14 +91,16 @@ class Sampling:
         return 64 if self.repeat_last_n is None else self.repeat_last_n
 
     def given(self) -> dict[str, Any]:
+        """The fields that were set. An empty schema is set, and an empty grammar, `stop` or `logit_bias` is not."""
         values = {entry.name: getattr(self, entry.name) for entry in fields(self)}
-        return {n: v for n, v in values.items() if v is not None and (v or n in SAMPLING_RANGES or n == "json_schema")}
+        unset = {name for name in ("logit_bias", "stop", "grammar") if not values[name]}
+        return {name: value for name, value in values.items() if value is not None and name not in unset}
 
-    def needs(self) -> set[str]:
-        """The features that a back end must have to honour this. Every one can be greedy, count and stop."""
-        neutral = {name: limits[2] for name, limits in SAMPLING_RANGES.items()} | {"temperature": 0}
-        given = self.given().items()
-        return {name for name, value in given if value != neutral.get(name)} - {"max_tokens", "stop", "seed"}
+    def needs(self) -> set[Capability]:
+        """What a model must have to honour this. Greedy search, `max_tokens`, `stop` and `seed` need nothing."""
+        neutral = {name: bounds.neutral for name, bounds in SAMPLING_RANGES.items()} | {"temperature": 0}
+        changed = {name for name, value in self.given().items() if value != neutral.get(name)}
+        return {Capability(name) for name in changed - {"max_tokens", "stop", "seed"}}
 
     def over(self, defaults: "Sampling") -> "Sampling":
         return replace(defaults, **self.given())

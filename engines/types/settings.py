@@ -1,32 +1,74 @@
 """Everything an operator can set. docs/settings.md is the reference."""
 
 import os
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from engines.types import catalogue
 from engines.types.limits import Limits
+from engines.types.roles import ROLES, Backend, Role
+from engines.types.validation import validate_fields
 from native.cpu import usable_cores
 
-Role = Literal["chat", "vision", "speech"]
+
+def _optional_text(value: object) -> object:
+    return value or None if isinstance(value, str) else value
+
+
+def _model_name(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    return None if value.strip().lower() in ("", "none") else value.strip()
+
+
+def _model_names(value: object) -> object:
+    """One name stands for a list of one."""
+    names = [value] if isinstance(value, str) else value
+    if not isinstance(names, list | tuple):
+        return value
+    return [name for name in map(_model_name, names) if name is not None]
+
+
+def _login(value: str | None) -> str | None:
+    if value and not re.fullmatch(r"[^:]+:.+", value):
+        raise ValueError("it should be USER:PASSWORD")
+    return value
+
+
+ModelName = Annotated[str | None, BeforeValidator(_model_name)]
+ModelNames = Annotated[tuple[str, ...], BeforeValidator(_model_names)]
+Secret = Annotated[str | None, BeforeValidator(_optional_text)]
+HomePath = Annotated[Path, AfterValidator(Path.expanduser)]
 Positive = Annotated[int, Field(gt=0)]
-Context = Annotated[int, Field(ge=64)]
 GpuLayers = Annotated[int, Field(ge=0)] | Literal["auto"]
+
+# The settings of a model that only some back ends read.
+_LLAMA_ONLY = "rope_scaling rope_scale rope_base yarn_original_context kv_type flash_attention mmap mlock projector"
+READ_BY: dict[str, tuple[Backend, ...]] = {
+    **dict.fromkeys([*_LLAMA_ONLY.split(), "tile_cache_mb"], ("llama",)),
+    **dict.fromkeys(["cache_tokens", "speculate"], ("llama", "onnx")),
+    **dict.fromkeys(["onnx_providers", "onnx_profile"], ("onnx",)),
+    **dict.fromkeys(["sophgo_devices", "sophgo_library", "sophgo_tokenizer"], ("sophgo",)),
+    **dict.fromkeys(["remote_key", "remote_timeout"], ("remote",)),
+    "chat_template": ("llama", "onnx", "sophgo"),
+    "system_prompt": ("llama", "onnx", "sophgo", "remote"),
+}
 
 
 @dataclass(frozen=True)
 class ModelSettings:
     """One model's options. None stands for the model's own value, or the global one."""
 
-    context: Context | None = None
+    context: Positive | None = None
     gpu_layers: GpuLayers | None = None
     system_prompt: str | None = None
     chat_template: str | None = None
-    parallel: Annotated[int, Field(ge=1, le=64)] = 8
+    parallel: Annotated[int, Field(ge=1, le=128)] = 8
     cache_tokens: Positive | None = None
     speculate: bool = True
     rope_scaling: Literal["none", "linear", "yarn"] | None = None
@@ -48,6 +90,14 @@ class ModelSettings:
     remote_key: str | None = field(default=None, repr=False)
     remote_timeout: Annotated[float, Field(gt=0)] = 120  # seconds of silence
 
+    def __post_init__(self) -> None:
+        validate_fields(self)
+
+    def unused_by(self, backend: Backend) -> list[str]:
+        """The settings that were changed, and that this back end never reads."""
+        changed = (entry.name for entry in fields(self) if getattr(self, entry.name) != entry.default)
+        return [name for name in changed if name in READ_BY and backend not in READ_BY[name]]
+
 
 def default_cache_dir() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "quartet"
@@ -55,24 +105,36 @@ def default_cache_dir() -> Path:
 
 @dataclass(frozen=True)
 class Settings:
-    chat: tuple[str, ...] = (catalogue.DEFAULT_CHAT,)
-    vision: str | None = catalogue.DEFAULT_VISION
-    speech: str | None = catalogue.DEFAULT_SPEECH
+    """One server's models and options. A value of the wrong kind is refused by name."""
+
+    chat: ModelNames = (catalogue.DEFAULT_CHAT,)
+    vision: ModelName = catalogue.DEFAULT_VISION
+    speech: ModelName = catalogue.DEFAULT_SPEECH
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=1, le=65535)] | None = None  # None: 7860, or the next free one
     share: bool = False
     threads: Positive = field(default_factory=usable_cores)
-    context: Context = 4096
+    context: Positive = 4096
     gpu_layers: GpuLayers = "auto"
-    auth: Annotated[str, Field(pattern=r"^[^:]+:.+$")] | None = field(default=None, repr=False)
-    api_key: Annotated[str, Field(min_length=1)] | None = field(default=None, repr=False)
+    auth: Annotated[Secret, AfterValidator(_login)] = field(default=None, repr=False)
+    api_key: Secret = field(default=None, repr=False)
     memory_mb: Positive | None = None  # for loaded chat models; None: half of the usable memory
-    cache_dir: Path = field(default_factory=default_cache_dir)
-    llama_lib: Path | None = None
+    cache_dir: HomePath = field(default_factory=default_cache_dir)
+    llama_lib: HomePath | None = None
     trusted_proxies: Annotated[int, Field(ge=0)] | None = None
     verbose: bool = False
     limits: Limits = field(default_factory=Limits)
     models: Mapping[str, ModelSettings] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        validate_fields(self)
+
+    def names_of(self, role: Role) -> tuple[str, ...]:
+        """The models that are configured for a role, its default first."""
+        named = getattr(self, role)
+        if ROLES[role].several:
+            return tuple(named)
+        return (named,) if named else ()
 
     def for_model(self, name: str) -> ModelSettings:
         """The options of one model, with the global values filled in."""

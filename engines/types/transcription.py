@@ -5,15 +5,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, fields
 from pathlib import Path
 
+from engines.types.capabilities import Capability
 from engines.types.errors import BadInput
 from engines.types.events import Progress
 from engines.types.languages import language_code
+from engines.types.requests import Request
 
 MAX_BEAMS = 8
-
-# Besides the name of each option that it honours, a back end's `ModelInfo.features` may hold these.
-WORDS = "words"  # segments carry their words
-SPEAKER_TURNS = "speaker_turns"
 
 
 @dataclass(frozen=True)
@@ -31,21 +29,15 @@ class SpeechOptions:
         if not 0 <= self.temperature <= 1:
             raise BadInput("temperature must be from 0 to 1.")
 
-    def check_honoured(self, features: Collection[str]) -> None:
-        """Refuse, by name, each option that is set and is not among a back end's features."""
-        changed = [field.name for field in fields(self) if getattr(self, field.name) != field.default]
+    def needs(self) -> set[Capability]:
+        changed = {Capability(field.name) for field in fields(self) if getattr(self, field.name) != field.default}
         if self.language == "en":  # a model that offers no choice hears English
-            changed.remove("language")
-        if refused := [name for name in changed if name not in features]:
-            raise BadInput(f"This speech model does not support: {', '.join(refused)}.")
+            changed.remove(Capability.LANGUAGE)
+        return changed
 
-
-@dataclass(frozen=True)
-class Transcribe:
-    """A back end answers with `Language` once it is known, each `Segment` in order, and last `Transcribed`."""
-
-    audio: Path | bytes  # an absolute path, or the file itself
-    options: SpeechOptions
+    def check_honoured(self, features: Collection[str]) -> None:
+        """Refuse, by name, each option that is set and is not among a model's features."""
+        Transcribe(b"", self).check(features)
 
 
 @dataclass(frozen=True)
@@ -82,6 +74,17 @@ class Transcribed:
 
 
 SpeechEvent = Progress | Language | Segment | Transcribed
+
+
+@dataclass(frozen=True)
+class Transcribe(Request[SpeechEvent]):
+    """A back end answers with `Language` once it is known, each `Segment` in order, and last `Transcribed`."""
+
+    audio: Path | bytes  # an absolute path, or the file itself
+    options: SpeechOptions
+
+    def needs(self) -> set[Capability]:
+        return self.options.needs()
 
 
 def compression_ratio(text: bytes) -> float:

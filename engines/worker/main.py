@@ -1,13 +1,12 @@
-"""A worker process: prepare one model, load it, and take turns among its jobs."""
+"""A worker process: prepare one model, load it, and run its jobs in rotation."""
 
 import logging
 import os
-import queue
 import sys
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
 from typing import IO
 
 from engines.models import kernels
@@ -17,68 +16,44 @@ from engines.protocol.runner import Job, JobSteps, Runner
 from engines.types.errors import QuartetError, Unavailable
 from engines.types.model import WorkerSpec
 from engines.worker.backends.registry import open_runner
+from engines.worker.inbox import Inbox
 
 log = logging.getLogger("quartet.worker")
 
-GRACE_SECONDS = 1.0  # for freeing handles once the server is gone; a native call may take far longer
+Send = Callable[[object], None]
 
 
-class Inbox:
-    """Reads the server's messages on its own thread, so a cancel is seen during a native call."""
-
-    def __init__(self, messages: Iterator[object], threads: int) -> None:
-        self.arrivals: queue.SimpleQueue[tuple[int, Job] | None] = queue.SimpleQueue()
-        self.jobs: dict[int, Job] = {}
-        self.threads = threads
-        self.runner: Runner | None = None
-        threading.Thread(target=self._read, args=(messages,), daemon=True).start()
-
-    def _read(self, messages: Iterator[object]) -> None:
-        for message in messages:
-            match message:
-                case wire.Submit(number, request, visitor):
-                    self.jobs[number] = new = Job(request, visitor)
-                    self.arrivals.put((number, new))
-                case wire.Cancel(number) if job := self.jobs.get(number):
-                    job.cancelled.set()
-                case wire.Share(threads):
-                    self.threads = threads
-            if self.runner:
-                self.runner.threads = self.threads
-                self.runner.wake()
-        for job in list(self.jobs.values()):
-            job.cancelled.set()
-        self.arrivals.put(None)
-        if self.runner:
-            self.runner.wake()
-        time.sleep(GRACE_SECONDS)
-        os._exit(0)
-
-
-def serve(runner: Runner, inbox: Inbox, send: Callable[[object], None]) -> None:
+def serve(runner: Runner, inbox: Inbox, send: Send) -> None:
     active: dict[int, JobSteps] = {}
     while True:
-        while not (active and inbox.arrivals.empty()):
-            arrival = inbox.arrivals.get()
-            if arrival is None:
+        while not active or not inbox.arrivals.empty():
+            submitted = inbox.arrivals.get()
+            if submitted is None:
                 return
-            number, job = arrival
-            active[number] = runner.run(job)
-        for number, turns in list(active.items()):
-            if end := _take_turn(number, inbox.jobs[number], turns, send):
-                del active[number], inbox.jobs[number]
+            active[submitted.job] = _steps_of(runner, submitted, inbox.cancelled[submitted.job])
+        for number, steps in list(active.items()):
+            if end := _advance(number, steps, inbox.cancelled[number], send):
+                del active[number]
+                del inbox.cancelled[number]
                 send(end)
         runner.step()
 
 
-def _take_turn(number: int, job: Job, turns: JobSteps, send: Callable[[object], None]) -> wire.End | None:
+def _steps_of(runner: Runner, submitted: wire.Submit, cancelled: threading.Event) -> JobSteps:
+    request = wire.unpack(submitted.request)
+    request.check(runner.info.features)
+    yield from runner.run(Job(request, submitted.visitor, cancelled))
+
+
+def _advance(number: int, steps: JobSteps, cancelled: threading.Event, send: Send) -> wire.End | None:
+    """Run a job until it pauses or ends."""
     try:
-        if not job.cancelled.is_set():
-            for event in turns:
+        if not cancelled.is_set():
+            for event in steps:
                 if event is None:
                     return None
                 send(wire.Event(number, event))
-        turns.close()
+        steps.close()
     except Exception as error:
         return wire.End(number, _for_users(error, "The model could not serve this request"))
     return wire.End(number)
@@ -91,23 +66,24 @@ def _for_users(error: Exception, summary: str) -> QuartetError:
     return Unavailable(f"{summary} ({type(error).__name__}). The server's log has the details.")
 
 
-def _run(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
-    def send(message: object) -> None:
-        wire.send(outgoing, message)
+def _load(spec: WorkerSpec, inbox: Inbox, send: Send) -> Runner:
+    if spec.options.kernels:
+        kernels.install(spec.cache_dir)
+    files = resolve(spec, send)
+    send(wire.Prepared(files.backend, files.size))
+    inbox.may_load.wait()
+    return open_runner(files, spec, send)
 
+
+def _run(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
+    send = partial(wire.send, outgoing)
     messages = wire.receive(incoming)
     spec = next(messages, None)
     if not isinstance(spec, WorkerSpec):
         return
     inbox = Inbox(messages, spec.threads)
     try:
-        if spec.options.kernels:
-            kernels.install(spec.cache_dir)
-        files = resolve(spec, send)
-        send(wire.Prepared(files.size))
-        if not spec.load:
-            return
-        inbox.runner = open_runner(files, spec, send)
+        inbox.runner = _load(spec, inbox, send)
     except Exception as error:
         send(_for_users(error, "The model could not be loaded"))
         return

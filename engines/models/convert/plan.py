@@ -13,6 +13,7 @@ from engines.types.catalogue import DEFAULT_QUANT
 from engines.types.errors import Unavailable
 from engines.types.events import Progress
 from engines.types.model import WorkerSpec
+from engines.types.roles import ROLES
 
 CONVERTER_VERSION = 1
 
@@ -76,4 +77,4 @@ def convert(source: Source, quant: str | None, spec: WorkerSpec, report: Report)
     version = f"{source.revision(side_files + shards)[:12]}-{quant}-v{CONVERTER_VERSION}"
     folder = spec.cache_dir / "converted" / slug(source.label) / version
     weights, *projector = (build_once(folder / name, partial(write, by)) for name, by in outputs.items())
-    return ModelFiles("whisper" if spec.role == "speech" else "llama", (weights,), next(iter(projector), None))
+    return ModelFiles(ROLES[spec.role].backend, (weights,), next(iter(projector), None))

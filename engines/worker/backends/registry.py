@@ -5,24 +5,24 @@ from dataclasses import replace
 from importlib import import_module
 
 from engines.models.files import ModelFiles
-from engines.protocol.runner import LOADING_ON_GPU, Runner
+from engines.protocol.runner import Runner
+from engines.protocol.wire import Stage
 from engines.types.errors import Unavailable
-from engines.types.events import Progress
 from engines.types.model import WorkerSpec
 
 GPU_FAILED = "Loading on the GPU failed, so this model runs on the CPU."
 
 
-def open_runner(files: ModelFiles, spec: WorkerSpec, report: Callable[[Progress], None]) -> Runner:
+def open_runner(files: ModelFiles, spec: WorkerSpec, report: Callable[[Stage], None]) -> Runner:
     """Each back end is a module of this package with a `load` function, imported only when it is needed.
 
     One that can do without its GPU also has `uses_gpu`, which says whether `load` will try one.
     """
-    report(Progress("Loading"))
+    report(Stage.LOADING)
     backend = import_module(f"{__package__}.{files.backend}")
     load: Callable[[ModelFiles, WorkerSpec], Runner] = backend.load
     if hasattr(backend, "uses_gpu") and backend.uses_gpu(spec):
-        report(Progress(LOADING_ON_GPU))
+        report(Stage.LOADING_ON_GPU)
         try:
             return load(files, spec)
         except Unavailable:  # the back end has logged the cause

@@ -4,10 +4,13 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from engines.types.capabilities import Capabilities, Capability
 from engines.types.messages import Floats, Span
 from engines.types.sampling import Sampling
 
 POOL_CONTEXTS = 2  # the KV pool holds this many full conversations, and any number of shorter ones
+# What any Decoder that gives real logits can do.
+FROM_LOGITS = frozenset({Capability.LOGIT_BIAS, Capability.LOGPROBS, Capability.JSON_SCHEMA})
 
 
 class Vocabulary(Hashable, Protocol):
@@ -43,7 +46,6 @@ class Capacity:
     batch: int  # entries in one step
     can_cut: bool = True  # False: a slot is only ever extended, copied whole or emptied
     first_piece: int = 0  # if set, a prompt starts from an empty slot, with up to this many entries in one piece
-    greedy_only: bool = False  # True: the model names one token, and its logits only stand for that choice
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,10 @@ class Decoder(Memory, Protocol):
 
     @property
     def capacity(self) -> Capacity: ...
+
+    @property
+    def capabilities(self) -> Capabilities:
+        """Those of its sampler and its outputs. The runner adds its own."""
 
     def decode(self, pieces: Sequence[BatchEntry], threads: int) -> list[Floats]:
         """For each piece, [outputs, vocabulary]. The caller may change the arrays until the next call."""

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from engines.protocol.runner import Job, JobSteps, Runner
+from engines.types.capabilities import Capability
 from engines.types.errors import BadInput, ContextOverflow
 from engines.types.events import Embedding, InputRows, Started
 from engines.types.messages import Message, Part, Picture, Rows, Span, Tokens
 from engines.types.model import ModelInfo, WorkerSpec
-from engines.types.requests import Embed, Generate, InputEmbeddings, NearestTokens, require
+from engines.types.requests import Embed, Generate, InputEmbeddings, NearestTokens
 from engines.worker.generation import scheduler
 from engines.worker.generation.batcher import Batcher
 from engines.worker.generation.decoder import Decoder
@@ -24,10 +25,6 @@ from engines.worker.generation.prompt.system_prompt import with_system_prompt
 from engines.worker.generation.prompt.tiles import TileEncoder
 from engines.worker.generation.token_table import TokenTable
 
-# What this module adds to any Decoder, and to one that gives real logits.
-FEATURES = frozenset({"completions", "token_ids"})
-LOGIT_FEATURES = FEATURES | {"logit_bias", "logprobs", "json_schema"}
-
 
 class TextRunner(Runner):
     def __init__(
@@ -39,14 +36,17 @@ class TextRunner(Runner):
         table: TokenTable | None = None,
         tiles: TileEncoder | None = None,
     ) -> None:
-        added = FEATURES if decoder.capacity.greedy_only else LOGIT_FEATURES
-        self.info = replace(info, features=info.features | added)
+        capabilities = decoder.capabilities | {Capability.COMPLETIONS, Capability.TOKEN_IDS}
+        if table:
+            capabilities |= {Capability.PROMPT_EMBEDS, Capability.INPUT_EMBEDDINGS}
+        if tiles:
+            capabilities |= {Capability.IMAGES}
+        self.info = replace(info, features=capabilities)
         self._decoder, self._builder, self._table, self._tiles = decoder, builder, table, tiles
         self._batcher = Batcher(decoder, speculate=spec.options.speculate)
         self._spec, self._output_tokens = spec, spec.limits.output_tokens
 
     def run(self, job: Job) -> JobSteps:
-        require(job.request, self.info.features)
         match job.request:
             case Generate() as request:
                 yield from self._generate(request, job.visitor)

@@ -6,20 +6,23 @@ from contextlib import ExitStack
 
 import numpy as np
 
+from engines.types.capabilities import Capability
 from engines.types.errors import BadInput
 from engines.types.messages import Floats, Rows, Tokens
 from engines.types.sampling import DEFAULT_SAMPLING, SAMPLING_RANGES, Sampling
 from engines.worker.backends.llama.kv_swap import KvSwap
-from engines.worker.generation.decoder import BatchEntry, Capacity
+from engines.worker.generation.decoder import FROM_LOGITS, BatchEntry, Capacity
 from native.errors import NativeError
 from native.llama.context import LlamaContext
 from native.llama.model import LlamaVocabulary
 from native.llama.sampler import LlamaSampler, Stage
 
-SAMPLER_FEATURES = frozenset({*SAMPLING_RANGES, "grammar"})
-
 
 class LlamaDecoder:
+    """A Decoder whose slots are the sequences of one llama.cpp context."""
+
+    capabilities = FROM_LOGITS | {*map(Capability, SAMPLING_RANGES), Capability.GRAMMAR, Capability.EMBEDDINGS}
+
     def __init__(
         self, vocabulary: LlamaVocabulary, context: LlamaContext, capacity: Capacity, handles: ExitStack
     ) -> None:

@@ -9,7 +9,7 @@ from engines.types.errors import Unavailable
 from engines.types.limits import MEGABYTE
 from engines.types.model import ModelInfo, WorkerSpec
 from engines.types.settings import ModelSettings
-from engines.worker.backends.llama.decoder import SAMPLER_FEATURES, LlamaDecoder
+from engines.worker.backends.llama.decoder import LlamaDecoder
 from engines.worker.backends.llama.pictures import MAX_IMAGE_ROWS, picture_layout
 from engines.worker.backends.llama.token_table import open_table
 from engines.worker.generation.decoder import POOL_CONTEXTS, Capacity
@@ -79,11 +79,8 @@ def _assemble(files: ModelFiles, spec: WorkerSpec, gpu_layers: int, notice: str)
         context, capacity = _open_context(model, options, batch, spec.threads, gpu_layers)
         handles.callback(context.close)
         table = open_table(files.weights, model)
-        features = {*SAMPLER_FEATURES, "embeddings"}
-        features |= {"images"} if tiles else set()
-        features |= {"prompt_embeds", "input_embeddings"} if table else set()
         card = _card(model, files, capacity, gpu_layers)
-        info = ModelInfo("llama.cpp", frozenset(features), capacity.context, model.input_width, card, notice)
+        info = ModelInfo("llama.cpp", context=capacity.context, width=model.input_width, card=card, notice=notice)
         decoder = LlamaDecoder(model.vocabulary, context, capacity, handles.pop_all())
         return TextRunner(spec, info, decoder, builder, table, tiles)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from engines.types.messages import Floats, Tokens
 from engines.types.sampling import Sampling
 from engines.worker.backends.onnx.graph import Graph
-from engines.worker.generation.decoder import BatchEntry, Capacity, Vocabulary
+from engines.worker.generation.decoder import FROM_LOGITS, BatchEntry, Capacity, Vocabulary
 from engines.worker.generation.output.numpy_sampler import NumpySampler
 from native.onnx import CacheLayout, OnnxCache, OnnxSession
 
@@ -19,6 +19,10 @@ class OnnxModel:
 
 
 class OnnxDecoder:
+    """A Decoder with a cache of its own for each slot."""
+
+    capabilities = NumpySampler.capabilities | FROM_LOGITS
+
     def __init__(self, model: OnnxModel, vocabulary: Vocabulary, capacity: Capacity, defaults: Sampling) -> None:
         self.vocabulary, self.capacity = vocabulary, capacity
         self._model, self._defaults = model, defaults

@@ -18,7 +18,6 @@ from engines.worker.backends.onnx.decoder import OnnxDecoder, OnnxModel
 from engines.worker.backends.onnx.graph import CHATGLM, Graph
 from engines.worker.generation.decoder import POOL_CONTEXTS, Capacity, Vocabulary
 from engines.worker.generation.json_vocabulary import JsonVocabulary
-from engines.worker.generation.output.numpy_sampler import SAMPLER_FEATURES
 from engines.worker.generation.prompt.builder import PromptBuilder
 from engines.worker.generation.runner import TextRunner
 from native.errors import NativeError
@@ -106,7 +105,7 @@ def _assemble(files: ModelFiles, spec: WorkerSpec, accelerators: list[str]) -> R
     )
     absent = [name for name in _wanted(spec) if name not in session.providers]
     notice = f"{' and '.join(absent)} cannot be used, so this model runs on {session.providers[0]}." if absent else ""
-    info = ModelInfo("ONNX Runtime", SAMPLER_FEATURES, capacity.context, 0, card, notice)
+    info = ModelInfo("ONNX Runtime", context=capacity.context, card=card, notice=notice)
     runner = chatglm.ChatGlmRunner if graph.family is CHATGLM else TextRunner
     return runner(spec, info, OnnxDecoder(model, vocabulary, capacity, defaults), builder)
 

@@ -9,9 +9,10 @@ from dataclasses import replace
 
 from engines.models.files import ModelFiles
 from engines.protocol.runner import Job, JobSteps, Runner, WaitingRunner
+from engines.types.capabilities import Capability
 from engines.types.errors import Unavailable
 from engines.types.model import ModelInfo, WorkerSpec
-from engines.types.requests import Embed, Generate, require
+from engines.types.requests import Embed, Generate
 from engines.types.sampling import Sampling
 from engines.types.transcription import Transcribe
 from engines.worker.backends.remote import speech, text
@@ -42,11 +43,11 @@ class RemoteRunner(WaitingRunner):
         if not entry:
             raise Unavailable(f"The remote server has no model {server.model!r}. It has: {', '.join(names[:10])}.")
         self._dialect = text.DIALECTS.get(entry.get("owned_by", ""), {})
-        features = {*text.STANDARD, *self._dialect, "completions", "embeddings"}
-        features |= {"images"} if spec.role == "vision" else set()
+        features = {*map(Capability, [*text.STANDARD, *self._dialect]), Capability.COMPLETIONS, Capability.EMBEDDINGS}
+        features |= {Capability.IMAGES} if spec.role == "vision" else set()
         context = entry.get("max_model_len") or (entry.get("meta") or {}).get("n_ctx") or 0
         card = (("Runs on", f"a remote server ({entry.get('owned_by', 'unknown')})"),)
-        can = speech.FEATURES if spec.role == "speech" else frozenset(features)
+        can = speech.CAPABILITIES if spec.role == "speech" else frozenset(features)
         self.info = ModelInfo("remote", can, context, card=card, uses_cores=False)
 
     def run(self, job: Job) -> JobSteps:
@@ -71,7 +72,6 @@ class RemoteRunner(WaitingRunner):
         """None for a picture sent ahead of its question, which only a local encoder gains from."""
         if isinstance(job.request, Transcribe):
             return speech.transcribe(self._server, job.request)
-        require(job.request, self.info.features)
         match job.request:
             case Generate() as request:
                 # Some servers refuse a limit that the context has no room for, so only a context's share is set.

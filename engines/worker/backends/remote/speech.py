@@ -5,18 +5,20 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 
 from engines.media.audio import open_audio
+from engines.types.capabilities import Capability
 from engines.types.errors import BadInput
 from engines.types.events import Progress
 from engines.types.languages import language_code
-from engines.types.transcription import WORDS, Language, Segment, SpeechEvent, Transcribe, Transcribed, Word
+from engines.types.transcription import Language, Segment, SpeechEvent, Transcribe, Transcribed, Word
 from engines.worker.backends.remote.server import Server
 
-FEATURES = frozenset({"language", "translate", "prompt", "temperature", WORDS})
+CAPABILITIES = frozenset(
+    {Capability.LANGUAGE, Capability.TRANSLATE, Capability.PROMPT, Capability.TEMPERATURE, Capability.WORDS}
+)
 
 
 async def transcribe(server: Server, request: Transcribe) -> AsyncIterator[SpeechEvent]:
     options = request.options
-    options.check_honoured(FEATURES)
     fields = {
         "model": server.model,
         "response_format": "verbose_json",

@@ -7,7 +7,7 @@ import numpy as np
 from engines.types.errors import Unavailable
 from engines.types.messages import Floats, Tokens
 from engines.types.sampling import DEFAULT_SAMPLING, Sampling
-from engines.worker.generation.decoder import BatchEntry, Capacity, Vocabulary
+from engines.worker.generation.decoder import FROM_LOGITS, BatchEntry, Capacity, Vocabulary
 from engines.worker.generation.output.numpy_sampler import NumpySampler
 from native.sophgo.runtime import Buffer, Net, SophgoRuntime
 
@@ -25,10 +25,9 @@ class BmodelDecoder:
         if len({nets["embedding"].outputs[0].dtype, block.inputs[0].dtype, head.inputs[0].dtype}) > 1:
             raise Unavailable("The .bmodel's nets disagree on their float type. Compile it in the checkpoint's own.")
         self._prefill_length, length = block.inputs[0].shape[1], cached.inputs[3].shape[1]
-        greedy = head.outputs[0].dtype.kind == "i"
-        self.capacity = Capacity(
-            length, length, 1, 1, batch=1, can_cut=False, first_piece=self._prefill_length, greedy_only=greedy
-        )
+        self._greedy = head.outputs[0].dtype.kind == "i"  # the model names one token, and gives no logits
+        self.capacity = Capacity(length, length, 1, 1, batch=1, can_cut=False, first_piece=self._prefill_length)
+        self.capabilities = frozenset() if self._greedy else NumpySampler.capabilities | FROM_LOGITS
         layers = sum(name.startswith("block_cache_") for name in nets)
         self._cache = [[runtime.allocate(port) for port in cached.inputs[3:]] for _ in range(layers)]
         # A decoding step uses the start of each prefill buffer. The states go back and forth between two.
@@ -95,6 +94,6 @@ class BmodelDecoder:
         head = self._nets["lm_head"]
         self._runtime.launch(head, [state], [self._output])
         output = self._runtime.read(self._output, head.outputs[0]).ravel()
-        if not self.capacity.greedy_only:
+        if not self._greedy:
             return output[: self.vocabulary.size].astype(np.float32)
         return np.where(np.arange(self.vocabulary.size) == output[0], 0, -np.inf).astype(np.float32)

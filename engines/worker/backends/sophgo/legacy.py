@@ -6,7 +6,7 @@ from engines.protocol.runner import Job, JobSteps, Runner
 from engines.types.events import Delta, Started
 from engines.types.messages import Message
 from engines.types.model import ModelInfo, WorkerSpec
-from engines.types.requests import Generate, require
+from engines.types.requests import Generate
 from engines.worker.backends.sophgo.legacy_models import Baichuan, Qwen
 from engines.worker.generation.output.meter import Meter
 from engines.worker.generation.output.text_stream import TextStream
@@ -24,7 +24,7 @@ class LegacyRunner(Runner):
         self.info = ModelInfo(f"Sophgo {legacy_model.name}", context=legacy_model.context, card=card)
 
     def run(self, job: Job) -> JobSteps:
-        require(job.request, self.info.features)
+        assert isinstance(job.request, Generate)
         self._line.append(ticket := object())
         try:
             while self._line[0] is not ticket:

@@ -14,7 +14,6 @@ from engines.worker.backends.sophgo.bmodel import BmodelDecoder
 from engines.worker.backends.sophgo.legacy import LegacyRunner
 from engines.worker.backends.sophgo.legacy_models import Baichuan, Qwen
 from engines.worker.generation.json_vocabulary import JsonVocabulary
-from engines.worker.generation.output.numpy_sampler import SAMPLER_FEATURES
 from engines.worker.generation.prompt.builder import PromptBuilder
 from engines.worker.generation.runner import TextRunner
 from native.errors import NativeError
@@ -62,9 +61,8 @@ def _assemble(library: CDLL, model: Path, spec: WorkerSpec) -> Runner:
     side_files = {file.name: file for file in definition.parent.iterdir()} | {"tokenizer.json": definition}
     vocabulary, runtime = JsonVocabulary(side_files), SophgoRuntime(library, devices[0])
     decoder = BmodelDecoder(runtime, runtime.load(model), vocabulary)
-    features = frozenset() if decoder.capacity.greedy_only else SAMPLER_FEATURES
     card = (("Context", f"{decoder.capacity.context:,} tokens"), ("Runs on", f"Sophgo device {devices[0]}"))
-    info = ModelInfo("Sophgo libbmrt", features, decoder.capacity.context, card=card)
+    info = ModelInfo("Sophgo libbmrt", context=decoder.capacity.context, card=card)
     return TextRunner(
         spec, info, decoder, PromptBuilder(vocabulary, options.chat_template or chat_template(side_files))
     )

@@ -9,12 +9,13 @@ from dataclasses import replace
 from engines.media.audio import Recording
 from engines.models.files import ModelFiles
 from engines.protocol.runner import Job, JobSteps, Runner, WaitingRunner
+from engines.types.capabilities import Capability
 from engines.types.errors import BadInput, Unavailable
 from engines.types.events import Progress
 from engines.types.languages import LANGUAGES
 from engines.types.limits import MEGABYTE
 from engines.types.model import ModelInfo, WorkerSpec
-from engines.types.transcription import SPEAKER_TURNS, WORDS, Language, Segment, SpeechOptions, Transcribed
+from engines.types.transcription import Language, Segment, SpeechOptions, Transcribe, Transcribed
 from engines.worker.backends.whisper.model_file import read_model_file
 from engines.worker.backends.whisper.recogniser import Recogniser, RecordingState
 from engines.worker.backends.whisper.vocabulary import Vocabulary
@@ -51,13 +52,14 @@ class SpeechRunner(WaitingRunner):
         self._pool = ThreadPoolExecutor(MAX_LANES + 1)
         self._running: dict[Future[Found], bool] = {}  # True for a recording's first window
         self._waiting: deque[RecordingState] = deque()  # jobs with a window ready, in the order they will be served
-        features = {WORDS, "prompt", "beam_size", "temperature"}
-        features |= {"language", "translate"} if file.multilingual else set()
-        features |= {SPEAKER_TURNS} if turns else set()
+        features = {Capability.WORDS, Capability.PROMPT, Capability.BEAM_SIZE, Capability.TEMPERATURE}
+        features |= {Capability.LANGUAGE, Capability.TRANSLATE} if file.multilingual else set()
+        features |= {Capability.SPEAKER_TURNS} if turns else set()
         card = (("Weights", f"{files.size / MEGABYTE:,.0f} MB"), ("Runs on", "GPU" if gpu else "CPU"))
         self.info = ModelInfo("whisper.cpp", frozenset(features), card=card)
 
     def run(self, job: Job) -> JobSteps:
+        assert isinstance(job.request, Transcribe)
         hearing = self._hearing(job.request.options)
         recording = Recording(job.request.audio, self._limits)
         try:
@@ -81,7 +83,6 @@ class SpeechRunner(WaitingRunner):
         self._model.close()
 
     def _hearing(self, options: SpeechOptions) -> RecordingState:
-        options.check_honoured(self.info.features)
         codes = self._vocabulary.languages
         if codes and options.language and options.language not in codes:
             raise BadInput(f"This speech model does not know {LANGUAGES[options.language]}.")

@@ -6,18 +6,26 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from engines.types.capabilities import Capability
 from engines.types.messages import Floats
 from engines.types.sampling import Sampling
-
-SAMPLER_FEATURES = frozenset(
-    {"temperature", "top_k", "top_p", "min_p"}
-    | {"repeat_penalty", "repeat_last_n", "frequency_penalty", "presence_penalty"}
-)
 
 Ids = NDArray[np.intp]
 
 
 class NumpySampler:
+    """One answer's sampler: penalties, top-k, top-p, min-p, then temperature."""
+
+    capabilities = frozenset(
+        {Capability.TEMPERATURE, Capability.TOP_K, Capability.TOP_P, Capability.MIN_P}
+        | {
+            Capability.REPEAT_PENALTY,
+            Capability.REPEAT_LAST_N,
+            Capability.FREQUENCY_PENALTY,
+            Capability.PRESENCE_PENALTY,
+        }
+    )
+
     def __init__(self, sampling: Sampling, history: Sequence[int]) -> None:
         self._sampling = sampling
         self._recent = deque(history, sampling.penalty_window)
