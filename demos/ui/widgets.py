@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import gradio as gr
 
+from demos.ui.scripts import bundle
 from engines import Model
 
 ASSETS = Path(__file__).resolve().parents[2] / "assets"
@@ -53,8 +54,8 @@ def conversation_view(placeholder: str, examples: list[Any], editable: Literal["
 
 
 def scripted_html(script: str, elem_id: str, **options: Any) -> gr.HTML:
-    """A framed block that is run by a script in assets/js/, and styled there by its id."""
-    source = (ASSETS / "js" / script).read_text(encoding="utf-8")
+    """A framed block that is run by a script in assets/js/, which may import others, and is styled by its id."""
+    source = bundle(ASSETS / "js" / script)
     return gr.HTML(js_on_load=source, elem_id=elem_id, container=True, apply_default_css=False, **options)
 
 
