@@ -21,7 +21,11 @@ CONVERTER_VERSION = 1
 _TEXT_QUANTS = ("Q8_0", "F16", "F32", "Q6_K", "Q5_K_M", "Q4_K_M", "Q5_0", "Q4_0", "IQ4_NL")
 _SMOLVLM = ("idefics3", "smolvlm")
 RECIPES = {
-    "chat": (("llama", "qwen2", "qwen3", *_SMOLVLM), _TEXT_QUANTS, {"model.gguf": "text"}),
+    "chat": (
+        ("llama", "qwen2", "qwen3", "granite", "granitemoehybrid", *_SMOLVLM),
+        _TEXT_QUANTS,
+        {"model.gguf": "text"},
+    ),
     "vision": (_SMOLVLM, _TEXT_QUANTS, {"model.gguf": "text", "mmproj.gguf": "projector"}),
     "speech": (("whisper",), ("Q8_0", "F16", "Q5_0", "Q5_1", "Q4_0", "Q4_1", "IQ4_NL"), {"ggml.bin": "whisper"}),
 }

@@ -19,6 +19,7 @@ from native.errors import NativeError
 from native.llama.model import quantise
 
 ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "qwen2": gguf.MODEL_ARCH.QWEN2, "qwen3": gguf.MODEL_ARCH.QWEN3}
+ARCHITECTURES["granite"] = gguf.MODEL_ARCH.GRANITE
 DIRECT_QUANTS = ("F32", "F16", "Q8_0")  # the others go through F16 and llama.cpp's quantiser
 SKIPPED = ("vision_model.", "connector.", "rotary_emb.inv_freq")
 
@@ -42,6 +43,9 @@ def write(checkpoint: Checkpoint, quant: str, path: Path) -> None:
 def _write(checkpoint: Checkpoint, quant: str, path: Path) -> None:
     config = checkpoint.config.get("text_config", checkpoint.config)
     architecture = config.get("model_type", "llama")
+    if architecture == "granitemoehybrid" and not config["num_local_experts"] and "mamba" not in config["layer_types"]:
+        architecture = "granite"
+        config = config | {"intermediate_size": config["shared_intermediate_size"]}
     if architecture not in ARCHITECTURES:
         raise Unavailable(f"Unsupported architecture {architecture!r} for the language model.")
     heads = config["num_attention_heads"]
@@ -62,6 +66,11 @@ def _write(checkpoint: Checkpoint, quant: str, path: Path) -> None:
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_dimension_count(head_width)
     writer.add_rope_freq_base(rope["rope_theta"])
+    if architecture == "granite":
+        writer.add_embedding_scale(config["embedding_multiplier"])
+        writer.add_attention_scale(config["attention_multiplier"])
+        writer.add_residual_scale(config["residual_multiplier"])
+        writer.add_logit_scale(config["logits_scaling"])
     add_vocabulary(writer, checkpoint, config["vocab_size"])
     tensors = [*_scale_rope(writer, rope, head_width), *_tensors(checkpoint, config, architecture, head_width)]
     write_gguf(writer, tensors, quant, path, checkpoint.report)
@@ -73,13 +82,23 @@ def _tensors(checkpoint: Checkpoint, config: dict[str, Any], architecture: str, 
         tied = source == "lm_head.weight" and checkpoint.config.get("tie_word_embeddings")
         if tied or any(part in source for part in SKIPPED):
             continue
-        name = names.get_name(source.replace("text_model.", ""), try_suffixes=(".weight", ".bias"))
+        if source.endswith("shared_mlp.input_linear.weight"):
+            for half, part in enumerate(("gate", "up")):
+                target = f"blk.{source.split('.')[2]}.ffn_{part}.weight"
+                yield Tensor(target, (shape[0] // 2, shape[1]), partial(_half, checkpoint, source, half))
+            continue
+        usual = source.replace("text_model.", "").replace("shared_mlp.output_linear", "mlp.down_proj")
+        name = names.get_name(usual, try_suffixes=(".weight", ".bias"))
         if name is None:
             raise Unavailable(f"Unsupported architecture: the tensor {source} has no place in {architecture}.")
         read = partial(checkpoint.tensor, source)
-        if architecture == "llama" and (".attn_q." in name or ".attn_k." in name):
+        if architecture in ("llama", "granite") and (".attn_q." in name or ".attn_k." in name):
             read = partial(_interleaved, checkpoint, source, head_width)
         yield Tensor(name, shape, read)
+
+
+def _half(checkpoint: Checkpoint, name: str, half: int) -> Floats:
+    return np.split(checkpoint.tensor(name), 2)[half]
 
 
 def _interleaved(checkpoint: Checkpoint, name: str, head_width: int) -> Floats:

@@ -38,7 +38,10 @@ def add_vocabulary(writer: gguf.GGUFWriter, checkpoint: Checkpoint, size: int) -
         writer.add_add_space_prefix(settings.get("add_prefix_space") is not False)
     else:
         writer.add_tokenizer_model("gpt2")
-        writer.add_tokenizer_pre(_splitter(tokenizer.get("pre_tokenizer") or {}))
+        splitter = _splitter(tokenizer.get("pre_tokenizer") or {})
+        if splitter == "llama-bpe" and not model.get("ignore_merges"):
+            splitter = "dbrx"  # splits alike, but does not take a word whole just because it is a token
+        writer.add_tokenizer_pre(splitter)
         writer.add_token_merges([" ".join(pair) for pair in merges])
     # The table of embeddings is often padded beyond the last token.
     writer.add_token_list([texts.get(number, f"[PAD{number}]") for number in range(size)])
