@@ -3,10 +3,11 @@
 import threading
 from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
-from engines.media.audio import RATE, Recording, wav_bytes
+from engines.media.audio import RATE, Recording, append_to_wav, wav_bytes
 from engines.speech import Speech, Transcript
 from engines.supervisor.stream import Stream
 from engines.types.limits import Limits
@@ -23,7 +24,10 @@ OPEN_TAIL = 2.0
 class Captions:
     """`hear` never waits for the model: audio that arrives during a pass joins the next one."""
 
-    def __init__(self, speech: Speech, limits: Limits, options: SpeechOptions, visitor: str = "") -> None:
+    def __init__(
+        self, speech: Speech, limits: Limits, options: SpeechOptions, visitor: str = "", save_to: Path | None = None
+    ) -> None:
+        self.save_to = save_to  # a WAV file that holds all that has been heard, whole after each piece
         self.settled = Transcript()
         self.tentative = ""
         self._speech, self._limits, self.options, self._visitor = speech, limits, options, visitor
@@ -37,7 +41,11 @@ class Captions:
         """Take the next piece of audio. After an error, give the same piece again: it counts only once."""
         with self._lock:
             if number > self._last_number:
-                self._open, self._last_number = self._extended(audio), number
+                extended = self._extended(audio)
+                if self.save_to:
+                    append_to_wav(self.save_to, extended[len(self._open) :])
+                self._open = extended
+                self._last_number = number
             self._advance()
 
     def finish(self) -> None:

@@ -1,11 +1,14 @@
 """Speech to text: check a recording's size and options, and hand it to the worker of a speech model."""
 
 import os
+import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from engines.chat import check_parts
+from engines.media.containers import audio_tracks
+from engines.media.playback import playable_copy
 from engines.media.subtitles import plain_text
 from engines.supervisor.model import Model
 from engines.supervisor.pool import ModelPool
@@ -13,7 +16,17 @@ from engines.supervisor.stream import Stream
 from engines.types.errors import BadInput
 from engines.types.events import Progress
 from engines.types.limits import MEGABYTE
-from engines.types.transcription import Language, Segment, SpeechEvent, SpeechOptions, Transcribe, Transcribed
+from engines.types.transcription import (
+    AudioTrack,
+    Diarized,
+    Language,
+    Notice,
+    Segment,
+    SpeechEvent,
+    SpeechOptions,
+    Transcribe,
+    Transcribed,
+)
 
 
 @dataclass
@@ -24,6 +37,7 @@ class Transcript:
     language: Language | None = None
     progress: Progress | None = None
     finished: Transcribed | None = None
+    notices: list[Notice] = field(default_factory=list)
 
     @property
     def text(self) -> str:
@@ -38,12 +52,17 @@ class Transcript:
                     self.language = event
                 case Segment():
                     self.segments.append(event)
+                case Diarized():
+                    self.segments = list(event.segments)
                 case Transcribed():
                     self.finished = event
+                    self.notices += event.notices
         return self
 
 
 class Speech:
+    """The speech-to-text engine. A recording is an audio or video file, or its bytes."""
+
     def __init__(self, pool: ModelPool) -> None:
         self._pool = pool
         self._limits = pool.settings.limits
@@ -59,13 +78,34 @@ class Speech:
         model: str | None = None,
         visitor: str = "",
     ) -> Stream[SpeechEvent]:
-        """Recognise the speech in an audio or video file, or in its bytes. A file must stay until the end."""
-        options, file = options or SpeechOptions(), audio if isinstance(audio, bytes) else Path(audio).absolute()
+        """Recognise the speech in a recording. A file must stay until the end."""
+        options = options or SpeechOptions()
+        file = self._checked(audio)
+        check_parts([options.prompt], self._limits)
+        return self.model(model).submit(Transcribe(file, options), visitor)
+
+    def tracks(self, audio: bytes | str | os.PathLike[str]) -> list[AudioTrack]:
+        """A recording's audio tracks. Only its header is read."""
+        return audio_tracks(self._checked(audio))
+
+    def playable(
+        self,
+        audio: str | os.PathLike[str],
+        folder: str | os.PathLike[str],
+        *,
+        track: int | None = None,
+        cancelled: threading.Event | None = None,
+    ) -> Path:
+        """A file that browsers play on the transcript's clock: the recording itself, or a new one in `folder`."""
+        self._checked(audio)
+        return playable_copy(Path(audio), Path(folder), self._limits, track, cancelled or threading.Event())
+
+    def _checked(self, audio: bytes | str | os.PathLike[str]) -> bytes | Path:
+        file = audio if isinstance(audio, bytes) else Path(audio).absolute()
         if isinstance(file, Path) and not file.is_file():
             raise BadInput("The recording does not exist, or is not a file.")
         size = len(file) if isinstance(file, bytes) else file.stat().st_size
         if not size:
             raise BadInput("The file is empty.")
         self._limits.check("upload_mb", size / MEGABYTE, "The file has {} MB")
-        check_parts([options.prompt], self._limits)
-        return self.model(model).submit(Transcribe(file, options), visitor)
+        return file

@@ -2,7 +2,6 @@
 
 import io
 import os
-import wave
 from collections.abc import Iterator
 from itertools import accumulate
 from pathlib import Path
@@ -10,8 +9,10 @@ from typing import BinaryIO
 
 import av
 import numpy as np
+import soundfile
 from av.container import InputContainer
 
+from engines.media.containers import chosen_track
 from engines.types.errors import BadInput
 from engines.types.limits import Limits
 from engines.types.messages import Floats
@@ -27,7 +28,8 @@ _OPTIONS = {"format_whitelist": CONTAINERS, "protocol_whitelist": "none"}
 class Recording:
     """`duration` is what the file declares, if it does. `position` is how far it has been read, in seconds."""
 
-    def __init__(self, audio: Path | bytes, limits: Limits) -> None:
+    def __init__(self, audio: Path | bytes, limits: Limits, track: int | None = None) -> None:
+        self._track = track
         self._audio, self._limits = audio, limits
         self.duration: float | None = None
         self.position = 0.0
@@ -65,7 +67,7 @@ class Recording:
     def _frames(self, container: InputContainer) -> Iterator[av.AudioFrame]:
         """A damaged packet is skipped, and a damaged container ends the recording there."""
         try:
-            for packet in container.demux(container.streams.best("audio")):
+            for packet in container.demux(chosen_track(container, self._track)):
                 try:
                     yield from (frame for frame in packet.decode() if isinstance(frame, av.AudioFrame))
                 except av.FFmpegError:
@@ -86,11 +88,18 @@ def open_audio(audio: Path | bytes) -> BinaryIO:
 
 
 def wav_bytes(samples: Floats) -> bytes:
-    with io.BytesIO() as buffer:
-        with wave.open(buffer, "wb") as file:
-            file.setparams((1, 2, RATE, 0, "NONE", ""))
-            file.writeframes((np.clip(samples, -1, 1) * 32767).astype("<i2").tobytes())
-        return buffer.getvalue()
+    buffer = io.BytesIO()
+    soundfile.write(buffer, samples, RATE, "PCM_16", format="WAV")
+    return buffer.getvalue()
+
+
+def append_to_wav(path: Path, samples: Floats) -> None:
+    if not path.exists() or not path.stat().st_size:
+        path.write_bytes(wav_bytes(samples))
+        return
+    with soundfile.SoundFile(path, "r+") as file:
+        file.seek(0, soundfile.SEEK_END)
+        file.write(samples)
 
 
 def _resampled(frames: Iterator[av.AudioFrame]) -> Iterator[Floats]:

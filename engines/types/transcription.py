@@ -1,5 +1,6 @@
 """What a speech model is asked, and what it answers. Times are seconds from the start of the recording."""
 
+import math
 import zlib
 from collections.abc import Collection
 from dataclasses import dataclass, fields
@@ -12,15 +13,22 @@ from engines.types.languages import language_code
 from engines.types.requests import Request
 
 MAX_BEAMS = 8
+MAX_SPEAKERS = 20
 
 
 @dataclass(frozen=True)
 class SpeechOptions:
+    """How one recording is to be transcribed."""
+
     language: str | None = None  # a code or an English name; None detects it
     translate: bool = False  # into English
     prompt: str = ""  # names and terms, spelt as they should come out
     beam_size: int = 1  # 1 is greedy search
     temperature: float = 0.0  # of the first attempt; it rises when a result looks wrong
+    voice_detection: bool = True  # False has the model hear every sound, for songs and very quiet voices
+    track: int | None = None  # the number of an audio track, from 1; None takes the one that a player would
+    diarize: bool = False  # say who speaks each segment
+    speaker_count: int | None = None  # None finds it; a number turns `diarize` on
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "language", language_code(self.language) if self.language else None)
@@ -28,12 +36,19 @@ class SpeechOptions:
             raise BadInput(f"beam_size must be a whole number from 1 to {MAX_BEAMS}.")
         if not 0 <= self.temperature <= 1:
             raise BadInput("temperature must be from 0 to 1.")
+        if self.track is not None and (type(self.track) is not int or self.track < 1):
+            raise BadInput("track must be a whole number. The first audio track is 1.")
+        if self.speaker_count is not None:
+            if type(self.speaker_count) is not int or not 1 <= self.speaker_count <= MAX_SPEAKERS:
+                raise BadInput(f"speaker_count must be a whole number from 1 to {MAX_SPEAKERS}.")
+            object.__setattr__(self, "diarize", True)
 
     def needs(self) -> set[Capability]:
-        changed = {Capability(field.name) for field in fields(self) if getattr(self, field.name) != field.default}
+        changed = {field.name for field in fields(self) if getattr(self, field.name) != field.default}
         if self.language == "en":  # a model that offers no choice hears English
-            changed.remove(Capability.LANGUAGE)
-        return changed
+            changed.remove("language")
+        # Speakers are not the speech model's work, so their options name no capability.
+        return {capability for capability in Capability if capability in changed}
 
     def check_honoured(self, features: Collection[str]) -> None:
         """Refuse, by name, each option that is set and is not among a model's features."""
@@ -42,6 +57,8 @@ class SpeechOptions:
 
 @dataclass(frozen=True)
 class Language:
+    """The language of a recording as a whole. Each segment carries its own too."""
+
     code: str
     probability: float | None = None  # None unless it was detected
 
@@ -56,24 +73,67 @@ class Word:
 
 @dataclass(frozen=True)
 class Segment:
+    """A phrase of one speaker, in one language."""
+
     start: float
     end: float
     text: str  # no space at either end
     words: tuple[Word, ...] = ()
-    new_speaker: bool = False
+    new_speaker: bool = False  # the segment before it is someone else's
     tokens: tuple[int, ...] = ()
     mean_logprob: float = 0.0
     no_speech_probability: float = 0.0
     temperature: float = 0.0
+    language: str | None = None  # the code of what was spoken, even when the text is a translation
+    speaker: str | None = None  # "A", "B"... in the order in which they first speak
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that a transcript lacks, and why. It has times when it is about one stretch of the recording."""
+
+    text: str
+    start: float | None = None
+    end: float | None = None
+
+    def __str__(self) -> str:
+        if self.start is None or self.end is None:
+            return self.text
+        return f"{_clock(math.floor(self.start))} to {_clock(math.ceil(self.end))}: {self.text}"
+
+
+@dataclass(frozen=True)
+class Diarized:
+    """Every segment again, with its speaker, to replace those sent before. Some are split where the voice changes."""
+
+    segments: tuple[Segment, ...]
 
 
 @dataclass(frozen=True)
 class Transcribed:
+    """The last event of a transcription."""
+
     duration: float  # of the whole recording
-    notice: str = ""  # such as that a damaged part was skipped
+    notice: str = ""  # all the notices as one text
+    notices: tuple[Notice, ...] = ()
+
+    def with_notices(self, *more: Notice) -> "Transcribed":
+        notices = (*self.notices, *more)
+        return Transcribed(self.duration, " ".join(map(str, notices)), notices)
 
 
-SpeechEvent = Progress | Language | Segment | Transcribed
+@dataclass(frozen=True)
+class AudioTrack:
+    """One of the audio tracks of a file, as its container describes it."""
+
+    number: int  # from 1, as `SpeechOptions.track` takes it
+    channels: int
+    language: str = ""  # the container's tag, such as "ger"
+    title: str = ""
+    default: bool = False  # it is transcribed when no track is chosen
+
+
+SpeechEvent = Progress | Language | Segment | Diarized | Transcribed
 
 
 @dataclass(frozen=True)
@@ -90,3 +150,9 @@ class Transcribe(Request[SpeechEvent]):
 def compression_ratio(text: bytes) -> float:
     """High for text that repeats itself."""
     return len(text) / len(zlib.compress(text))
+
+
+def _clock(seconds: int) -> str:
+    minutes, seconds = divmod(seconds, 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
