@@ -1,8 +1,9 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t quartet .
 FROM python:3.11-bookworm AS build
 COPY requirements.txt native/quick-build.cmake /source/
+# An image is built on one CPU and run on another, so x86-64 gets AVX2 and nothing newer.
 RUN python -m venv /opt/venv \
- && CMAKE_ARGS=-DCMAKE_PROJECT_INCLUDE=/source/quick-build.cmake \
+ && CMAKE_ARGS="-DGGML_NATIVE=OFF -DCMAKE_PROJECT_INCLUDE=/source/quick-build.cmake" \
     /opt/venv/bin/pip install --no-cache-dir -r /source/requirements.txt
 
 FROM python:3.11-slim-bookworm

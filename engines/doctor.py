@@ -6,14 +6,14 @@ import re
 import shutil
 import signal
 import subprocess
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
+from engines.installation import ROOT, module_command
 from engines.models import kernels
-from engines.supervisor.process import ROOT, worker_environment
+from engines.supervisor.process import worker_environment
 from engines.types.limits import MEGABYTE
 from engines.types.settings import Settings
 from native.cpu import instruction_sets, usable_cores, usable_memory
@@ -26,6 +26,8 @@ REBUILD = "Reinstall it with `pip install --force-reinstall --no-cache-dir --no-
 
 @dataclass(frozen=True)
 class Finding:
+    """One line of the report. `problem` is empty when all is well."""
+
     subject: str
     value: str
     problem: str = ""
@@ -36,9 +38,12 @@ def examine(settings: Settings) -> Iterator[Finding]:
     pins = dict(re.findall(r"^([\w-]+)==([\w.]+)", (ROOT / "requirements.txt").read_text(), re.MULTILINE))
     for package in PACKAGES:
         yield _version(package, pins.get(package))
-    cpu, cores = instruction_sets(), usable_cores()
+    cpu = instruction_sets()
+    cores = usable_cores()
     yield Finding("CPU features", " ".join(sorted(name for name, present in cpu.items() if present)) or "unknown")
-    crowded = f"More threads than the {cores} usable cores slow every model down." * (settings.threads > cores)
+    crowded = ""
+    if settings.threads > cores:
+        crowded = f"More threads than the {cores} usable cores slow every model down."
     yield Finding("Threads", str(settings.threads), crowded)
     yield Finding("Memory", f"{usable_memory() / MEGABYTE:,.0f} MB")
     for library in LIBRARIES:
@@ -61,16 +66,18 @@ def _version(package: str, pinned: str | None) -> Finding:
 
 
 def _library(name: str, settings: Settings, cpu: dict[str, bool]) -> Finding:
-    command = [sys.executable, "-P", "-m", "native.probe", name]
+    command = module_command("native.probe", name)
     result = subprocess.run(command, env=worker_environment(settings), capture_output=True, text=True, check=False)
     if result.returncode == -signal.SIGILL:
         return Finding(name, "illegal instruction", f"It was built for another CPU. {REBUILD}")
     if result.returncode:
         reason = (result.stderr.strip().splitlines() or [f"exit status {result.returncode}"])[-1]
-        hint = " It is not the version that the bindings were made for." * ("undefined symbol" in reason)
-        return Finding(name, "does not load", reason + hint)
+        if "undefined symbol" in reason:
+            reason += " It is not the version that the bindings were made for."
+        return Finding(name, "does not load", reason)
     found = json.loads(result.stdout.splitlines()[-1])
-    built, problem = found["features"], ""
+    built = found["features"]
+    problem = ""
     if lacking := [feature for feature in built if cpu.get(feature) is False]:
         problem = f"It uses {', '.join(lacking)}, which this CPU lacks. {REBUILD}"
     elif built and cpu.get("AVX2") and "AVX2" not in built:
@@ -91,5 +98,5 @@ def _kernels(settings: Settings) -> Finding:
 def _cache(subject: str, folder: Path) -> Finding:
     size = sum(path.lstat().st_size for path in folder.rglob("*"))
     free = shutil.disk_usage(next(path for path in (folder, *folder.absolute().parents) if path.exists())).free
-    full = "The disk is nearly full." * (free < 2000 * MEGABYTE)
+    full = "The disk is nearly full." if free < 2000 * MEGABYTE else ""
     return Finding(subject, f"{size / MEGABYTE:,.0f} MB in {folder}; {free / MEGABYTE:,.0f} MB free", full)

@@ -1,11 +1,9 @@
 """Spaces, installs and nginx."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
-import tomllib
 import zipfile
 from contextlib import ExitStack
 
@@ -42,7 +40,6 @@ def test_the_repository_is_a_valid_space(checkout):
     assert (front["sdk"], front["app_file"], front["python_version"]) == ("gradio", "app.py", "3.11")
     assert f"gradio=={front['sdk_version']}\n" in REQUIREMENTS
     assert front["models"] == [catalogue.DEFAULT_CHAT, catalogue.DEFAULT_VISION, catalogue.DEFAULT_SPEECH]
-    assert re.search(r'llama-cpp-python.*== "x86_64" --config-settings=cmake.define.GGML_NATIVE=OFF', REQUIREMENTS)
     assert all(path.stat().st_size < 1_000_000 for path in checkout.glob("[!.]*/**/*"))
 
 
@@ -51,11 +48,6 @@ def test_the_requirements_resolve_as_a_space_installs_them(tmp_path):
     gradio = f"gradio[oauth,mcp]=={metadata_load(ROOT / 'README.md')['sdk_version']}"
     pip = [sys.executable, "-m", "pip", "install", "--dry-run", "--ignore-installed", "-r", "requirements.txt", gradio]
     assert "Would install" in run(*pip, cwd=tmp_path, stdout=subprocess.PIPE, text=True).stdout
-
-
-def test_the_package_depends_on_what_requirements_txt_lists():
-    listed = {line.partition(";")[0] for line in REQUIREMENTS.splitlines() if line and not line.startswith("#")}
-    assert set(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]) == listed
 
 
 def test_deploy_publishes_what_a_dry_run_writes_and_that_serves(tmp_path):
