@@ -10,6 +10,7 @@ from typing import Any
 from engines.media.text import decode_text
 from engines.types.errors import BadInput
 from engines.types.limits import Limits
+from engines.types.sampling import Sampling
 from engines.types.settings import ModelSettings, Settings
 
 CONFIG_VERSION = 1
@@ -70,6 +71,16 @@ def _settings(values: dict[str, Any]) -> Settings:
         if isinstance(limit, int | float) and limit < 1:
             raise BadInput(f"Bad value for limits.{name}: it should be at least 1.")
     if isinstance(models := values.get("models"), dict):
-        values["models"] = {name: _known(table, ModelSettings, f'[models."{name}"]') for name, table in models.items()}
+        values["models"] = {name: _model_table(name, table) for name, table in models.items()}
     values["limits"] = limits
     return Settings(**values)
+
+
+def _model_table(name: str, table: object) -> dict[str, Any]:
+    entries = _known(table, ModelSettings, f'[models."{name}"]')
+    if "sampling" in entries:
+        sampling = _known(entries["sampling"], Sampling, f'[models."{name}".sampling]')
+        if isinstance(sampling.get("stop"), str):
+            sampling["stop"] = [sampling["stop"]]
+        entries["sampling"] = sampling
+    return entries

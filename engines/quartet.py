@@ -41,7 +41,7 @@ class Quartet:
 
     def start(self) -> None:
         """Begin loading, and return at once. A role's further models are fetched now and loaded on demand."""
-        for role in ROLES:
+        for role in (role for role, traits in ROLES.items() if not traits.on_demand):
             for rank, model in enumerate(self.pool.of(role)):
                 model.start(load=rank == 0)
 

@@ -14,6 +14,13 @@ class Capability(StrEnum):
     PROMPT_EMBEDS = auto()
     IMAGES = auto()
 
+    # Options of an answer.
+    TOOLS = auto()
+    REASONING = auto()
+    N = auto()
+    ECHO = auto()
+    CONTINUE_FINAL_MESSAGE = auto()
+
     # Fields of Sampling.
     MAX_TOKENS = auto()
     SEED = auto()

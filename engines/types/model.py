@@ -1,12 +1,13 @@
 """A model as it is asked for, and as it is once loaded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from engines.types.capabilities import Capabilities
 from engines.types.limits import Limits
 from engines.types.roles import Role
+from engines.types.sampling import Sampling
 from engines.types.settings import ModelSettings
 
 
@@ -48,3 +49,5 @@ class ModelInfo:
     card: tuple[tuple[str, str], ...] = ()  # labels and values to display
     notice: str = ""  # something the operator should know, such as a fall-back to the CPU
     uses_cores: bool = True  # False when another machine does the work
+    base_model: bool = False  # it has no chat template, and only continues text
+    sampling: Sampling = field(default_factory=Sampling)  # its defaults, where they differ from DEFAULT_SAMPLING

@@ -16,6 +16,7 @@ class RoleTraits:
     takes_onnx: bool = False  # an ONNX graph may serve instead
     needs_projector: bool = False
     several: bool = False  # the setting is a list. Its models share the memory budget, and load on demand.
+    on_demand: bool = False  # fetched and loaded when it is first asked, and the server is healthy without it
 
 
 ROLES: dict[Role, RoleTraits] = {

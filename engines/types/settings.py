@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from engines.types import catalogue
 from engines.types.limits import Limits
 from engines.types.roles import ROLES, Backend, Role
+from engines.types.sampling import Sampling
 from engines.types.validation import validate_fields
 from native.cpu import usable_cores
 
@@ -89,6 +90,8 @@ class ModelSettings:
     sophgo_tokenizer: Path | None = None
     remote_key: str | None = field(default=None, repr=False)
     remote_timeout: Annotated[float, Field(gt=0)] = 120  # seconds of silence
+    sampling: Sampling | None = None  # for the fields that a request leaves out
+    thinking: bool | None = None  # whether a model that can reason does so unless a request says otherwise
 
     def __post_init__(self) -> None:
         validate_fields(self)

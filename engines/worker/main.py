@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 from typing import IO
 
@@ -15,6 +16,8 @@ from engines.protocol import wire
 from engines.protocol.runner import Job, JobSteps, Runner
 from engines.types.errors import QuartetError, Unavailable
 from engines.types.model import WorkerSpec
+from engines.types.requests import Generate
+from engines.types.sampling import Sampling
 from engines.worker.backends.registry import open_runner
 from engines.worker.inbox import Inbox
 
@@ -41,6 +44,8 @@ def serve(runner: Runner, inbox: Inbox, send: Send) -> None:
 
 def _steps_of(runner: Runner, submitted: wire.Submit, cancelled: threading.Event) -> JobSteps:
     request = wire.unpack(submitted.request)
+    if isinstance(request, Generate):
+        request = replace(request, sampling=request.sampling.over(runner.info.sampling))
     request.check(runner.info.features)
     yield from runner.run(Job(request, submitted.visitor, cancelled))
 
@@ -72,7 +77,9 @@ def _load(spec: WorkerSpec, inbox: Inbox, send: Send) -> Runner:
     files = resolve(spec, send)
     send(wire.Prepared(files.backend, files.size))
     inbox.may_load.wait()
-    return open_runner(files, spec, send)
+    runner = open_runner(files, spec, send)
+    runner.info = replace(runner.info, sampling=spec.options.sampling or Sampling())
+    return runner
 
 
 def _run(incoming: IO[bytes], outgoing: IO[bytes]) -> None:

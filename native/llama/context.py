@@ -17,7 +17,7 @@ _GGML_TYPES = {"f32": 0, "f16": 1, "q4_0": 2, "q8_0": 8, "bf16": 30}
 @dataclass(frozen=True)
 class ContextOptions:
     cells: int
-    sequences: int
+    slots: int
     batch: int  # the most entries in one call
     threads: int
     kv_type: str = "f16"
@@ -29,10 +29,13 @@ class ContextOptions:
 
 
 class LlamaContext:
+    """Owns a context. A slot is what llama.cpp calls a sequence id."""
+
     def __init__(self, model: LlamaModel, options: ContextOptions) -> None:
         lib = llama()
         params = lib.llama_context_default_params()
-        params.n_ctx, params.n_seq_max = options.cells, options.sequences
+        params.n_ctx = options.cells
+        params.n_seq_max = options.slots
         params.n_batch = params.n_ubatch = options.batch
         params.n_threads = params.n_threads_batch = options.threads
         params.type_k = params.type_v = _GGML_TYPES[options.kv_type]
@@ -65,7 +68,7 @@ class LlamaContext:
     def decode(
         self,
         inputs: NDArray[np.int32] | Floats,  # [n] token ids or [n, width] rows
-        sequences: ArrayLike,  # [n]
+        slots: ArrayLike,  # [n]
         positions: ArrayLike,  # [n], or [4, n] for rows under M-RoPE
         wanted: ArrayLike,  # [n] booleans
         *,
@@ -83,7 +86,7 @@ class LlamaContext:
         places = np.ascontiguousarray(positions, np.int32)
         if inputs.ndim == 2 and self._model.multi_rope:
             places = np.ascontiguousarray(np.broadcast_to(places, (4, count)))
-        ids, flags = np.ascontiguousarray(sequences, np.int32), np.ascontiguousarray(wanted, np.int8)
+        ids, flags = np.ascontiguousarray(slots, np.int32), np.ascontiguousarray(wanted, np.int8)
         ones = np.ones(count, np.int32)
         id_pointers = ids.ctypes.data + ids.itemsize * np.arange(count, dtype=np.uintp)
 
@@ -102,26 +105,26 @@ class LlamaContext:
         pointer = (lib.llama_get_embeddings if hidden else lib.llama_get_logits)(self._handle)
         return np.ctypeslib.as_array(pointer, shape)
 
-    def cut(self, sequence: int, position: int) -> None:
+    def cut(self, slot: int, position: int) -> None:
         """Forget a sequence from `position` on. A recurrent model can only forget everything."""
-        if not llama().llama_memory_seq_rm(self._memory, sequence, position or -1, -1):
+        if not llama().llama_memory_seq_rm(self._memory, slot, position or -1, -1):
             raise failure("this model's memory cannot be cut back")
 
     def copy(self, source: int, target: int, position: int) -> None:
         """Give an empty sequence what `source` holds before `position`. The cells are shared, not copied."""
         llama().llama_memory_seq_cp(self._memory, source, target, 0, position)
 
-    def swap_out(self, sequence: int) -> "ctypes.Array[ctypes.c_uint8]":
+    def swap_out(self, slot: int) -> "ctypes.Array[ctypes.c_uint8]":
         """Move a sequence's cells from the pool to plain memory."""
-        size: int = llama().llama_state_seq_get_size(self._handle, sequence)
+        size: int = llama().llama_state_seq_get_size(self._handle, slot)
         state = (ctypes.c_uint8 * size)()
-        if not llama().llama_state_seq_get_data(self._handle, state, len(state), sequence):
+        if not llama().llama_state_seq_get_data(self._handle, state, len(state), slot):
             raise failure("cannot save a sequence")
-        self.cut(sequence, 0)
+        self.cut(slot, 0)
         return state
 
-    def swap_in(self, sequence: int, state: "ctypes.Array[ctypes.c_uint8]") -> None:
-        if not llama().llama_state_seq_set_data(self._handle, state, len(state), sequence):
+    def swap_in(self, slot: int, cells: "ctypes.Array[ctypes.c_uint8]") -> None:
+        if not llama().llama_state_seq_set_data(self._handle, cells, len(cells), slot):
             raise failure("cannot restore a sequence")
 
     def set_threads(self, threads: int) -> None:
@@ -137,4 +140,5 @@ class LlamaContext:
             llama().llama_set_causal_attn(self._handle, causal)
         if hidden != self._hidden:
             llama().llama_set_embeddings(self._handle, hidden)
-        self._causal, self._hidden = causal, hidden
+        self._causal = causal
+        self._hidden = hidden

@@ -26,16 +26,23 @@ class ImageChunk:
 
 
 class Projector:
+    """Owns an image encoder."""
+
     def __init__(self, path: Path, model: LlamaModel, *, threads: int, gpu: bool) -> None:
-        lib = mtmd()
-        params = lib.mtmd_context_params_default()
-        params.use_gpu, params.n_threads = gpu, threads
-        params.print_timings = params.warmup = False
-        self._handle = lib.mtmd_init_from_file(os.fsencode(path), model.handle, params)
-        if not self._handle:
-            raise failure("cannot load the projector")
-        self._width = model.input_width
-        self.sees: bool = lib.mtmd_support_vision(self._handle)
+        self._path = path
+        self._model = model
+        self._gpu = gpu
+        self._threads = threads
+        self._handle = self._open()
+        self.sees: bool = mtmd().mtmd_support_vision(self._handle)
+
+    def set_threads(self, threads: int) -> None:
+        """mtmd fixes its threads when it opens a file, which takes a tenth of the time of one tile."""
+        if threads != self._threads and not self._gpu:
+            self._threads = threads
+            reopened = self._open()
+            self.close()
+            self._handle = reopened
 
     @contextmanager
     def split(self, pixels: NDArray[np.uint8]) -> Iterator[list[tuple[int, ...] | ImageChunk]]:
@@ -60,10 +67,22 @@ class Projector:
         """[rows, width]"""
         if mtmd().mtmd_encode_chunk(self._handle, chunk.handle):
             raise failure("cannot encode the image")
-        return np.ctypeslib.as_array(mtmd().mtmd_get_output_embd(self._handle), (chunk.rows, self._width)).copy()
+        return np.ctypeslib.as_array(
+            mtmd().mtmd_get_output_embd(self._handle), (chunk.rows, self._model.input_width)
+        ).copy()
 
     def close(self) -> None:
         mtmd().mtmd_free(self._handle)
+
+    def _open(self) -> int:
+        params = mtmd().mtmd_context_params_default()
+        params.use_gpu = self._gpu
+        params.n_threads = self._threads
+        params.print_timings = params.warmup = False
+        handle: int = mtmd().mtmd_init_from_file(os.fsencode(self._path), self._model.handle, params)
+        if not handle:
+            raise failure("cannot load the projector")
+        return handle
 
     def _describe(self, chunk: int) -> tuple[int, ...] | ImageChunk:
         lib = mtmd()

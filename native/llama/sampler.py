@@ -10,10 +10,12 @@ from native.errors import NativeError
 from native.llama.library import failure, llama
 from native.llama.model import LlamaVocabulary
 
-Stage = tuple[str, tuple[float, ...]]  # what follows `llama_sampler_init_`, and the arguments
+Stage = tuple[str, tuple[object, ...]]  # what follows `llama_sampler_init_`, and the arguments
 
 
 class LlamaSampler:
+    """Owns a chain of samplers, and a grammar's."""
+
     def __init__(
         self, vocabulary: LlamaVocabulary, stages: Sequence[Stage], grammar: str | None, history: Iterable[int]
     ) -> None:

@@ -6,11 +6,13 @@ from collections import deque
 from engines.protocol.runner import JobSteps
 from engines.types.events import Progress
 from engines.types.messages import Floats
-from engines.worker.generation.decoder import Decoder
-from engines.worker.generation.scheduler import Scheduler, Sequence
+from engines.worker.generation.decoder import BatchEntry, Decoder
+from engines.worker.generation.scheduler import Scheduler
+from engines.worker.generation.sequence import Sequence
 
 # Seconds of prefill in one step. They bound how long Stop takes, and how long other streams pause.
-STEP_ALONE, STEP_SHARED = 0.6, 0.3
+STEP_ALONE = 0.6
+STEP_SHARED = 0.3
 # What one more token adds to a step, as a share of a one-token step. Measured on AVX2 with Q8_0 weights.
 TOKEN_COST = 0.33
 
@@ -25,9 +27,14 @@ class Task:
         self.error: Exception | None = None
 
     def consume(self, outputs: Floats) -> None:
+        """Take one step's rows. `sequence.evaluated` still counts the cells before that step."""
         raise NotImplementedError
 
-    def guess(self, cost: float) -> tuple[int, ...]:
+    def restart(self) -> None:
+        """The sequence was preempted. If it wants an output for every cell, those will all come again."""
+
+    def draft(self, cost: float) -> tuple[int, ...]:
+        """Tokens that are worth checking in the next step, when each costs `cost` of a plain step."""
         return ()
 
     def close(self) -> None:
@@ -35,6 +42,8 @@ class Task:
 
 
 class Batcher:
+    """Runs the tasks of all visitors through one Decoder, a step at a time."""
+
     def __init__(self, decoder: Decoder, *, speculate: bool) -> None:
         self._decoder = decoder
         self._scheduler = Scheduler(decoder, decoder.capacity)
@@ -57,37 +66,53 @@ class Batcher:
             task.close()
 
     def step(self, threads: int) -> None:
-        plan = self._scheduler.plan(self._prepare())
-        if not plan:
-            self._decoder.rest()
-            return
-        began = time.perf_counter()
-        # A failure here leaves the memory in doubt, so it is left to end the worker, which restarts.
-        results = self._decoder.decode([piece for _, piece in plan], threads)
-        if any(sequence.pending > len(piece.span) for sequence, piece in plan):
-            rate = sum(len(piece.span) for _, piece in plan) / (time.perf_counter() - began)
-            self._cells_per_second = (self._cells_per_second + rate) / 2
-        for (sequence, piece), outputs in zip(plan, results, strict=True):
-            task = self._tasks[sequence]
-            try:
-                if len(outputs):
-                    task.consume(outputs)
-            except Exception as error:
-                task.error, task.done = error, True
-            self._scheduler.record(sequence, piece)
-            if task.done:
-                self._scheduler.remove(sequence)
-            elif not len(outputs):
-                task.events.append(Progress("Reading the prompt", 1 - sequence.pending / len(sequence.prompt)))
+        self._renew_drafts()
+        plan = self._scheduler.plan(self._prefill_budget())
+        for sequence in plan.preempted:
+            self._tasks[sequence].restart()
+        if plan.entries:
+            results = self._decode(plan.entries, threads)
+            for (sequence, entry), outputs in zip(plan.entries.items(), results, strict=True):
+                self._deliver(self._tasks[sequence], entry, outputs)
 
-    def _prepare(self) -> int:
-        """Renew the guesses, and return how many cells of prompts the step may take."""
-        answering = [sequence for sequence in self._scheduler.running if sequence.pending == 1]
-        # A guess delays every stream in the step, but can only speed up its own.
+    def _answering(self) -> list[Sequence]:
+        return [sequence for sequence in self._scheduler.running if sequence.pending == 1]
+
+    def _renew_drafts(self) -> None:
+        answering = self._answering()
+        # A drafted token delays every stream in the step, but can only speed up its own.
         streams = len(answering)
         cost = TOKEN_COST * streams / (1 + TOKEN_COST * (streams - 1))
         for sequence in answering:
-            sequence.draft = self._tasks[sequence].guess(cost) if self._speculate else ()
-        cells = int(self._cells_per_second * (STEP_SHARED if answering else STEP_ALONE))
+            sequence.draft = self._tasks[sequence].draft(cost) if self._speculate else ()
+
+    def _prefill_budget(self) -> int:
+        """How many cells of prompts the step may take."""
+        seconds = STEP_SHARED if self._answering() else STEP_ALONE
+        cells = int(self._cells_per_second * seconds)
         # The matrix kernels work on tiles of columns, and a ragged edge is slower.
         return min(self._decoder.capacity.batch, max(8, cells - cells % 8))
+
+    def _decode(self, entries: dict[Sequence, BatchEntry], threads: int) -> list[Floats]:
+        began = time.perf_counter()
+        # A failure here leaves the pool in doubt, so it is left to end the worker, which restarts.
+        results = self._decoder.decode(list(entries.values()), threads)
+        budget_was_full = any(sequence.pending > len(entry.span) for sequence, entry in entries.items())
+        if budget_was_full:
+            rate = sum(len(entry.span) for entry in entries.values()) / (time.perf_counter() - began)
+            self._cells_per_second = (self._cells_per_second + rate) / 2
+        return results
+
+    def _deliver(self, task: Task, entry: BatchEntry, outputs: Floats) -> None:
+        sequence = task.sequence
+        if entry.outputs:
+            try:
+                task.consume(outputs)
+            except Exception as error:
+                task.error = error
+                task.done = True
+        self._scheduler.record(sequence, entry)
+        if task.done:
+            self._scheduler.remove(sequence)
+        elif not entry.outputs:
+            task.events.append(Progress("Reading the prompt", sequence.evaluated / len(sequence)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from engines.types.capabilities import Capabilities, Capability
 from engines.types.messages import Floats, Span
@@ -14,6 +14,8 @@ FROM_LOGITS = frozenset({Capability.LOGIT_BIAS, Capability.LOGPROBS, Capability.
 
 
 class Vocabulary(Hashable, Protocol):
+    """Text to token ids, and each id to its bytes, which are its piece."""
+
     size: int
     bos: int | None
     eos: int | None
@@ -31,6 +33,8 @@ class Vocabulary(Hashable, Protocol):
 
 
 class Sampler(Protocol):
+    """Chooses the tokens of one answer."""
+
     def sample(self, logits: Floats) -> int:
         """Choose a token and remember it."""
 
@@ -39,13 +43,16 @@ class Sampler(Protocol):
 
 @dataclass(frozen=True)
 class Capacity:
+    """What a Decoder can hold, and take in one step."""
+
     context: int  # cells for one sequence
     cells: int  # for all sequences together
     slots: int  # sequences held, running or cached
     parallel: int  # sequences running
-    batch: int  # entries in one step
+    batch: int  # cells in one step
     can_cut: bool = True  # False: a slot is only ever extended, copied whole or emptied
-    first_piece: int = 0  # if set, a prompt starts from an empty slot, with up to this many entries in one piece
+    whole_prompt: int = 0  # if set, a prompt starts from an empty slot, with up to this many cells in its first step
+    multi_rope: bool = False  # rows may bring positions of their own
 
 
 @dataclass(frozen=True)
@@ -55,11 +62,27 @@ class BatchEntry:
     slot: int
     position: int
     span: Span
-    outputs: int  # how many of the last entries to return logits for
+    outputs: int  # how many of the last cells to return logits for
     hidden: bool = False  # return final hidden states instead of logits
 
 
-class Memory(Protocol):
+class KvSwap(Protocol):
+    """Moves a slot's cells between the KV pool and plain memory."""
+
+    def swap_out(self, slot: int) -> object:
+        """Empty the slot, and return what it held."""
+
+    def swap_in(self, slot: int, cells: Any) -> None:
+        """Fill any empty slot with what `swap_out` returned. All of it must fit the pool."""
+
+
+class KvPool(Protocol):
+    """The model's memory, by slot. It keeps no account of its own: PrefixCache does."""
+
+    @property
+    def swap(self) -> KvSwap | None:
+        """Given where idle cells in the pool would slow the running sequences."""
+
     def cut(self, slot: int, position: int) -> None:
         """Forget `position` and all that follows."""
 
@@ -67,7 +90,9 @@ class Memory(Protocol):
         """Fill the empty `target` with what `source` holds before `position`."""
 
 
-class Decoder(Memory, Protocol):
+class Decoder(KvPool, Protocol):
+    """A loaded language model: spans in, logits out."""
+
     @property
     def vocabulary(self) -> Vocabulary: ...
 
@@ -78,11 +103,8 @@ class Decoder(Memory, Protocol):
     def capabilities(self) -> Capabilities:
         """Those of its sampler and its outputs. The runner adds its own."""
 
-    def decode(self, pieces: Sequence[BatchEntry], threads: int) -> list[Floats]:
-        """For each piece, [outputs, vocabulary]. The caller may change the arrays until the next call."""
-
-    def rest(self) -> None:
-        """No sequence is running, so there is time for upkeep."""
+    def decode(self, entries: Sequence[BatchEntry], threads: int) -> list[Floats]:
+        """For each entry, [outputs, vocabulary]. The caller may change the arrays until the next call."""
 
     def sampler(self, sampling: Sampling, history: Sequence[int]) -> Sampler:
         """The caller applies `logit_bias` and `json_schema` to the logits first."""

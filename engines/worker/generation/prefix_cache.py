@@ -1,43 +1,46 @@
-"""Which slot of the model's memory holds which prefix."""
+"""The one account of the KV pool: which slot holds which prefix, and whether its cells are in the pool."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from engines.worker.generation.decoder import Capacity, Memory
-from engines.worker.generation.prompt.cells import Prompt
+from engines.worker.generation.decoder import Capacity, KvPool, KvSwap
+from engines.worker.generation.prompt.cells import Cells
 
 
 @dataclass(eq=False)
 class Slot:
+    """A place in the model's memory for one sequence. It keeps its cells after that sequence has ended."""
+
     number: int
-    prompt: Prompt
-    length: int = 0  # cells of `prompt` that the memory holds
+    keys: list[int] = field(default_factory=list)  # of the cells that it holds
     busy: bool = False
+    swapped: object | None = None  # its cells, while they are out of the pool
+
+    def __len__(self) -> int:
+        return len(self.keys)
 
 
 class PrefixCache:
-    def __init__(self, memory: Memory, capacity: Capacity) -> None:
-        self._memory = memory
-        self._can_cut = capacity.can_cut
-        self.slots = [Slot(number, Prompt(())) for number in range(capacity.slots)]  # least recently used first
+    """Hands out slots, each already holding as much of its prompt as any slot did."""
 
-    def claim(self, prompt: Prompt, *, reuse: bool = True) -> Slot:
-        """A slot that holds as much of `prompt` as any slot did."""
+    def __init__(self, pool: KvPool, capacity: Capacity) -> None:
+        self._pool = pool
+        self._swap: KvSwap | None = pool.swap
+        self._capacity = capacity
+        self.slots = [Slot(number) for number in range(capacity.slots)]  # least recently used first
+
+    def claim(self, prompt: Cells, *, reuse: bool = True) -> Slot:
         # The last cell is always evaluated again, since its logits are not kept.
         most = prompt.boundary(len(prompt) - 1) if reuse else 0
         matches = ((self._shared(slot, prompt, most), slot) for slot in self.slots)
-        shared, source = max(matches, key=lambda match: (match[0], not match[1].busy, -match[1].length))
+        shared, source = max(matches, key=lambda match: (match[0], not match[1].busy, -len(match[1])))
         # Cutting into another conversation would cost its owner a whole prefill; a short tail is no loss.
-        if shared and not source.busy and source.length - shared <= shared // 4:
-            slot = source
-        else:
-            slot = min((slot for slot in self.slots if not slot.busy), key=lambda slot: slot.length > 0)
-        if slot is source:
-            self.cut(slot, shared)
-        else:
-            self.cut(slot, 0)
-            if shared:
-                self._memory.copy(source.number, slot.number, prompt.position(shared))
-        slot.prompt, slot.length, slot.busy = prompt, shared, True
+        takes_over = shared and not source.busy and len(source) - shared <= shared // 4
+        slot = source if takes_over else self._least_valuable()
+        slot.busy = True
+        if not shared or slot is not source:
+            self._empty(slot)
+        if shared:
+            self._fill(slot, source, shared, prompt.position(shared))
         return slot
 
     def release(self, slot: Slot) -> None:
@@ -46,23 +49,66 @@ class PrefixCache:
         self.slots.remove(slot)
         self.slots.append(slot)
 
-    def cut(self, slot: Slot, length: int) -> None:
-        if length < slot.length:
-            self._memory.cut(slot.number, slot.prompt.position(length))
-        slot.length = length
+    def record(self, slot: Slot, cells: Cells, evaluated: int, kept: int) -> None:
+        """The pool now holds `evaluated` cells for the slot, of which the first `kept` are those of `cells`."""
+        slot.keys += cells.keys[len(slot) : kept]
+        if kept < evaluated:
+            self._pool.cut(slot.number, cells.position(kept))
 
     def shrink_to(self, cells: int) -> None:
-        """Empty idle slots, least recently used first, until they hold at most `cells`."""
-        idle = [slot for slot in self.slots if not slot.busy]
-        excess = sum(slot.length for slot in idle) - cells
+        """Empty idle slots, least recently used first, until they hold at most `cells`, in the pool or out."""
+        idle = self._idle()
+        excess = sum(map(len, idle)) - cells
         for slot in idle:
             if excess <= 0:
                 return
-            excess -= slot.length
-            self.cut(slot, 0)
+            excess -= len(slot)
+            self._empty(slot)
 
-    def _shared(self, slot: Slot, prompt: Prompt, most: int) -> int:
-        limit = min(slot.length, most)
-        pairs = zip(range(limit), slot.prompt.keys, prompt.keys, strict=False)
+    def swap_out_idle(self) -> None:
+        if not self._swap:
+            return
+        for slot in self._idle():
+            if slot.keys and slot.swapped is None:
+                slot.swapped = self._swap.swap_out(slot.number)
+
+    def _fill(self, slot: Slot, source: Slot, length: int, position: int) -> None:
+        """Give `slot`, which is empty or is `source` itself, the first `length` cells of `source`."""
+        if self._swap and source.swapped is not None:
+            self.swap_out_idle()
+            self._swap.swap_in(slot.number, source.swapped)
+            slot.swapped = None
+        elif slot is not source:
+            self._pool.copy(source.number, slot.number, position)
+            slot.keys = source.keys[:length]
+            return
+        if length < len(source):
+            self._pool.cut(slot.number, position)
+        slot.keys = source.keys[:length]
+
+    def _empty(self, slot: Slot) -> None:
+        if slot.keys and slot.swapped is None:
+            self._pool.cut(slot.number, 0)
+        slot.keys = []
+        slot.swapped = None
+
+    def _idle(self) -> list[Slot]:
+        return [slot for slot in self.slots if not slot.busy]
+
+    def _least_valuable(self) -> Slot:
+        """An empty slot, or else the least recently used."""
+        return min(self._idle(), key=lambda slot: bool(slot.keys))
+
+    def _shared(self, slot: Slot, prompt: Cells, most: int) -> int:
+        """How many of the prompt's first cells could be taken from this slot."""
+        if slot.swapped is not None and not self._can_swap_in(slot):
+            return 0
+        limit = min(len(slot), most)
+        pairs = zip(range(limit), slot.keys, prompt.keys, strict=False)
         shared = prompt.boundary(next((cell for cell, ours, theirs in pairs if ours != theirs), limit))
-        return shared if self._can_cut or shared == slot.length else 0
+        return shared if self._capacity.can_cut or shared == len(slot) else 0
+
+    def _can_swap_in(self, slot: Slot) -> bool:
+        """A slot comes back whole before it can be cut, so all of it must fit beside the running ones."""
+        running = sum(len(other) for other in self.slots if other.busy)
+        return running + len(slot) <= self._capacity.cells

@@ -12,15 +12,16 @@ from engines.types.events import Embedding, InputRows, Started
 from engines.types.messages import Message, Part, Picture, Rows, Span, Tokens
 from engines.types.model import ModelInfo, WorkerSpec
 from engines.types.requests import Embed, Generate, InputEmbeddings, NearestTokens
-from engines.worker.generation import scheduler
+from engines.worker.generation import sequence as sequences
 from engines.worker.generation.batcher import Batcher
+from engines.worker.generation.checks import check_spans
 from engines.worker.generation.decoder import Decoder
-from engines.worker.generation.output.completion import Completion, Pooling
+from engines.worker.generation.output.completion import Completion
 from engines.worker.generation.output.meter import Meter
 from engines.worker.generation.output.text_stream import TextStream
+from engines.worker.generation.pooling import Pooling
 from engines.worker.generation.prompt import truncation
 from engines.worker.generation.prompt.builder import PromptBuilder, PromptPart
-from engines.worker.generation.prompt.cells import Prompt
 from engines.worker.generation.prompt.system_prompt import with_system_prompt
 from engines.worker.generation.prompt.tiles import TileEncoder
 from engines.worker.generation.token_table import TokenTable
@@ -41,7 +42,7 @@ class TextRunner(Runner):
             capabilities |= {Capability.PROMPT_EMBEDS, Capability.INPUT_EMBEDDINGS}
         if tiles:
             capabilities |= {Capability.IMAGES}
-        self.info = replace(info, features=capabilities)
+        self.info = replace(info, features=capabilities, base_model=not builder.template.is_own)
         self._decoder, self._builder, self._table, self._tiles = decoder, builder, table, tiles
         self._batcher = Batcher(decoder, speculate=spec.options.speculate)
         self._spec, self._output_tokens = spec, spec.limits.output_tokens
@@ -79,27 +80,27 @@ class TextRunner(Runner):
             request, self.info.context, lambda m: self._size(lay_out(m)), lambda m: self._size(m.parts)
         )
         spans, encoded = yield from self._spans(lay_out(kept))
-        sequence = scheduler.Sequence(Prompt(spans), visitor)
-        if not sequence.prompt:
+        sequence = sequences.Sequence(spans, visitor)
+        if not len(sequence):
             raise BadInput("The prompt is empty.")
         completion = Completion(sequence, request, self._decoder, self._text(request), meter, self._output_tokens)
-        completion.events.append(Started(len(sequence.prompt), len(request.messages) - len(kept), encoded))
+        completion.events.append(Started(len(sequence), len(request.messages) - len(kept), encoded))
         yield from self._batcher.run(completion)
 
     def _text(self, request: Generate) -> TextStream:
-        return TextStream(request.sampling.stop, skip_space=not (request.raw or request.sampling.grammar))
+        stops = request.sampling.stop if request.raw else (*request.sampling.stop, *self._builder.template.stops)
+        return TextStream(stops, skip_space=not (request.raw or request.sampling.grammar))
 
     def _with_defaults(self, request: Generate) -> Generate:
         template = self._builder.template
-        request = with_system_prompt(request, self._spec, takes_system=template.takes_system)
-        return replace(request, sampling=replace(request.sampling, stop=request.sampling.stop or template.stops))
+        return with_system_prompt(request, self._spec, takes_system=template.takes_system)
 
     def _embed(self, inputs: Sequence[str | Tokens], visitor: str) -> JobSteps:
         self._check(inputs)
         for part in inputs:
             spans, _ = yield from self._spans(self._builder.raw([part], special=False))
             self._check_size(size := self._size(spans))
-            pooling = Pooling(scheduler.Sequence(Prompt(spans), visitor, hidden=True))
+            pooling = Pooling(spans, visitor)
             yield from self._batcher.run(pooling)
             yield Embedding(pooling.vector(), size)
 
@@ -116,7 +117,7 @@ class TextRunner(Runner):
     def _spans(self, laid: Iterable[PromptPart]) -> Generator[object, None, tuple[list[Span], int]]:
         """Pictures become rows. Also returns how many tiles had to be encoded."""
         if self._tiles:
-            return (yield from self._tiles.expand(list(laid)))
+            return (yield from self._tiles.expand(list(laid), lambda: self.threads))
         return [part for part in laid if not isinstance(part, Picture)], 0
 
     def _size(self, parts: Iterable[Part]) -> int:
@@ -134,10 +135,4 @@ class TextRunner(Runner):
             raise ContextOverflow(f"An input takes {size:,} tokens, and the context holds {self.info.context:,}.")
 
     def _check(self, parts: Iterable[Part]) -> None:
-        """What only the model can judge. Past this point, a wrong id or width would abort the library."""
-        size, width = self._decoder.vocabulary.size, self.info.width
-        for part in parts:
-            if isinstance(part, Tokens) and (wrong := [token for token in part.ids if not 0 <= token < size]):
-                raise BadInput(f"There is no token {wrong[0]}: this model's ids run from 0 to {size - 1}.")
-            if isinstance(part, Rows) and part.values.shape[1] != width:
-                raise BadInput(f"The rows have width {part.values.shape[1]}, and this model takes width {width}.")
+        check_spans(parts, self._decoder, self.info.width)

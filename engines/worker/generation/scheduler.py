@@ -4,32 +4,28 @@ from collections import Counter
 from dataclasses import dataclass
 
 from engines.types.messages import Tokens
-from engines.worker.generation.decoder import BatchEntry, Capacity, Memory
-from engines.worker.generation.prefix_cache import PrefixCache, Slot
-from engines.worker.generation.prompt.cells import Prompt
+from engines.worker.generation.decoder import BatchEntry, Capacity, KvPool
+from engines.worker.generation.prefix_cache import PrefixCache
+from engines.worker.generation.sequence import Outputs, Sequence
 
 # Free cells wanted for each running sequence before another joins, so that it is not put out again at once.
 HEADROOM = 32
 
 
-@dataclass(eq=False)
-class Sequence:
-    prompt: Prompt
-    visitor: str = ""
-    hidden: bool = False  # every cell's hidden state is wanted, so no prefix can be skipped
-    draft: tuple[int, ...] = ()  # guesses at the tokens to come
-    slot: Slot | None = None
-    cached: int | None = None  # cells found in the cache when it first ran
+@dataclass(frozen=True)
+class Plan:
+    """One step."""
 
-    @property
-    def pending(self) -> int:
-        return len(self.prompt) - (self.slot.length if self.slot else 0)
+    entries: dict[Sequence, BatchEntry]
+    preempted: list[Sequence]  # these lost their slots, and will be evaluated again from what is still cached
 
 
 class Scheduler:
-    def __init__(self, memory: Memory, capacity: Capacity) -> None:
+    """Keeps the running sequences within the KV pool, and shares each step fairly among them."""
+
+    def __init__(self, pool: KvPool, capacity: Capacity) -> None:
         self.capacity = capacity
-        self.cache = PrefixCache(memory, capacity)
+        self.cache = PrefixCache(pool, capacity)
         self.waiting: list[Sequence] = []  # in order of arrival
         self.running: list[Sequence] = []  # in order of admission
 
@@ -37,68 +33,93 @@ class Scheduler:
         self.waiting.append(sequence)
 
     def remove(self, sequence: Sequence) -> None:
-        if sequence.slot:
+        if sequence.slot is not None:
             self.cache.release(sequence.slot)
             self.running.remove(sequence)
             sequence.slot = None
+            sequence.draft = ()
         elif sequence in self.waiting:
             self.waiting.remove(sequence)
 
-    def plan(self, prefill: int) -> list[tuple[Sequence, BatchEntry]]:
+    def plan(self, prefill: int) -> Plan:
         """The next step: a token for every sequence that is answering, and about `prefill` cells of prompts."""
-        self._preempt()
-        self._admit()
+        preempted = self._preempt()
+        admitted = self._admit()
         room = self.capacity.cells - self._demand()
-        step = []
+        entries = {}
         # Shortest first, and each takes at most an even share, so a short prompt never waits for a long one.
         ordered = sorted(self.running, key=lambda sequence: sequence.pending)
         for rank, sequence in enumerate(ordered):
             draft = sequence.draft[:room] if sequence.pending == 1 else ()
-            opening = self.capacity.first_piece if sequence.pending == len(sequence.prompt) else 0
-            share = opening or max(1, prefill // (len(ordered) - rank))
-            piece = _piece(sequence, share, draft)
+            share = max(1, prefill // (len(ordered) - rank))
+            if self.capacity.whole_prompt and not sequence.evaluated:
+                share = self.capacity.whole_prompt
+            entries[sequence] = _entry(sequence, share, draft)
             room -= len(draft)
-            prefill -= len(piece.span) if sequence.pending > 1 else 0
-            step.append((sequence, piece))
+            if sequence.pending > 1:
+                prefill -= len(entries[sequence].span)
         self.cache.shrink_to(room)
-        return step
+        # Cells that lie among others' are slow to move, so that waits for a newcomer, or for a rest.
+        if admitted or not self.running:
+            self.cache.swap_out_idle()
+        return Plan(entries, preempted)
 
-    def record(self, sequence: Sequence, piece: BatchEntry) -> None:
-        """Note that a piece was evaluated. Tokens chosen from it must already be in the prompt."""
-        assert sequence.slot
-        sequence.slot.length += len(piece.span)
-        if piece.outputs > 1 and not piece.hidden:
-            # What follows the last right guess was evaluated for nothing.
-            self.cache.cut(sequence.slot, min(sequence.slot.length, len(sequence.prompt) - 1))
+    def record(self, sequence: Sequence, entry: BatchEntry) -> None:
+        """Note that an entry was evaluated. Tokens chosen from it must already be in the sequence."""
+        assert sequence.slot is not None
+        evaluated = kept = sequence.evaluated + len(entry.span)
+        if sequence.outputs is Outputs.NEXT_LOGITS and entry.outputs > 1:
+            # The newest token has yet to be evaluated, and the draft from its place on was evaluated for nothing.
+            kept = min(evaluated, len(sequence) - 1)
+        self.cache.record(sequence.slot, sequence.cells, evaluated, kept)
 
     def _demand(self) -> int:
-        return sum(len(sequence.prompt) for sequence in self.running)
+        return sum(map(len, self.running))
 
-    def _preempt(self) -> None:
-        """When answers outgrow the pool, the newest waits, and later evaluates again whatever was evicted."""
+    def _preempt(self) -> list[Sequence]:
+        """When answers outgrow the pool, the newest sequence waits."""
+        preempted = []
         while self._demand() > self.capacity.cells:
             newest = self.running[-1]
             self.remove(newest)
             self.waiting.insert(0, newest)
+            preempted.append(newest)
+        return preempted
 
-    def _admit(self) -> None:
+    def _admit(self) -> list[Sequence]:
+        """The visitor with the fewest running sequences goes first."""
+        admitted = []
         while self.waiting and len(self.running) < self.capacity.parallel:
             served = Counter(sequence.visitor for sequence in self.running)
             first = min(self.waiting, key=lambda sequence: served[sequence.visitor])
-            if self._demand() + len(first.prompt) + HEADROOM * len(self.running) > self.capacity.cells:
-                return
+            if self._demand() + len(first) + HEADROOM * len(self.running) > self.capacity.cells:
+                break
             self.waiting.remove(first)
             self.running.append(first)
-            first.slot = self.cache.claim(first.prompt, reuse=not (first.hidden or self.capacity.first_piece))
+            reuse = first.outputs is Outputs.NEXT_LOGITS and not self.capacity.whole_prompt
+            first.slot = self.cache.claim(first.cells, reuse=reuse)
             if first.cached is None:
-                first.cached = first.slot.length
+                first.cached = first.evaluated
+            admitted.append(first)
+        return admitted
 
 
-def _piece(sequence: Sequence, limit: int, draft: tuple[int, ...]) -> BatchEntry:
-    assert sequence.slot
-    start = sequence.slot.length
-    span = sequence.prompt.span(start, limit)
-    outputs = len(span) if sequence.hidden else int(len(span) == sequence.pending)
-    if draft and isinstance(span, Tokens):
-        span, outputs = Tokens(span.ids + draft), 1 + len(draft)
-    return BatchEntry(sequence.slot.number, sequence.prompt.position(start), span, outputs, sequence.hidden)
+def _entry(sequence: Sequence, limit: int, draft: tuple[int, ...]) -> BatchEntry:
+    assert sequence.slot is not None
+    span = sequence.cells.span(sequence.evaluated, limit)
+    if sequence.outputs is not Outputs.NEXT_LOGITS:
+        outputs = len(span)
+    elif len(span) < sequence.pending:
+        outputs = 0
+    elif isinstance(span, Tokens):
+        span = Tokens(span.ids + draft)
+        outputs = 1 + len(draft)
+    else:
+        outputs = 1
+    return BatchEntry(
+        slot=sequence.slot.number,
+        position=sequence.cells.position(sequence.evaluated),
+        span=span,
+        outputs=outputs,
+        hidden=sequence.outputs is Outputs.HIDDEN_STATES,
+    )

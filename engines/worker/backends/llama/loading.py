@@ -93,12 +93,12 @@ def _open_context(
         length = min(length, model.trained_context)
     cells = max(length, options.cache_tokens or POOL_CONTEXTS * length)
     slots = 2 * options.parallel
-    # Plain attention needs an unquantised cache, and a buffer for its scores. See kv_swap.py for the gain.
+    # Plain attention needs an unquantised cache, and a buffer for its scores. LlamaDecoder says what it gains.
     needs_flash = options.kv_type.startswith("q") or model.recurrent or model.multi_rope
     suits_flash = gpu_layers != 0 or 4 * cells * batch * model.heads > MAX_SCORE_BYTES
     settings = ContextOptions(
         cells=cells,
-        sequences=slots,
+        slots=slots,
         batch=batch,
         threads=threads,
         kv_type=options.kv_type,
@@ -109,7 +109,16 @@ def _open_context(
         yarn_original_context=options.yarn_original_context,
     )
     context = LlamaContext(model, settings)
-    return context, Capacity(length, cells, slots, options.parallel, context.batch, can_cut=not model.recurrent)
+    capacity = Capacity(
+        context=length,
+        cells=cells,
+        slots=slots,
+        parallel=options.parallel,
+        batch=context.batch,
+        can_cut=not model.recurrent,
+        multi_rope=model.multi_rope,
+    )
+    return context, capacity
 
 
 def _card(model: LlamaModel, files: ModelFiles, capacity: Capacity, gpu_layers: int) -> tuple[tuple[str, str], ...]:

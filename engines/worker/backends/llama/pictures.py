@@ -63,7 +63,9 @@ class _Grid:
     """
 
     def __init__(self, projector: Projector, vocabulary: LlamaVocabulary, side: int) -> None:
-        self._projector, self._vocabulary, self._side = projector, vocabulary, side
+        self._projector = projector
+        self._vocabulary = vocabulary
+        self._side = side
         with projector.split(np.zeros((side, side, 3), np.uint8)) as chunks:
             images = [(index, chunk.rows) for index, chunk in enumerate(chunks) if isinstance(chunk, ImageChunk)]
         self._overview, self._rows = images[-1]
@@ -96,7 +98,8 @@ class _Grid:
         return Tile(pixel_key(pixels), self._rows, partial(_encode, self._projector, pixels, self._overview))
 
 
-def _encode(projector: Projector, pixels: Pixels, index: int) -> Rows:
+def _encode(projector: Projector, pixels: Pixels, index: int, threads: int) -> Rows:
+    projector.set_threads(threads)
     with projector.split(pixels) as chunks:
         chunk = chunks[index]
         assert isinstance(chunk, ImageChunk)

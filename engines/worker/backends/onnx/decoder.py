@@ -1,8 +1,9 @@
-"""A step's pieces as runs of the graph, one for each sequence."""
+"""A step's entries as runs of the graph, one for each sequence."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from engines.types.capabilities import Capability
 from engines.types.messages import Floats, Tokens
 from engines.types.sampling import Sampling
 from engines.worker.backends.onnx.graph import Graph
@@ -16,23 +17,29 @@ class OnnxModel:
     session: OnnxSession
     graph: Graph
     layout: CacheLayout
+    all_logits: bool  # False: only those of a run's last token come out
 
 
 class OnnxDecoder:
     """A Decoder with a cache of its own for each slot."""
 
-    capabilities = NumpySampler.capabilities | FROM_LOGITS
+    swap = None
 
     def __init__(self, model: OnnxModel, vocabulary: Vocabulary, capacity: Capacity, defaults: Sampling) -> None:
-        self.vocabulary, self.capacity = vocabulary, capacity
-        self._model, self._defaults = model, defaults
+        self.vocabulary = vocabulary
+        self.capacity = capacity
+        self.capabilities = NumpySampler.capabilities | FROM_LOGITS
+        if model.all_logits:
+            self.capabilities |= {Capability.ECHO}
+        self._model = model
+        self._defaults = defaults
         self._answer_mark = vocabulary.control_tokens.get("<sop>")
         self._caches: dict[int, OnnxCache] = {}
         self._prefixes: dict[int, int] = {}  # by slot: the tokens before ChatGLM's <sop>
 
-    def decode(self, pieces: Sequence[BatchEntry], threads: int) -> list[Floats]:
+    def decode(self, entries: Sequence[BatchEntry], threads: int) -> list[Floats]:
         """ONNX Runtime fixes its threads when a session opens, so `threads` has no effect."""
-        return [self._decode(piece) for piece in pieces]
+        return [self._decode(entry) for entry in entries]
 
     def cut(self, slot: int, position: int) -> None:
         if position:
@@ -43,9 +50,6 @@ class OnnxDecoder:
     def copy(self, source: int, target: int, position: int) -> None:
         self._caches[target] = self._caches[source].prefix(position)
 
-    def rest(self) -> None:
-        pass
-
     def sampler(self, sampling: Sampling, history: Sequence[int]) -> NumpySampler:
         return NumpySampler(sampling.over(self._defaults), history)
 
@@ -53,12 +57,14 @@ class OnnxDecoder:
         self._caches.clear()
         self._model.session.close()
 
-    def _decode(self, piece: BatchEntry) -> Floats:
-        assert isinstance(piece.span, Tokens)
-        model, slot, ids = self._model, piece.slot, piece.span.ids
-        if not piece.position:
+    def _decode(self, entry: BatchEntry) -> Floats:
+        assert isinstance(entry.span, Tokens)
+        model = self._model
+        slot = entry.slot
+        ids = entry.span.ids
+        if not entry.position:
             self._caches[slot] = OnnxCache(model.session, model.layout)
             self._prefixes[slot] = ids.index(self._answer_mark) if self._answer_mark in ids else len(ids)
-        feeds = model.graph.feeds(ids, piece.position, self._prefixes.get(slot, 0))
+        feeds = model.graph.feeds(ids, entry.position, self._prefixes.get(slot, 0), entry.outputs)
         # The table of embeddings is often padded beyond the last token.
-        return self._caches[slot].run(feeds, len(ids), piece.outputs)[:, : self.vocabulary.size]
+        return self._caches[slot].run(feeds, len(ids), entry.outputs)[:, : self.vocabulary.size]

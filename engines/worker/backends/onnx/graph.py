@@ -31,11 +31,13 @@ MODERN = Family(
     r"present.\1",
     2,
     frozenset({"input_ids"}),
-    frozenset({"attention_mask", "position_ids", "use_cache_branch"}),
+    frozenset({"attention_mask", "position_ids", "use_cache_branch", "num_logits_to_keep", "logits_to_keep"}),
 )
 
 
 class Graph:
+    """A decoder graph whose inputs and outputs are all understood."""
+
     def __init__(self, inputs: Mapping[str, Port], outputs: Mapping[str, Port]) -> None:
         self.family = family = CHATGLM if "prefix_mask" in inputs else MODERN
         self._past = {name: port for name, port in inputs.items() if re.fullmatch(family.past, name)}
@@ -55,7 +57,8 @@ class Graph:
 
     def layout(self, head_size: int | None, *, in_place: bool) -> CacheLayout:
         """`head_size` serves where the graph leaves it open."""
-        axis, empty = self.family.axis, {}
+        axis = self.family.axis
+        empty = {}
         for name, port in self._past.items():
             shape = [1, *port.shape[1:-1], *(size or head_size for size in port.shape[-1:])]
             shape[axis : axis + 1] = [0]
@@ -64,7 +67,7 @@ class Graph:
             empty[name] = np.zeros([size or 0 for size in shape], _TYPES[port.kind])
         return CacheLayout(empty, self._present, axis, in_place)
 
-    def feeds(self, ids: Sequence[int], past: int, prefix: int) -> dict[str, Array]:
+    def feeds(self, ids: Sequence[int], past: int, prefix: int, outputs: int) -> dict[str, Array]:
         """Every input but the cache. `prefix` counts the tokens that ChatGLM lets every other one see."""
         positions = np.arange(past + len(ids))
         values: dict[str, object] = {
@@ -74,5 +77,8 @@ class Graph:
             "use_cache_branch": [past > 0],
             "prefix_mask": positions[None] < prefix,
             "use_past": past > 0,
+            # Zero would keep them all.
+            "num_logits_to_keep": max(1, outputs),
+            "logits_to_keep": max(1, outputs),
         }
         return {name: np.array(values[name], _TYPES[port.kind]) for name, port in self._others.items()}

@@ -77,10 +77,11 @@ def _assemble(files: ModelFiles, spec: WorkerSpec, accelerators: list[str]) -> R
         profile.parent.mkdir(parents=True, exist_ok=True)
     session = OnnxSession(path, [*accelerators, CPU], threads=spec.threads, profile=profile)
     graph = Graph(session.inputs, session.outputs)
-    model = OnnxModel(session, graph, graph.layout(config["head_size"], in_place=config["in_place"]))
+    layout = graph.layout(config["head_size"], in_place=config["in_place"])
     # A trial run shows a broken graph now, and not to the first visitor.
-    rows, width = OnnxCache(session, model.layout).run(graph.feeds((0, 0), 0, 1), 2, 2).shape
-    if rows < 2:  # only the last token's logits come out, so guesses cannot be checked
+    rows, width = OnnxCache(session, layout).run(graph.feeds((0, 0), past=0, prefix=1, outputs=2), 2, 2).shape
+    model = OnnxModel(session, graph, layout, all_logits=rows == 2)
+    if not model.all_logits:  # so a draft cannot be checked
         spec = replace(spec, options=replace(options, speculate=False))
 
     vocabulary: Vocabulary
@@ -116,7 +117,9 @@ def _capacity(spec: WorkerSpec, positions: int | None, *, whole: bool) -> Capaci
     # A graph that reads prompts whole gains nothing from the caches of past conversations.
     cells = max(context, options.cache_tokens or (1 if whole else POOL_CONTEXTS) * context)
     slots = (1 if whole else 2) * options.parallel
-    return Capacity(context, cells, slots, options.parallel, BATCH, can_cut=not whole, first_piece=whole * context)
+    return Capacity(
+        context, cells, slots, options.parallel, BATCH, can_cut=not whole, whole_prompt=context if whole else 0
+    )
 
 
 def _config(side_files: Mapping[str, Path]) -> dict[str, Any]:

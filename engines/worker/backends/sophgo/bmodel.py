@@ -16,17 +16,23 @@ _INPUTS = {"embedding": 1, "embedding_cache": 1, "block_0": 3, "block_cache_0": 
 
 
 class BmodelDecoder:
+    """A Decoder with one slot, which reads a prompt in one pass and then takes a token at a time."""
+
+    swap = None
+
     def __init__(self, runtime: SophgoRuntime, nets: Mapping[str, Net], vocabulary: Vocabulary) -> None:
         for name, count in _INPUTS.items():
             if name not in nets or len(nets[name].inputs) != count:
                 raise Unavailable(f"Unsupported .bmodel: it needs a net {name} with {count} inputs (a static build).")
-        self._runtime, self._nets, self.vocabulary = runtime, nets, vocabulary
+        self.vocabulary = vocabulary
+        self._runtime = runtime
+        self._nets = nets
         block, cached, head = nets["block_0"], nets["block_cache_0"], nets["lm_head"]
         if len({nets["embedding"].outputs[0].dtype, block.inputs[0].dtype, head.inputs[0].dtype}) > 1:
             raise Unavailable("The .bmodel's nets disagree on their float type. Compile it in the checkpoint's own.")
         self._prefill_length, length = block.inputs[0].shape[1], cached.inputs[3].shape[1]
         self._greedy = head.outputs[0].dtype.kind == "i"  # the model names one token, and gives no logits
-        self.capacity = Capacity(length, length, 1, 1, batch=1, can_cut=False, first_piece=self._prefill_length)
+        self.capacity = Capacity(length, length, 1, 1, batch=1, can_cut=False, whole_prompt=self._prefill_length)
         self.capabilities = frozenset() if self._greedy else NumpySampler.capabilities | FROM_LOGITS
         layers = sum(name.startswith("block_cache_") for name in nets)
         self._cache = [[runtime.allocate(port) for port in cached.inputs[3:]] for _ in range(layers)]
@@ -36,21 +42,18 @@ class BmodelDecoder:
         self._mask = runtime.allocate(max(block.inputs[2], cached.inputs[2], key=lambda port: port.size))
         self._output = runtime.allocate(head.outputs[0])
 
-    def decode(self, pieces: Sequence[BatchEntry], threads: int) -> list[Floats]:
-        (piece,) = pieces
-        assert isinstance(piece.span, Tokens)
-        ids = piece.span.ids
-        state = self._step(ids[0], piece.position) if piece.position else self._prefill(ids)
-        return [self._logits(state)[None] if piece.outputs else np.empty((0, self.vocabulary.size), np.float32)]
+    def decode(self, entries: Sequence[BatchEntry], threads: int) -> list[Floats]:
+        (entry,) = entries
+        assert isinstance(entry.span, Tokens)
+        ids = entry.span.ids
+        state = self._step(ids[0], entry.position) if entry.position else self._prefill(ids)
+        return [self._logits(state)[None] if entry.outputs else np.empty((0, self.vocabulary.size), np.float32)]
 
     def cut(self, slot: int, position: int) -> None:
         """The next step's mask hides whatever lies past its position."""
 
     def copy(self, source: int, target: int, position: int) -> None:
         raise NotImplementedError("there is one slot")
-
-    def rest(self) -> None:
-        pass
 
     def sampler(self, sampling: Sampling, history: Sequence[int]) -> NumpySampler:
         return NumpySampler(sampling.over(DEFAULT_SAMPLING), history)

@@ -12,7 +12,7 @@ from engines.worker.generation.drafting import NgramDrafter
 from engines.worker.generation.output.meter import Meter
 from engines.worker.generation.output.schema import SchemaMask
 from engines.worker.generation.output.text_stream import TextStream
-from engines.worker.generation.scheduler import Sequence
+from engines.worker.generation.sequence import Sequence
 from engines.worker.logits import likeliest, log_softmax
 
 
@@ -24,17 +24,15 @@ class Completion(Task):
         self._sampling = sampling = request.sampling
         self._vocabulary = decoder.vocabulary
         self._meter = meter
-        self._keys = sequence.prompt.keys
-        self._prompt_tokens = len(self._keys)
-        self._limit = min(sampling.max_tokens or limit, limit, decoder.capacity.context - self._prompt_tokens)
+        self._limit = min(sampling.max_tokens or limit, limit, decoder.capacity.context - sequence.prompt_length)
         self._text = text
-        self._drafter = NgramDrafter(self._keys)
+        self._drafter = NgramDrafter()
         self._guessed = 0
         self._schema = None if sampling.json_schema is None else SchemaMask(sampling.json_schema, self._vocabulary)
-        self._sampler = decoder.sampler(sampling, [key for key in self._keys if key >= 0])
+        self._sampler = decoder.sampler(sampling, [key for key in sequence.cells.keys if key >= 0])
 
-    def guess(self, cost: float) -> tuple[int, ...]:
-        return self._drafter.draft(cost, self._limit - self._meter.tokens - 1)
+    def draft(self, cost: float) -> tuple[int, ...]:
+        return self._drafter.draft(self.sequence.cells.keys, cost, self._limit - self._meter.tokens - 1)
 
     def consume(self, outputs: Floats) -> None:
         """Row 0 follows the prompt. Each further row follows a guess, and counts only if that was right."""
@@ -52,8 +50,8 @@ class Completion(Task):
             raise BadInput("The model's output overflowed. Injected rows may be far too large.")
         logprobs = None if self._sampling.logprobs is None else log_softmax(logits)
         token = self._sample(logits)
-        self._keys.append(token)
-        self._drafter.observe()
+        self.sequence.append_token(token)
+        self._drafter.observe(self.sequence.cells.keys)
         self._meter.tick()
 
         ended = self._vocabulary.ends_text(token)
@@ -66,7 +64,7 @@ class Completion(Task):
             self.events.append(Delta(text, choices))
         if self.done:
             cut_short = not (ended or self._text.stopped)
-            counts = self._prompt_tokens, self.sequence.cached or 0, self._guessed
+            counts = self.sequence.prompt_length, self.sequence.cached or 0, self._guessed
             self.events.append(self._meter.finished("length" if cut_short else "stop", *counts))
         return token
 
@@ -85,19 +83,3 @@ class Completion(Task):
             return Candidate(token, self._vocabulary.piece(token, special=True), float(logprobs[token]))
 
         return SampledToken(candidate(token), tuple(map(candidate, likeliest(logprobs, self._sampling.logprobs or 0))))
-
-
-class Pooling(Task):
-    """The mean of a text's final hidden states."""
-
-    def __init__(self, sequence: Sequence) -> None:
-        super().__init__(sequence)
-        self._chunks: list[Floats] = []
-
-    def consume(self, outputs: Floats) -> None:
-        self._chunks.append(outputs.sum(axis=0))
-        self.done = len(outputs) == self.sequence.pending
-
-    def vector(self) -> Floats:
-        total: Floats = np.sum(self._chunks, axis=0)
-        return total / np.float32(np.linalg.norm(total) or 1)

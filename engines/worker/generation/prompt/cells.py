@@ -1,29 +1,34 @@
-"""A sequence of spans, addressed by cell."""
+"""Spans, addressed by cell."""
 
 import hashlib
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from engines.types.messages import Rows, Span, Tokens
 
 
-class Prompt:
-    """One key for each cell: a token's id, or a negative hash of a row's bytes. It grows as tokens are chosen."""
+class Cells:
+    """A cell is the place of one token or one row. Its key is the token's id, or a negative hash of the row."""
 
     def __init__(self, spans: Iterable[Span]) -> None:
-        self.keys: list[int] = []
+        self._keys: list[int] = []
         self._rows: list[Rows] = []
         self._starts: list[int] = []  # the first cell of each of `_rows`
         for span in spans:
-            if isinstance(span, Tokens):
-                self.keys += span.ids
-            else:
+            if not isinstance(span, Tokens):
                 self._rows.append(span)
-                self._starts.append(len(self.keys))
-                self.keys += _row_keys(span)
+                self._starts.append(len(self._keys))
+            self._keys += keys_of(span)
 
     def __len__(self) -> int:
-        return len(self.keys)
+        return len(self._keys)
+
+    @property
+    def keys(self) -> Sequence[int]:
+        return self._keys
+
+    def append(self, token: int) -> None:
+        self._keys.append(token)
 
     def position(self, cell: int) -> int:
         """The rotary position of a cell. Under M-RoPE an image takes fewer positions than cells."""
@@ -39,19 +44,23 @@ class Prompt:
     def span(self, start: int, limit: int) -> Span:
         """Up to `limit` cells of one kind from `start`. Rows that must stay whole ignore the limit."""
         index = bisect_right(self._starts, start)
-        if self.keys[start] >= 0:
+        if self._keys[start] >= 0:
             next_rows = self._starts[index] if index < len(self._starts) else len(self)
-            return Tokens(tuple(self.keys[start : min(start + limit, next_rows)]))
-        rows, offset = self._rows[index - 1], start - self._starts[index - 1]
+            return Tokens(tuple(self._keys[start : min(start + limit, next_rows)]))
+        rows = self._rows[index - 1]
+        offset = start - self._starts[index - 1]
         return rows if rows.whole else Rows(rows.values[offset : offset + limit])
 
 
-def _row_keys(rows: Rows) -> list[int]:
-    if not rows.whole:
-        return [_key(row.tobytes()) for row in rows.values]
+def keys_of(span: Span) -> list[int]:
+    if isinstance(span, Tokens):
+        return list(span.ids)
+    if not span.whole:
+        return [_key(row.tobytes()) for row in span.values]
     # Each of these rows depends on all the others, so two such spans match entirely or not at all.
-    layout = b"" if rows.positions is None else rows.positions.tobytes()
-    return [_key(b"whole" + layout + rows.values.tobytes())] * len(rows)
+    layout = b"" if span.positions is None else span.positions.tobytes()
+    header = f"whole {span.causal} {span.advance}".encode()
+    return [_key(header + layout + span.values.tobytes())] * len(span)
 
 
 def _key(data: bytes) -> int:

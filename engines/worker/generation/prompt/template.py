@@ -34,6 +34,7 @@ class _Generation(Extension):
 
 class ChatTemplate:
     def __init__(self, source: str, bos: str = "", eos: str = "") -> None:
+        self.is_own = bool(source)
         self.stops = () if source else (PLAIN_STOP,)
         environment = ImmutableSandboxedEnvironment(
             trim_blocks=True, lstrip_blocks=True, extensions=[loopcontrols, _Generation]

@@ -1,4 +1,4 @@
-"""Pictures to rows: each distinct tile is encoded once, and one tile is one turn."""
+"""Pictures to rows: each distinct tile is encoded once, and a job pauses between tiles."""
 
 import hashlib
 from collections.abc import Callable, Generator, Sequence
@@ -20,7 +20,7 @@ class Tile:
 
     key: bytes  # equal for tiles that would give equal rows
     rows: int
-    encode: Callable[[], Rows]
+    encode: Callable[[int], Rows]  # on this many threads
 
     def __len__(self) -> int:
         return self.rows
@@ -34,6 +34,8 @@ def pixel_key(pixels: NDArray[np.uint8]) -> bytes:
 
 
 class TileEncoder:
+    """Turns the pictures of a prompt into rows, through a cache of encoded tiles."""
+
     def __init__(self, lay_out: Callable[[Picture], Layout], cache_bytes: int) -> None:
         self._lay_out = lay_out
         self._layouts: WeakKeyDictionary[Picture, Layout] = WeakKeyDictionary()
@@ -42,9 +44,11 @@ class TileEncoder:
     def size(self, picture: Picture) -> int:
         return sum(map(len, self._layout(picture)))
 
-    def expand(self, laid: Sequence[PromptPart]) -> Generator[object, None, tuple[list[Span], int]]:
+    def expand(
+        self, parts: Sequence[PromptPart], threads: Callable[[], int]
+    ) -> Generator[object, None, tuple[list[Span], int]]:
         """The spans, with pictures replaced, and the number of tiles that were not in the cache."""
-        items = [item for part in laid for item in (self._layout(part) if isinstance(part, Picture) else [part])]
+        items = [item for part in parts for item in (self._layout(part) if isinstance(part, Picture) else [part])]
         tiles = {item.key: item for item in items if isinstance(item, Tile)}
         rows = {key: self._cache[key] for key in tiles if key in self._cache}
         missing = [tile for key, tile in tiles.items() if key not in rows]
@@ -52,11 +56,11 @@ class TileEncoder:
         for number, tile in enumerate(missing):
             yield Progress(f"Looking at tile {number + 1} of {len(missing)}", number / len(missing))
             yield None
-            # Another job, such as the one begun at upload, may have got there during its turn.
+            # Another job, such as the one begun at upload, may have got there during the pause.
             if tile.key in self._cache:
                 rows[tile.key] = self._cache[tile.key]
                 continue
-            rows[tile.key] = tile.encode()
+            rows[tile.key] = tile.encode(threads())
             encoded += 1
             if rows[tile.key].values.nbytes <= self._cache.maxsize:
                 self._cache[tile.key] = rows[tile.key]
