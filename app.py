@@ -10,9 +10,6 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-if __package__:  # installed as `quartet.app`; the code imports its packages by their plain names
-    sys.path.insert(0, str(Path(__file__).resolve().parent))
-
 from engines import ROLES, Quartet, QuartetError, Settings, examine, load_settings
 
 COMMANDS = "serve (the default), fetch the models for offline use, check the installation, or deploy a Space"
@@ -30,7 +27,13 @@ def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("space", nargs="?", metavar="OWNER/NAME", help="the Space that `deploy` publishes")
     add("--dry-run", metavar="DIR", type=Path, help="have `deploy` write its files here and publish nothing")
     for role, traits in ROLES.items():
-        add(f"--{role}", metavar="MODEL", action="append" if traits.several else "store", help=traits.summary)
+        if traits.takes_model:
+            add(f"--{role}", metavar="MODEL", action="append" if traits.several else "store", help=traits.summary)
+    add("--title", help="the page's heading")
+    add("--description", metavar="MARKDOWN", help="the text under the heading")
+    add("--tabs", metavar="TAB,...", help="which of chat, speech, vision and lab to show, in order")
+    add("--accent", metavar="COLOUR", help="the page's colour, by its CSS name or as #rrggbb")
+    add("--logo", metavar="FILE", help="a picture beside the heading")
     add("--host", help="the address to listen on (127.0.0.1)")
     add("--port", help="the port to listen on (7860, or the next free one)")
     add("--share", action=argparse.BooleanOptionalAction, help="also serve on a public link")

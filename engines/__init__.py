@@ -4,7 +4,8 @@ from engines.captions import Captions
 from engines.chat import Chat, Reply
 from engines.config import CONFIG_VERSION, DEFAULT_CONFIG, load_settings
 from engines.doctor import examine
-from engines.lab.engine import SWEEP_STEPS, Lab
+from engines.lab.engine import Lab
+from engines.lab.experiment import SWEEP_STEPS
 from engines.lab.findings import Answers, Experiment, FilledSlot, NextTokens, SweepPoint
 from engines.lab.slots import parse_definitions
 from engines.media.arrays import save_rows
@@ -19,6 +20,7 @@ from engines.supervisor.pool import ModelPool
 from engines.supervisor.process import ROOT
 from engines.supervisor.stream import Stream
 from engines.types.capabilities import Capability
+from engines.types.documents import Document, Page, Passage, Sources, TextBox
 from engines.types.errors import BadInput, Busy, ContextOverflow, QuartetError, TooLarge, Unavailable, UnknownModel
 from engines.types.events import (
     Candidate,
@@ -35,11 +37,16 @@ from engines.types.languages import LANGUAGES
 from engines.types.limits import MEGABYTE, Limits
 from engines.types.messages import Detail, Message, MessageRole, Part, Picture, Rows, Tokens
 from engines.types.model import ModelInfo, Status, WorkerSpec
+from engines.types.page import Examples, LabExample, SpeechExample, Tab, VisionExample
 from engines.types.roles import ROLES, Role
 from engines.types.sampling import DEFAULT_SAMPLING, SAMPLING_RANGES, Sampling
 from engines.types.settings import ModelSettings, Settings
 from engines.types.transcription import (
+    MAX_SPEAKERS,
+    AudioTrack,
+    Diarized,
     Language,
+    Notice,
     Segment,
     SpeechEvent,
     SpeechOptions,
@@ -54,12 +61,14 @@ __all__ = [
     "DEFAULT_CONFIG",
     "DEFAULT_SAMPLING",
     "LANGUAGES",
+    "MAX_SPEAKERS",
     "MEGABYTE",
     "ROLES",
     "ROOT",
     "SAMPLING_RANGES",
     "SWEEP_STEPS",
     "Answers",
+    "AudioTrack",
     "BadInput",
     "Busy",
     "Candidate",
@@ -69,13 +78,17 @@ __all__ = [
     "ContextOverflow",
     "Delta",
     "Detail",
+    "Diarized",
+    "Document",
     "Embedding",
+    "Examples",
     "Experiment",
     "FilledSlot",
     "Finished",
     "HubName",
     "InputRows",
     "Lab",
+    "LabExample",
     "Language",
     "Limits",
     "Message",
@@ -86,7 +99,10 @@ __all__ = [
     "ModelPool",
     "ModelSettings",
     "NextTokens",
+    "Notice",
+    "Page",
     "Part",
+    "Passage",
     "Picture",
     "Progress",
     "Quartet",
@@ -98,13 +114,17 @@ __all__ = [
     "Sampling",
     "Segment",
     "Settings",
+    "Sources",
     "Speech",
     "SpeechEvent",
+    "SpeechExample",
     "SpeechOptions",
     "Started",
     "Status",
     "Stream",
     "SweepPoint",
+    "Tab",
+    "TextBox",
     "TextEvent",
     "Tokens",
     "TooLarge",
@@ -113,6 +133,7 @@ __all__ = [
     "Unavailable",
     "UnknownModel",
     "Vision",
+    "VisionExample",
     "Word",
     "WorkerSpec",
     "compression_ratio",

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from json import dumps
+from typing import Literal
 
 from engines.supervisor.model import Model
 from engines.supervisor.pool import ModelPool
@@ -85,12 +86,18 @@ class Chat:
         return self._generate(Generate((message,), sampling or Sampling(), raw=True), model, visitor)
 
     def embed(
-        self, inputs: Sequence[str | Tokens], *, model: str | None = None, visitor: str = ""
+        self,
+        inputs: Sequence[str | Tokens],
+        *,
+        model: str | None = None,
+        visitor: str = "",
+        purpose: Literal["query", "document"] | None = None,
     ) -> Stream[Progress | Embedding]:
-        """One pooled output vector for each input."""
+        """One vector for each input. `model="embedding"` gives the encoder's, which are the ones to search with."""
         self._limits.check("embedding_inputs", len(inputs), "There are {} inputs")
         check_parts(inputs, self._limits)
-        return self.model(model).submit(Embed(tuple(inputs)), visitor)
+        request = Embed(tuple(inputs), purpose)
+        return self._pool.route(model, request.needs(), "embedding").submit(request, visitor)
 
     def _generate(self, request: Generate, model: str | None, visitor: str) -> Stream[TextEvent]:
         check_parts(request.parts, self._limits)
@@ -98,7 +105,7 @@ class Chat:
         self._limits.check("output_tokens", sampling.max_tokens or 0, "max_tokens is {}")
         grammar = sampling.grammar or dumps(sampling.json_schema)
         self._limits.check("grammar_chars", len(grammar), "The grammar or schema has {} characters")
-        return self.model(model).submit(request, visitor)
+        return self._pool.route(model, request.needs()).submit(request, visitor)
 
 
 def check_parts(parts: Sequence[Part], limits: Limits) -> None:

@@ -10,13 +10,15 @@ from typing import Any
 from engines.media.text import decode_text
 from engines.types.errors import BadInput
 from engines.types.limits import Limits
+from engines.types.page import Examples, LabExample, SpeechExample, VisionExample
 from engines.types.sampling import Sampling
 from engines.types.settings import ModelSettings, Settings
 
 CONFIG_VERSION = 1
 DEFAULT_CONFIG = Path(__file__).resolve().parents[1] / "quartet.toml"  # beside app.py
 GRADIO_VARIABLES = {"host": "GRADIO_SERVER_NAME", "port": "GRADIO_SERVER_PORT", "share": "GRADIO_SHARE"}
-TABLES = ("limits", "models")
+TABLES = ("limits", "models", "examples")
+EXAMPLE_KINDS = {"speech": SpeechExample, "vision": VisionExample, "lab": LabExample}
 
 
 def load_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> Settings:
@@ -41,7 +43,30 @@ def read_config(path: Path) -> dict[str, Any]:
     version = values.pop("version", CONFIG_VERSION)
     if version != CONFIG_VERSION:
         raise BadInput(f"The config file has version {version!r}; this Quartet reads version {CONFIG_VERSION}.")
-    return _known(values, Settings, "the config file")
+    values = _known(values, Settings, "the config file")
+    # So that a folder with a config file and its pictures works from anywhere.
+    if isinstance(values.get("logo"), str):
+        values["logo"] = _beside(path, values["logo"])
+    if "examples" in values:
+        values["examples"] = _examples(values["examples"], path)
+    return values
+
+
+def _beside(config: Path, file: str) -> Path:
+    return config.absolute().parent / Path(file).expanduser()
+
+
+def _examples(table: object, config: Path) -> dict[str, Any]:
+    """An example of a file may be that file's name alone."""
+    by_tab = _known(table, Examples, "[examples]")
+    for tab, kind in EXAMPLE_KINDS.items():
+        if isinstance(by_tab.get(tab), list):
+            tables = ({"file": entry} if isinstance(entry, str) else entry for entry in by_tab[tab])
+            by_tab[tab] = [_known(entry, kind, f"an example of {tab}") for entry in tables]
+            for example in by_tab[tab]:
+                if isinstance(example.get("file"), str):
+                    example["file"] = _beside(config, example["file"])
+    return by_tab
 
 
 def _from_environment(environment: Mapping[str, str]) -> dict[str, Any]:

@@ -31,7 +31,7 @@ class Quartet:
             log.warning("There are settings for %s, but no configured model has that name.", display_name(name))
         self.chat = Chat(self.pool)
         self.vision = Vision(self.pool, self.chat)
-        self.inject = Lab(self.chat, settings.limits)
+        self.inject = Lab(self.pool)
         self.speech = Speech(self.pool)
 
     @property
@@ -46,8 +46,8 @@ class Quartet:
                 model.start(load=rank == 0)
 
     def wait(self, timeout: float | None = None) -> None:
-        """Return when every model is ready, or raise Unavailable with the reason why one is not."""
-        for model in self.pool.models:
+        """Return when every model that loads at start is ready, or raise Unavailable with the reason why one is not."""
+        for model in self.pool.essential:
             model.wait(timeout)
 
     def close(self) -> None:

@@ -6,6 +6,7 @@ from hypothesis import settings
 from playwright.sync_api import expect, sync_playwright
 
 from engines import Quartet, Settings
+from engines.types.catalogue import DEFAULT_CHAT, DEFAULT_EMBEDDING
 from tests.support import CHAT, EXAMPLES, SPEECH, VISION
 from tests.support.server import serving
 
@@ -17,7 +18,7 @@ expect.set_options(timeout=90_000)
 @pytest.fixture(scope="session")
 def quartet():
     """The Python API. Each model loads when it is first used."""
-    engines = Quartet(Settings(chat=(CHAT,), vision=VISION, speech=SPEECH))
+    engines = Quartet(Settings(chat=(CHAT,), vision=VISION, speech=SPEECH, speakers=None))
     yield engines
     engines.close()
 
@@ -25,6 +26,13 @@ def quartet():
 @pytest.fixture(scope="session")
 def server():
     with serving(chat=CHAT, vision=VISION, speech=SPEECH) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def granite():
+    """The default chat and embedding models, for what the smallest ones are too weak to do."""
+    with serving("--embedding", DEFAULT_EMBEDDING, chat=DEFAULT_CHAT) as running:
         yield running
 
 

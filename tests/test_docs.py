@@ -20,7 +20,8 @@ PAGES = {path.name: path.read_text() for path in (ROOT / "README.md", *(ROOT / "
 
 def blocks(language):
     pattern = re.compile(rf"```{language}\n(.*?)```", re.DOTALL)
-    return [pytest.param(code, id=name) for name, text in sorted(PAGES.items()) for code in pattern.findall(text)]
+    pages = [page for page in sorted(PAGES.items()) if page[0] != "library.md"]  # that one runs against the wheel
+    return [pytest.param(code, id=name) for name, text in pages for code in pattern.findall(text)]
 
 
 @pytest.mark.parametrize("code", blocks("python"))

@@ -10,7 +10,7 @@ from engines import ROLES, Model, Quartet
 
 async def health(quartet: Quartet, request: Request) -> Response:
     models = quartet.pool.models
-    ready = all(model.status.state in ("ready", "standby") for model in models)
+    ready = all(model.status.state in ("ready", "standby") for model in quartet.pool.essential)
     states = [{"id": model.name, "role": model.spec.role, **vars(model.status)} for model in models]
     return JSONResponse({"ready": ready, "models": states}, 200 if ready else 503)
 

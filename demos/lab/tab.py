@@ -37,7 +37,7 @@ class _Tab:
     def __init__(self, quartet: Quartet) -> None:
         self.quartet, self.runs = quartet, Runs()
         self.picker = gr.Dropdown(model_choices(self._models()), label="Model", render=False, filterable=False)
-        model_status(quartet.chat.model, self.picker)
+        model_status(quartet.inject.model, self.picker)
         gr.Markdown(guide.INTRODUCTION)
         with gr.Row(elem_classes="example-row"):
             usable = {label: each for label, each in guide.EXAMPLES.items() if quartet.pool.of(each[0])}
@@ -183,8 +183,9 @@ class _Tab:
         return {self.progress: gr.update(value=progress_html(label, fraction), visible=True)}
 
     def _models(self) -> list[Model]:
-        """Those that may take rows. If none does, all stay, so that a run says why it cannot work."""
-        models = self.quartet.pool.of("chat", "vision")
+        """Those that may take rows, the lab's own first. If none does, all stay, so that a run says why."""
+        own = self.quartet.inject.model()
+        models = sorted(self.quartet.pool.of("chat", "vision"), key=lambda model: model is not own)
         return [
             model for model in models if not model.info or Capability.PROMPT_EMBEDS in model.info.features
         ] or models

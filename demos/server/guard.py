@@ -23,7 +23,7 @@ from engines import MEGABYTE, BadInput, Busy, QuartetError, Settings, parse_json
 
 NEEDS_KEY = re.compile(r"/(v1/|metrics)")
 UPLOADS = re.compile(r"/(gradio_api/upload|v1/audio/.*)")
-GRADIO_JSON = re.compile(r"/gradio_api/(queue/join|cancel|reset/?|(run|api|call|stream)/.+)")
+GRADIO_JSON = re.compile(r"/gradio_api/(queue/join|cancel|reset/?|component_server/?|(run|api|call|stream)/.+)")
 # Gradio's routes that fetch or redirect to URLs, or that share or inspect sessions. Quartet uses none of them.
 UNUSED = re.compile(r"(/gradio_api)*/(proxy=|file[=/]\w+:/|deep_link|runs|run-history|monitoring|profiling|dev/|vibe-)")
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from starlette.requests import Request
 
+from demos.web.visitors import is_identified
 from engines import Settings
 
 
@@ -41,7 +42,9 @@ def is_owner(settings: Settings, request: Request | None) -> bool:
     A proxy or a tunnel in front of the loopback port shows in the forwarding headers, and a foreign page that
     has pointed its own name at 127.0.0.1 shows in Host.
     """
-    if request is None or request.client is None or settings.share or on_space() or settings.trusted_proxies:
+    if request is None or request.client is None or not is_identified(request):
+        return False
+    if settings.share or on_space() or settings.trusted_proxies:
         return False
     forwarded = any(name in request.headers for name in ("forwarded", "x-forwarded-for", "x-real-ip"))
     return not forwarded and all(map(_is_loopback, (settings.host, request.client.host, request.url.hostname or "")))

@@ -12,7 +12,9 @@ T = TypeVar("T")
 
 async def follow(stream: Stream[T], pause: float = 0.0, longest: float = 0.0) -> AsyncGenerator[list[T], None]:
     """Events in batches, with a `pause` that grows to `longest` seconds. A reader who goes away cancels the job."""
-    loop, arrived, ended = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    arrived = asyncio.Event()
+    ended = asyncio.Event()
     resting = False
 
     def wake() -> None:
@@ -30,7 +32,8 @@ async def follow(stream: Stream[T], pause: float = 0.0, longest: float = 0.0) ->
                 resting = True
                 with suppress(TimeoutError):
                     await asyncio.wait_for(ended.wait(), 0 if stream.ended else pause)
-                resting, pause = False, min(longest, pause * 1.25)
+                resting = False
+                pause = min(longest, pause * 1.25)
             else:
                 await arrived.wait()
                 arrived.clear()

@@ -13,7 +13,8 @@ VARIABLE = "GRADIO_TEMP_DIR"
 
 
 def upload_folder() -> Path:
-    return Path(os.environ[VARIABLE])
+    """Gradio's own default serves where the tabs run inside somebody else's page."""
+    return Path(os.environ.get(VARIABLE) or Path(tempfile.gettempdir(), "gradio"))
 
 
 def save_download(name: str, data: bytes) -> Path:
@@ -51,4 +52,5 @@ def remove_older(folder: Path, moment: float) -> None:
     for path in sorted(folder.rglob("*"), reverse=True):  # a folder's files come before it
         with suppress(OSError):  # gone already, or a folder that is still in use
             if path.stat().st_mtime < moment:
-                path.rmdir() if path.is_dir() else path.unlink()
+                remove = path.rmdir if path.is_dir() else path.unlink
+                remove()

@@ -10,9 +10,18 @@ def identify(scope: Scope, trusted_proxies: int) -> None:
     """Each proxy appends the address it saw to X-Forwarded-For. Anything before those is the client's own claim."""
     request = Request(scope)
     hops = [hop.strip() for line in request.headers.getlist("x-forwarded-for") for hop in line.split(",")]
-    peer = request.client.host if request.client else "unknown"
-    scope[KEY] = (hops[-trusted_proxies:][0] if hops and trusted_proxies else "") or peer
+    believed = hops[-trusted_proxies:] if trusted_proxies else []
+    scope[KEY] = next(iter(believed), "") or _peer(request)
 
 
 def visitor_of(request: Request | None) -> str:
-    return str(request.scope.get(KEY, "unknown")) if request else ""
+    return str(request.scope.get(KEY) or _peer(request)) if request else ""
+
+
+def is_identified(request: Request) -> bool:
+    """False inside somebody else's page, where no guard has seen the request."""
+    return KEY in request.scope
+
+
+def _peer(request: Request) -> str:
+    return request.client.host if request.client else "unknown"

@@ -10,7 +10,8 @@ import numpy as np
 from engines.types.errors import BadInput
 from engines.types.messages import Floats
 
-MAX_CHARS, MAX_NODES = 20_000, 400
+MAX_CHARS = 20_000
+MAX_NODES = 400
 WEIGHT = "w"
 _TYPOGRAPHY = str.maketrans({"“": '"', "”": '"', "„": '"', "−": "-", "×": "*", "\xa0": " "})
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
@@ -41,6 +42,8 @@ class Sources(Protocol):
 
 
 class Formula:
+    """A parsed expression that gives rows."""
+
     def __init__(self, source: str) -> None:
         if len(source) > MAX_CHARS:
             raise BadInput(f"A formula has {len(source):,} characters; the limit is {MAX_CHARS:,}.")
@@ -73,7 +76,8 @@ def _parse(source: str) -> ast.expr | None:
 
 class _Evaluation:
     def __init__(self, sources: Sources, weight: float) -> None:
-        self._sources, self._weight = sources, weight
+        self._sources = sources
+        self._weight = weight
 
     def of(self, node: ast.expr) -> Value:
         match node:

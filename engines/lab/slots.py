@@ -14,25 +14,27 @@ _DEFINITION = re.compile(rf"\{{?({_NAME})\}}?\s*[=:](.*)")
 
 @dataclass(frozen=True)
 class Placeholder:
+    """One use of a slot in a prompt."""
+
     name: str
     spaced: bool  # a space stood before it; tokenizers keep that space in the word that follows
 
 
 def split_prompt(prompt: str) -> list[str | Placeholder]:
     """`{name}` is a slot, a doubled brace is one brace, and any other brace is itself."""
-    pieces: list[str | Placeholder] = []
+    parts: list[str | Placeholder] = []
     end = 0
     for mark in _MARK.finditer(prompt):
-        pieces.append(prompt[end : mark.start()])
-        pieces.append(mark["brace"][0] if mark["brace"] else Placeholder(mark["name"], bool(mark["space"])))
+        parts.append(prompt[end : mark.start()])
+        parts.append(mark["brace"][0] if mark["brace"] else Placeholder(mark["name"], bool(mark["space"])))
         end = mark.end()
-    return [piece for piece in [*pieces, prompt[end:]] if piece]
+    return [part for part in [*parts, prompt[end:]] if part]
 
 
-def fill(pieces: list[str | Placeholder], rows: Mapping[str, Rows]) -> tuple[Part, ...]:
-    """Slots that have no rows are left out."""
-    kept = (piece for piece in pieces if isinstance(piece, str) or piece.name in rows)
-    return tuple(piece if isinstance(piece, str) else rows[piece.name] for piece in kept)
+def fill(template: list[str | Placeholder], rows: Mapping[Placeholder, Rows]) -> tuple[Part, ...]:
+    """Placeholders that have no rows are left out."""
+    kept = (part for part in template if isinstance(part, str) or part in rows)
+    return tuple(part if isinstance(part, str) else rows[part] for part in kept)
 
 
 def parse_definitions(text: str) -> dict[str, str]:

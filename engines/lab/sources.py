@@ -23,6 +23,8 @@ from engines.types.requests import InputEmbeddings, NearestTokens
 
 
 class ModelSources:
+    """Makes the rows of a formula's terms, each only once."""
+
     def __init__(self, jobs: JobGroup, files: Mapping[str, bytes | Path], limits: Limits) -> None:
         self.space = ""  # put before text, for a slot that follows a space
         self.warnings: list[str] = []
@@ -31,6 +33,14 @@ class ModelSources:
         self._limits = limits
         self._files = {_plain(name): file for name, file in files.items()}
         self._known: dict[str, Floats] = {}  # a sweep asks for the same rows at every step
+        # By name: what makes the rows, and the type of its arguments.
+        self._functions: dict[str, tuple[Callable[..., Floats], type]] = {
+            "tokens": (self._tokens, int),
+            "noise": (self._noise, int),
+            "image": (self._image, str),
+            "file": (self._file, str),
+            "project": (self._project, str),
+        }
 
     @cached_property
     def scale(self) -> TableScale:
@@ -47,8 +57,7 @@ class ModelSources:
         return self._once(repr(text), lambda: self._input_rows(text))
 
     def call(self, function: str, arguments: list[object], keywords: dict[str, object]) -> Floats:
-        method = getattr(self, f"_{function}")
-        kind = int if function in ("tokens", "noise") else str
+        method, kind = self._functions[function]
         if not _accepts(method, kind, arguments, keywords):
             raise BadInput(f"Write {USAGE[function]}.")
         return self._once(repr((function, arguments, keywords)), lambda: method(*arguments, **keywords))

@@ -1,18 +1,30 @@
 """The models of one server, and what they share: cores, memory and each visitor's allowance."""
 
 import threading
+from collections.abc import Set
 
+from engines.models.names import HubName, parse_hub_name, parse_name
 from engines.supervisor.model import Model
 from engines.supervisor.process import worker_environment
-from engines.types.errors import Busy, UnknownModel
+from engines.types.capabilities import Capability
+from engines.types.catalogue import DEFAULT_CHATS, LAB_MODEL
+from engines.types.errors import BadInput, Busy, QuartetError, UnknownModel
 from engines.types.limits import MEGABYTE
 from engines.types.model import WorkerSpec
 from engines.types.roles import ROLES, Role
-from engines.types.settings import Settings
+from engines.types.settings import ModelSettings, Settings
 from native.cpu import usable_memory
 
 # Bytes that a worker is taken to need beyond its weights, until it has been measured.
 WORKER_OVERHEAD = 500 * MEGABYTE
+
+IDS_AND_VECTORS = {
+    Capability.TOKEN_IDS,
+    Capability.LOGIT_BIAS,
+    Capability.PROMPT_EMBEDS,
+    Capability.EMBEDDINGS,
+    Capability.INPUT_EMBEDDINGS,
+}
 
 
 class ModelPool:
@@ -22,6 +34,29 @@ class ModelPool:
         self.settings = settings
         self.lock = threading.Condition()
         self.models: list[Model] = []  # replaced and never changed, so it can be read without the lock
+        # It shares the cores and the allowances, but it is not a model that anyone chooses, so it is not listed.
+        options = ModelSettings(kernels=False)
+        spec = WorkerSpec("documents", "documents", options, settings.limits, settings.cache_dir, settings.threads)
+        self.reader = Model(spec, self, worker_environment(settings))
+
+    @property
+    def essential(self) -> list[Model]:
+        """The models without which the server is not healthy: those of its settings that are fetched at start."""
+        return [model for model in self.models if self._is_configured(model) and not ROLES[model.spec.role].on_demand]
+
+    def add_from_hub(self, name: str) -> Model:
+        """Load a chat model that a person has typed, and wait for it. One that fails is not kept."""
+        parse_hub_name(name)
+        if not isinstance(parse_name(name), HubName):
+            raise BadInput("That name is also a local path. Give it with --chat instead.")
+        model = self.add(name, "chat")
+        try:
+            model.describe()
+        except QuartetError:
+            if not self._is_configured(model):
+                self.remove(model)
+            raise
+        return model
 
     def add(self, name: str, role: Role) -> Model:
         """Register a model, or return the one already registered. Nothing is loaded yet."""
@@ -57,14 +92,25 @@ class ModelPool:
         names = ", ".join(model.name for model in candidates)
         raise UnknownModel(f"No model named {str(name)[:100]!r} can serve this request. Choose from: {names}.")
 
+    def route(self, name: str | None, needs: Set[Capability], *other_roles: Role) -> Model:
+        """The language model, or one of `other_roles`, for a request with these needs.
+
+        Token ids and vectors mean something to one model only. With the default models, a request that carries
+        or asks for them, and names no model, goes to the one that they were always of.
+        """
+        unnamed = not name or name == "chat"
+        if unnamed and needs & IDS_AND_VECTORS and self.settings.chat == DEFAULT_CHATS:
+            name = LAB_MODEL
+        return self.find(name, "chat", "vision", *other_roles)
+
     def close(self) -> None:
-        for model in self.models:
+        for model in self._workers():
             model.close()
 
     def admit(self, visitor: str) -> None:
         """The empty name is the operator's own program, which has no allowance to exceed."""
         limit = self.settings.limits.requests_per_visitor
-        if visitor and sum(model.visitors.count(visitor) for model in self.models) >= limit:
+        if visitor and sum(model.visitors.count(visitor) for model in self._workers()) >= limit:
             raise Busy(f"You have too many requests in flight; the limit (requests_per_visitor) is {limit}.")
 
     def share_cores(self) -> None:
@@ -73,7 +119,7 @@ class ModelPool:
         ggml's threads meet at a barrier after every operation. With more threads than cores, each barrier
         waits for the operating system's next time slice, and all engines slow down many times over.
         """
-        busy = [model for model in self.models if model.visitors and (not model.info or model.info.uses_cores)]
+        busy = [model for model in self._workers() if model.visitors and (not model.info or model.info.uses_cores)]
         for rank, model in enumerate(busy):
             share, spare = divmod(self.settings.threads, len(busy))
             if rank < spare:
@@ -94,6 +140,12 @@ class ModelPool:
                 other.unload()
         if excess > 0 and any(other.visitors for other in loaded):
             raise Busy(f"{model.name} does not fit the memory budget beside the models in use. Try again soon.")
+
+    def _is_configured(self, model: Model) -> bool:
+        return model.spec.name in self.settings.names_of(model.spec.role)
+
+    def _workers(self) -> list[Model]:
+        return [*self.models, self.reader]
 
 
 def _footprint(model: Model) -> int:

@@ -4,16 +4,16 @@ import logging
 import os
 import queue
 import subprocess
-import sys
 import threading
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import IO
 
 import psutil
 
+from engines.installation import ROOT as ROOT
+from engines.installation import module_command, python_path
 from engines.models.names import display_name
 from engines.protocol import wire
 from engines.supervisor.recovery import Exit
@@ -22,7 +22,6 @@ from engines.types.settings import Settings
 
 log = logging.getLogger("quartet.native")
 
-ROOT = Path(__file__).resolve().parents[2]
 ENVIRONMENT = {
     # About 2 ms of spinning at a barrier. More starves other workers; with less, threads sleep between tokens.
     "GOMP_SPINCOUNT": "100000",
@@ -36,9 +35,13 @@ ENVIRONMENT = {
 
 
 def worker_environment(settings: Settings) -> dict[str, str]:
-    paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     own_build = ("LLAMA_CPP_LIB_PATH", "MTMD_CPP_LIB") if settings.llama_lib else ()
-    return {**ENVIRONMENT, **os.environ, **dict.fromkeys(own_build, str(settings.llama_lib)), "PYTHONPATH": paths}
+    return {
+        **ENVIRONMENT,
+        **os.environ,
+        **dict.fromkeys(own_build, str(settings.llama_lib)),
+        "PYTHONPATH": python_path(),
+    }
 
 
 class WorkerProcess:
@@ -46,7 +49,7 @@ class WorkerProcess:
 
     def __init__(self, spec: WorkerSpec, environment: Mapping[str, str]) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "engines.worker.main"],
+            module_command("engines.worker.main"),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

@@ -48,6 +48,8 @@ class Capability(StrEnum):
     TRANSLATE = auto()
     PROMPT = auto()
     BEAM_SIZE = auto()
+    VOICE_DETECTION = auto()
+    TRACK = auto()
 
     # What a transcript holds.
     WORDS = auto()

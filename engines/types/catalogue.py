@@ -1,8 +1,13 @@
 """The default models, and what is known to make them answer well."""
 
-DEFAULT_CHAT = "HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_CHAT = "ibm-granite/granite-4.0-350m"
+# The first release's chat model, so the token ids and vectors that people have stored are this one's.
+LAB_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_CHATS = (DEFAULT_CHAT, LAB_MODEL)
 DEFAULT_VISION = "HuggingFaceTB/SmolVLM-256M-Instruct"
 DEFAULT_SPEECH = "openai/whisper-base"
+DEFAULT_EMBEDDING = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_SPEAKERS = "onnx-community/wespeaker-voxceleb-resnet34-LM"
 
 DEFAULT_QUANT = "Q8_0"
 

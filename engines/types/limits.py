@@ -26,6 +26,12 @@ class Limits:
     queue_depth: int = 64
     requests_per_visitor: int = 32
     file_minutes: int = 120
+    documents: int = 16
+    document_mb: int = 50
+    document_pages: int = 2000
+    document_chars: int = 5_000_000
+    ocr_pages: int = 50
+    document_seconds: int = 300
 
     def check(self, name: str, amount: float, what: str) -> None:
         """Refuse an amount past the limit `name`. `what` describes it, with `{}` for the number."""

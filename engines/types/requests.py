@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from engines.types.capabilities import Capability
 from engines.types.errors import BadInput
@@ -56,6 +56,9 @@ class Embed(Request[Progress | Embedding]):
     """Pool each input to one vector."""
 
     inputs: tuple[str | Tokens, ...]
+    # For an embedding model only:
+    purpose: Literal["query", "document"] | None = None  # chooses its prefix, if it has any
+    truncate: bool = False  # cut an overlong input instead of refusing it
 
     def needs(self) -> set[Capability]:
         return {Capability.EMBEDDINGS}

@@ -1,52 +1,32 @@
 """Everything an operator can set. docs/settings.md is the reference."""
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import Field
 
 from engines.types import catalogue
+from engines.types.errors import BadInput
 from engines.types.limits import Limits
+from engines.types.page import Examples, Tab
 from engines.types.roles import ROLES, Backend, Role
 from engines.types.sampling import Sampling
+from engines.types.setting_values import (
+    Colour,
+    GpuLayers,
+    HomePath,
+    Login,
+    ModelName,
+    ModelNames,
+    Positive,
+    Secret,
+    Tabs,
+)
 from engines.types.validation import validate_fields
 from native.cpu import usable_cores
-
-
-def _optional_text(value: object) -> object:
-    return value or None if isinstance(value, str) else value
-
-
-def _model_name(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    return None if value.strip().lower() in ("", "none") else value.strip()
-
-
-def _model_names(value: object) -> object:
-    """One name stands for a list of one."""
-    names = [value] if isinstance(value, str) else value
-    if not isinstance(names, list | tuple):
-        return value
-    return [name for name in map(_model_name, names) if name is not None]
-
-
-def _login(value: str | None) -> str | None:
-    if value and not re.fullmatch(r"[^:]+:.+", value):
-        raise ValueError("it should be USER:PASSWORD")
-    return value
-
-
-ModelName = Annotated[str | None, BeforeValidator(_model_name)]
-ModelNames = Annotated[tuple[str, ...], BeforeValidator(_model_names)]
-Secret = Annotated[str | None, BeforeValidator(_optional_text)]
-HomePath = Annotated[Path, AfterValidator(Path.expanduser)]
-Positive = Annotated[int, Field(gt=0)]
-GpuLayers = Annotated[int, Field(ge=0)] | Literal["auto"]
 
 # The settings of a model that only some back ends read.
 _LLAMA_ONLY = "rope_scaling rope_scale rope_base yarn_original_context kv_type flash_attention mmap mlock projector"
@@ -110,7 +90,7 @@ def default_cache_dir() -> Path:
 class Settings:
     """One server's models and options. A value of the wrong kind is refused by name."""
 
-    chat: ModelNames = (catalogue.DEFAULT_CHAT,)
+    chat: ModelNames = catalogue.DEFAULT_CHATS
     vision: ModelName = catalogue.DEFAULT_VISION
     speech: ModelName = catalogue.DEFAULT_SPEECH
     host: str = "127.0.0.1"
@@ -119,7 +99,7 @@ class Settings:
     threads: Positive = field(default_factory=usable_cores)
     context: Positive = 4096
     gpu_layers: GpuLayers = "auto"
-    auth: Annotated[Secret, AfterValidator(_login)] = field(default=None, repr=False)
+    auth: Login = field(default=None, repr=False)
     api_key: Secret = field(default=None, repr=False)
     memory_mb: Positive | None = None  # for loaded chat models; None: half of the usable memory
     cache_dir: HomePath = field(default_factory=default_cache_dir)
@@ -128,15 +108,34 @@ class Settings:
     verbose: bool = False
     limits: Limits = field(default_factory=Limits)
     models: Mapping[str, ModelSettings] = field(default_factory=dict)
+    embedding: ModelName = catalogue.DEFAULT_EMBEDDING
+    speakers: ModelName = catalogue.DEFAULT_SPEAKERS
+    title: str = "Quartet"
+    description: str | None = None  # Markdown
+    tabs: Tabs | None = None  # None: every tab that has a model
+    accent: Colour | None = None
+    logo: HomePath | None = None
+    examples: Examples = field(default_factory=Examples)
 
     def __post_init__(self) -> None:
+        # By identity, so that a default model which the owner names is served like any other that they name.
+        unnamed = [role for role in ROLES if getattr(self, role, None) is getattr(Settings, role, ())]
         validate_fields(self)
+        if missing := [tab for tab in self.tabs or () if not self._has_model_for(tab)]:
+            raise BadInput(f"The tab {missing[0]} has no model. Name one, or leave it out of `tabs`.")
+        for role in unnamed:
+            if not set(ROLES[role].tabs) & set(self.shown_tabs):
+                object.__setattr__(self, role, () if ROLES[role].several else None)
+
+    @property
+    def shown_tabs(self) -> tuple[Tab, ...]:
+        return self.tabs or tuple(tab for tab in get_args(Tab) if self._has_model_for(tab))
 
     def names_of(self, role: Role) -> tuple[str, ...]:
         """The models that are configured for a role, its default first."""
-        named = getattr(self, role)
+        named = getattr(self, role) if ROLES[role].takes_model else None
         if ROLES[role].several:
-            return tuple(named)
+            return tuple(named or ())
         return (named,) if named else ()
 
     def for_model(self, name: str) -> ModelSettings:
@@ -148,3 +147,6 @@ class Settings:
             gpu_layers=self.gpu_layers if own.gpu_layers is None else own.gpu_layers,
             kernels=own.kernels and not self.llama_lib,  # an own build is run as it was built
         )
+
+    def _has_model_for(self, tab: Tab) -> bool:
+        return bool(self.chat or self.vision) if tab == "lab" else bool(getattr(self, tab))

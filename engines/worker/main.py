@@ -11,12 +11,14 @@ from functools import partial
 from typing import IO
 
 from engines.models import kernels
+from engines.models.files import ModelFiles
 from engines.models.resolve import resolve
 from engines.protocol import wire
 from engines.protocol.runner import Job, JobSteps, Runner
 from engines.types.errors import QuartetError, Unavailable
 from engines.types.model import WorkerSpec
 from engines.types.requests import Generate
+from engines.types.roles import ROLES
 from engines.types.sampling import Sampling
 from engines.worker.backends.registry import open_runner
 from engines.worker.inbox import Inbox
@@ -74,7 +76,8 @@ def _for_users(error: Exception, summary: str) -> QuartetError:
 def _load(spec: WorkerSpec, inbox: Inbox, send: Send) -> Runner:
     if spec.options.kernels:
         kernels.install(spec.cache_dir)
-    files = resolve(spec, send)
+    traits = ROLES[spec.role]
+    files = resolve(spec, send) if traits.takes_model else ModelFiles(traits.backend)
     send(wire.Prepared(files.backend, files.size))
     inbox.may_load.wait()
     runner = open_runner(files, spec, send)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from engines import BadInput, ContextOverflow, Delta, Message, ModelSettings, Reply, Sampling, Tokens
-from tests.support import CHAT, chat_only, greedy
+from tests.support import CHAT, chat_only, greedy, tiny
 
 EXACT = f"{CHAT}:F16"  # Q8_0 also rounds the activations, which magnifies noise until it could hide a fault
 QUESTIONS = [f"What is the capital of {country}?" for country in ("France", "Japan", "Italy", "Spain", "Egypt") * 2]
@@ -37,7 +37,8 @@ def assert_agree(reply, reference):
         assert ours.chosen.logprob == pytest.approx(rivals[ours.chosen.token], abs=0.1)
         if ours.chosen.token != theirs.chosen.token:
             assert theirs.chosen.logprob - rivals[ours.chosen.token] < 0.1
-            break
+            return
+    assert (len(reply.choices), reply.finished.reason) == (len(reference.choices), reference.finished.reason)
 
 
 def test_batched_answers_agree_with_plain_ones(full, plain):
@@ -141,10 +142,11 @@ def test_a_short_question_is_answered_during_a_long_prefill(quartet):
         assert not any(isinstance(event, Delta) for event in long.take(wait=False))
 
 
-def test_per_model_settings_reach_the_library():
-    options = ModelSettings(context=16384, cache_tokens=1, rope_scaling="yarn", rope_scale=2, kv_type="q8_0", mmap=True)
-    with chat_only(CHAT, options, gpu_layers=5) as quartet:
-        assert "Paris" in quartet.chat.reply(QUESTIONS[0], greedy()).text
-        info = quartet.chat.model().info
-    assert info.context == 16384
-    assert "CPU" in info.notice or dict(info.card)["Runs on"] == "GPU"
+def test_a_base_model_ends_its_turn_whatever_other_stops_are_given(tmp_path):
+    folder = tiny.checkpoint(tmp_path)
+    tokenizer = json.loads((folder / "tokenizer_config.json").read_text())
+    (folder / "tokenizer_config.json").write_text(json.dumps(tokenizer | {"chat_template": None}))
+    with chat_only(folder) as quartet:
+        reply = quartet.chat.reply("Hi", greedy(30, stop=("never",), grammar='root ::= "Yes.\\nUser: more"'))
+        assert quartet.chat.model().info.base_model
+    assert reply.text == "Yes."

@@ -1,11 +1,12 @@
 from contextlib import suppress
 from dataclasses import fields
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engines import BadInput, Settings
+from engines import ROLES, BadInput, ModelSettings, Sampling, Settings
 from engines.config import load_settings
 from engines.models.names import HubName, LocalName, PrefixedName, display_name, parse_name
 from native.cpu import usable_cores
@@ -70,3 +71,39 @@ def test_threads_follow_the_real_allowance(tmp_path, monkeypatch):
     assert usable_cores(tmp_path) == 1
     monkeypatch.setenv("CPU_CORES", "1")
     assert usable_cores(tmp_path / "none") == 1
+
+
+def test_a_programs_settings_are_understood_or_refused():
+    assert Settings(chat="owner/repo").chat == Settings(chat=["owner/repo"]).chat == ("owner/repo",)
+    assert Settings(cache_dir="~/models").cache_dir == Path.home() / "models"
+    for name, value in {"threads": 0, "auth": "nocolon", "chat": 5, "tabs": ["talk"], "accent": "url(x)"}.items():
+        with pytest.raises(BadInput, match=name):
+            Settings(**{name: value})
+    with pytest.raises(BadInput, match="kv_type"):
+        ModelSettings(kv_type="q1")
+
+
+def test_only_the_shown_tabs_bring_their_default_models():
+    def served(**flags):
+        settings = load_settings(flags, {})
+        return [role for role in ROLES if settings.names_of(role)]
+
+    assert served() == ["chat", "vision", "speech", "embedding", "speakers"]
+    assert served(tabs="chat") == ["chat", "embedding"]
+    assert served(tabs="Speech, vision") == ["vision", "speech", "speakers"]
+    assert served(tabs="vision", speech="openai/whisper-base") == ["vision", "speech"]
+    with pytest.raises(BadInput, match="speech has no model"):
+        served(tabs="speech", speech="none")
+
+
+def test_a_page_and_a_models_sampling_from_a_file(tmp_path):
+    (path := tmp_path / "c.toml").write_text("""
+        accent = "Crimson"
+        logo = "art/logo.png"
+        examples = { chat = ["Hi"], speech = ["a.wav"], vision = [{ file = "b.png", question = "What?" }] }
+        models."a/b".sampling = { temperature = 0, stop = "END", logit_bias = { 30 = -5 } }
+    """)
+    settings = load_settings({"config": path}, {})
+    assert (settings.accent, settings.logo) == ("#dc143c", tmp_path / "art/logo.png")
+    assert settings.examples.files == [tmp_path / "a.wav", tmp_path / "b.png"]
+    assert settings.for_model("a/b").sampling == Sampling(temperature=0, stop=("END",), logit_bias={30: -5})

@@ -10,6 +10,9 @@ from tests.support import CHAT
 
 RELEASED = json.loads(Path(__file__).with_name("python_api.json").read_text())
 
+# The one default that has changed. tests/engines/supervisor/test_routing.py shows that its ids and vectors still work.
+OLD_CHAT_MODELS = repr(("HuggingFaceTB/SmolLM2-360M-Instruct",))
+
 
 def assert_still_takes(parameters, released):
     """Every call that fitted `released` means the same to `parameters`."""
@@ -18,7 +21,7 @@ def assert_still_takes(parameters, released):
     defaults = {name: default for name, _, default in parameters}
     for name, _, default in released:
         now = defaults.pop(name)
-        assert default == REQUIRED or now == default, name
+        assert default in (now, REQUIRED, OLD_CHAT_MODELS), name
     assert REQUIRED not in defaults.values()
 
 

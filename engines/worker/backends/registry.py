@@ -9,6 +9,7 @@ from engines.protocol.runner import Runner
 from engines.protocol.wire import Stage
 from engines.types.errors import Unavailable
 from engines.types.model import WorkerSpec
+from engines.types.roles import ROLES
 
 GPU_FAILED = "Loading on the GPU failed, so this model runs on the CPU."
 
@@ -19,7 +20,7 @@ def open_runner(files: ModelFiles, spec: WorkerSpec, report: Callable[[Stage], N
     One that can do without its GPU also has `uses_gpu`, which says whether `load` will try one.
     """
     report(Stage.LOADING)
-    backend = import_module(f"{__package__}.{files.backend}")
+    backend = import_module(f"{__package__}.{ROLES[spec.role].package or files.backend}")
     load: Callable[[ModelFiles, WorkerSpec], Runner] = backend.load
     if hasattr(backend, "uses_gpu") and backend.uses_gpu(spec):
         report(Stage.LOADING_ON_GPU)

@@ -34,6 +34,7 @@ def _check_rows(rows: Rows, width: int, capacity: Capacity) -> None:
     if not capacity.multi_rope:
         raise BadInput("Only a model with M-RoPE takes rows with positions of their own.")
     advance = rows.advance or len(rows)
-    shaped = np.shape(rows.positions) == (4, len(rows))
-    if not (shaped and 0 < advance <= len(rows) and np.isin(rows.positions, range(advance)).all()):
+    positions = np.asarray(rows.positions)
+    shaped = positions.shape == (4, len(rows))
+    if not (shaped and 0 < advance <= len(rows) and np.isin(positions, range(advance)).all()):
         raise BadInput("The rows' positions must have the shape [4, rows], and run from 0 to below their advance.")

@@ -127,3 +127,10 @@ class Ones:
 def test_any_formula_gives_rows_or_a_clear_error(parts):
     with suppress(BadInput):
         assert Formula("".join(parts)).evaluate(Ones(), 0.5).shape[1] == 3
+
+
+def test_a_slot_has_the_spacing_of_each_place_where_it_stands(quartet):
+    events = list(quartet.inject.run(Experiment("{a} is not {a}.", {"a": "France"}, max_tokens=1)))
+    filled = {event.name: event.rows.values for event in events if isinstance(event, FilledSlot)}
+    np.testing.assert_array_equal(filled["a (no space)"], quartet.inject.rows("France").values)
+    np.testing.assert_array_equal(filled["a"], quartet.inject.rows(" France").values)

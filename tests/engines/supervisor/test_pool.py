@@ -1,14 +1,19 @@
 """Workers, budgets and fall-backs."""
 
 import importlib.util
+import os
+import signal
 import subprocess
 import sys
+from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from engines import Busy, Limits, Message, ModelSettings, Quartet, Settings, Unavailable
-from tests.support import CHAT, ROOT, chat_only, greedy, tiny, wait_until
+from engines import BadInput, Busy, Limits, Message, ModelSettings, Quartet, Sampling, Settings, Unavailable
+from engines.supervisor.pool import WORKER_OVERHEAD
+from tests.support import CHAT, ROOT, chat_only, greedy, tiny
 
 ENDLESS = greedy(4000, logit_bias={30: 100})
 # Loaded by each worker before anything else: llama.cpp then claims a GPU, on which loading goes wrong.
@@ -19,6 +24,13 @@ load = library.llama_model_load_from_splits
 library.llama_supports_gpu_offload = lambda: True
 library.llama_model_load_from_splits = lambda paths, count, p: {} if p.n_gpu_layers else load(paths, count, p)
 """
+
+
+class OnlyHere(dict):
+    """Like a class of a script's own, it can be pickled here and not read back in a worker."""
+
+    def __reduce__(self):
+        return importlib.import_module, ("the_callers_script",)
 
 
 def test_a_memory_that_cannot_be_cut_back_still_serves_follow_ups(tmp_path):
@@ -36,9 +48,59 @@ def test_models_load_on_demand_and_leave_under_the_memory_budget(tmp_path):
     names = tuple(str(tiny.text_gguf(tmp_path / f"{name}.gguf", "llama")) for name in "ab")
     with Quartet(Settings(chat=names, vision=None, speech=None, memory_mb=550)) as quartet:
         quartet.wait()
-        assert [model.status.state for model in quartet.pool.models] == ["ready", "standby"]
+        assert [model.status.state for model in quartet.pool.of("chat")] == ["ready", "standby"]
         assert quartet.chat.reply("Hi", greedy(2), model="b.gguf").finished
-        assert [model.status.state for model in quartet.pool.models] == ["standby", "ready"]
+        assert [model.status.state for model in quartet.pool.of("chat")] == ["standby", "ready"]
+
+
+def test_a_model_that_is_added_later_counts_with_its_weights(tmp_path):
+    small = tiny.text_gguf(tmp_path / "small.gguf", "llama")
+    with chat_only(small, memory_mb=5000) as quartet:
+        assert quartet.chat.reply("Hi", greedy(1)).finished
+        first = quartet.chat.model()
+        # Room for another worker, but not for its 145 MB of weights.
+        quartet.pool.settings = replace(quartet.settings, memory_mb=(first.memory + WORKER_OVERHEAD) // 10**6 + 70)
+        with quartet.chat.stream("Hi", ENDLESS):
+            os.kill(first.pid, signal.SIGSTOP)
+            with pytest.raises(Busy, match="memory budget"):
+                quartet.pool.add_from_hub(CHAT)
+            os.kill(first.pid, signal.SIGCONT)
+        assert quartet.pool.of("chat") == [first]
+        quartet.pool.add_from_hub(CHAT)
+        assert [model.status.state for model in quartet.pool.of("chat")] == ["standby", "ready"]
+
+
+def test_a_worker_that_is_always_killed_while_loading_is_given_up(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("import os; os.kill(os.getpid(), 9)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with chat_only(CHAT) as quartet:
+        with pytest.raises(Unavailable, match="lack of memory"):
+            quartet.wait()
+        assert quartet.chat.model().restarts == 2
+
+
+def test_a_request_that_cannot_cross_the_pipe_fails_alone(quartet):
+    unpicklable = defaultdict(lambda: 0, {30: 1})
+    for bias in (unpicklable, OnlyHere({30: 1})):
+        with pytest.raises(BadInput, match="plain dicts"):
+            quartet.chat.reply("Hi", greedy(1, logit_bias=bias))
+    assert quartet.chat.reply("Hi", greedy(1)).finished
+    assert quartet.chat.model().restarts == 0
+
+
+def test_settings_that_nothing_will_read_get_a_warning(tmp_path, caplog):
+    name = str(tiny.text_gguf(tmp_path / "tiny.gguf", "llama"))
+    models = {name: ModelSettings(remote_timeout=5, kv_type="f32"), "owner/typo": ModelSettings()}
+    with Quartet(Settings(chat=name, vision=None, speech=None, models=models)) as quartet:
+        quartet.wait()
+    assert "settings for owner/typo" in caplog.text
+    assert "which ignores remote_timeout." in caplog.text
+
+
+def test_a_models_own_sampling_fills_what_a_request_leaves_out():
+    with chat_only(CHAT, ModelSettings(sampling=greedy(3, logit_bias={4649: 100}))) as quartet:
+        assert quartet.chat.reply("Hi").text == "France France France"
+        assert quartet.chat.reply("Hi", Sampling(max_tokens=1)).text == "France"
 
 
 def test_the_queue_and_each_visitors_share_are_bounded():
@@ -52,14 +114,6 @@ def test_the_queue_and_each_visitors_share_are_bounded():
         for stream in streams:
             stream.cancel()
         assert quartet.chat.reply("Hi", greedy(2)).finished
-
-
-def test_engines_divide_the_cores_while_both_have_work(quartet):
-    chat, vision = quartet.pool.of("chat", "vision")
-    with quartet.chat.stream("Hi", ENDLESS):
-        with quartet.chat.stream("Hi", ENDLESS, model="vision"):
-            assert chat.threads + vision.threads == max(2, quartet.settings.threads)
-        wait_until(lambda: chat.threads == quartet.settings.threads)
 
 
 @pytest.mark.parametrize("failure", ["None", "os.abort()"])

@@ -47,13 +47,13 @@ def test_bad_values_are_refused_by_name(options):
 
 def test_speculation_starts_with_copying_and_stops_when_it_misses():
     keys = list(range(100))
-    drafter = NgramDrafter(keys)
+    drafter = NgramDrafter()
 
     def draft_after(tokens):
         for token in tokens:
             keys.append(token)
-            drafter.observe()
-        return drafter.draft(0.3, 100)
+            drafter.observe(keys)
+        return drafter.draft(keys, 0.3, 100)
 
     assert draft_after(range(30))[:3] == (30, 31, 32)
     assert draft_after(token for start in range(40, 90, 4) for token in (start, start + 1)) == ()

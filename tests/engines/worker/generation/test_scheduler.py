@@ -1,115 +1,219 @@
-"""The scheduler against a toy memory that checks every cell it is given."""
+"""The real batcher, scheduler and prefix cache, over a toy model whose pool refuses to overflow."""
 
 import numpy as np
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from engines import Rows, Tokens
+from engines.worker.generation.batcher import Batcher, Task
 from engines.worker.generation.decoder import Capacity
-from engines.worker.generation.prompt.cells import Prompt
-from engines.worker.generation.scheduler import Scheduler, Sequence
+from engines.worker.generation.pooling import Pooling
+from engines.worker.generation.prompt.cells import keys_of
+from engines.worker.generation.sequence import Sequence
 
-CONTEXT = 48
+CONTEXT = 160
 
 
-class Memory:
-    def __init__(self, capacity):
-        self.capacity, self.slots = capacity, [[] for _ in range(capacity.slots)]
+def state_after(keys):
+    """The toy model's output for a cell: [next token, position]. It depends on every cell up to that one."""
+    return [hash(tuple(keys)) % 3, len(keys)]
+
+
+class ToyDecoder:
+    """A copied prefix shares its cells, and one that is swapped in does not, as in llama.cpp."""
+
+    def __init__(self, swaps=False, **sizes):
+        self.capacity = Capacity(**{"context": CONTEXT, "cells": 400, "slots": 8, "parallel": 4, "batch": 64} | sizes)
+        self.swap = self if swaps else None
+        self.slots = [[] for _ in range(self.capacity.slots)]  # of cells, each a list that holds its key
+
+    def keys(self, slot):
+        return [key for [key] in self.slots[slot]]
+
+    def add(self, slot, keys):
+        self.slots[slot] += [[key] for key in keys]
+        assert len({id(cell) for cells in self.slots for cell in cells}) <= self.capacity.cells
 
     def cut(self, slot, position):
+        assert position < len(self.slots[slot])
         assert self.capacity.can_cut or position == 0
         del self.slots[slot][position:]
 
     def copy(self, source, target, position):
         assert not self.slots[target]
+        assert position <= len(self.slots[source])
         assert self.capacity.can_cut or position == len(self.slots[source])
         self.slots[target] = self.slots[source][:position]
 
-    def evaluate(self, piece):
-        assert piece.position == len(self.slots[piece.slot])
-        self.slots[piece.slot] += Prompt([piece.span]).keys
-        assert sum(map(len, self.slots)) <= self.capacity.cells
+    def swap_out(self, slot):
+        keys = self.keys(slot)
+        self.slots[slot] = []
+        return keys
+
+    def swap_in(self, slot, cells):
+        assert not self.slots[slot]
+        self.add(slot, cells)
+
+    def decode(self, entries, threads):
+        assert len(entries) <= self.capacity.parallel
+        return [self.evaluate(entry) for entry in entries]
+
+    def evaluate(self, entry):
+        assert entry.position == len(self.slots[entry.slot])
+        self.add(entry.slot, keys_of(entry.span))
+        keys = self.keys(entry.slot)
+        ends = range(len(keys) - entry.outputs + 1, len(keys) + 1)
+        return np.array([state_after(keys[:end]) for end in ends], np.float32)
 
 
-def step(scheduler, memory, prefill=8):
-    """Every answer is a run of ones. Returns the sequences that got a token."""
-    answered = []
-    for sequence, piece in scheduler.plan(prefill):
-        memory.evaluate(piece)
-        if piece.outputs:
-            keys = sequence.prompt.keys
-            assert memory.slots[piece.slot][: len(keys)] == keys
-            keys.append(1)
-            for guess in sequence.draft[: piece.outputs - 1]:
-                if guess != 1:
-                    break
-                keys.append(1)
-            answered.append(sequence)
-        scheduler.record(sequence, piece)
-    return answered
+class Answer(Task):
+    """Takes the toy model's tokens. Its drafts are right for a while, and then wrong."""
+
+    def __init__(self, spans, length, visitor="", right_drafts=0):
+        super().__init__(Sequence(spans, visitor))
+        self.expected = list(self.sequence.cells.keys)
+        for _ in range(length):
+            self.expected.append(state_after(self.expected)[0])
+        self.right_drafts = right_drafts
+
+    def draft(self, cost):
+        coming = self.expected[len(self.sequence) : -1]
+        return (*coming[: self.right_drafts], 7, 7)[: len(coming)] if self.right_drafts else ()
+
+    def consume(self, outputs):
+        for (token, _), drafted in zip(outputs, (*self.sequence.draft, None), strict=False):
+            self.sequence.append_token(int(token))
+            self.done = len(self.sequence) == len(self.expected)
+            if self.done or token != drafted:
+                return
 
 
-def system(**sizes):
-    capacity = Capacity(**{"context": CONTEXT, "cells": 400, "slots": 8, "parallel": 4, "batch": 64} | sizes)
-    memory = Memory(capacity)
-    return Scheduler(memory, capacity), memory
+class Worker:
+    """Runs tasks as the worker's loop does."""
+
+    def __init__(self, **options):
+        self.decoder = ToyDecoder(**options)
+        self.batcher = Batcher(self.decoder, speculate=True)
+        self.jobs = {}
+
+    def start(self, task):
+        self.jobs[task] = self.batcher.run(task)
+        return task
+
+    def cancel(self, task):
+        self.jobs.pop(task).close()
+
+    def step(self):
+        for task, steps in list(self.jobs.items()):
+            if not any(event is None for event in steps):
+                del self.jobs[task]
+        self.batcher._cells_per_second = 0  # the smallest steps, whatever the clock says
+        self.batcher.step(1)
+
+    def finish(self):
+        for _ in range(5000):
+            self.step()
+            if not self.jobs:
+                return
+        raise AssertionError("the tasks never ended")
 
 
-def sequence_of(ids, visitor=""):
-    return Sequence(Prompt([Tokens(tuple(ids))]), visitor)
+def run_of(token, count):
+    return Tokens((token,) * count)
 
 
-tokens = st.lists(st.integers(0, 2), min_size=1, max_size=8).map(lambda ids: Tokens(tuple(ids)))
+def assert_right(task):
+    keys = list(task.sequence.cells.keys)
+    if isinstance(task, Answer):
+        assert keys == task.expected
+    else:
+        total = np.sum([state_after(keys[: end + 1]) for end in range(len(keys))], axis=0)
+        np.testing.assert_allclose(task.vector(), total / np.linalg.norm(total), rtol=1e-5)
+
+
+tokens = st.builds(run_of, st.integers(0, 1), st.sampled_from([1, 5, 40, 40]))
 rows = st.builds(lambda n, value, causal: Rows(np.full((n, 2), value), causal), *[st.integers(1, 4)] * 2, st.booleans())
-jobs = st.tuples(st.lists(tokens | rows, min_size=1, max_size=3), st.integers(1, 12), st.integers(0, 30), st.booleans())
+prompts = st.lists(tokens | tokens | rows, min_size=1, max_size=3)
+answers = st.builds(Answer, prompts, st.integers(1, 40), st.sampled_from("ab"), st.integers(0, 7))
+tasks = answers | answers | st.builds(Pooling, prompts)
+# A task, the steps since the one before it, and after how many steps it is cancelled.
+jobs = st.tuples(tasks, st.sampled_from([0, 0, 3, 25]), st.none() | st.none() | st.integers(1, 20))
+memories = st.sampled_from([{"swaps": True}, {"swaps": True}, {}, {"can_cut": False}])
 
 
-@given(st.lists(jobs, max_size=12), st.integers(CONTEXT, 200), st.integers(1, 4), st.booleans(), st.randoms())
-def test_every_job_ends_and_sees_exactly_its_own_prompt(work, cells, parallel, can_cut, random):
-    scheduler, memory = system(cells=cells, parallel=parallel, slots=2 * parallel, can_cut=can_cut)
-    goals, ended = {}, 0
-    for now in range(1000):
-        for spans, length, arrival, cancels in work:
-            if arrival == now:
-                sequence = Sequence(Prompt(spans), random.choice("ab"))
-                goals[sequence] = len(sequence.prompt) + length, now + length if cancels else None
-                scheduler.add(sequence)
-        for sequence in scheduler.running:
-            sequence.draft = tuple(random.choices((0, 1), k=random.randrange(4))) if can_cut else ()
-        step(scheduler, memory)
-        assert len(scheduler.running) <= parallel
-        for sequence, (length, cancelled_at) in list(goals.items()):
-            if len(sequence.prompt) >= length or cancelled_at == now:
-                scheduler.remove(sequence)
-                del goals[sequence]
-                ended += 1
-        if ended == len(work):
-            break
-    assert ended == len(work)
-    assert not any(slot.busy for slot in scheduler.cache.slots)
+@settings(max_examples=400)
+@given(st.lists(jobs, min_size=3, max_size=10), st.integers(CONTEXT, 2 * CONTEXT), st.integers(1, 4), memories)
+def test_every_task_gets_what_it_would_alone_and_the_pool_never_overflows(work, cells, parallel, memory):
+    worker = Worker(cells=cells, parallel=parallel, slots=2 * parallel, **memory)
+    cancels = {}
+    now = 0
+    for task, pause, patience in work:
+        for _ in range(pause):
+            worker.step()
+            now += 1
+            for cancelled in [each for each in worker.jobs if cancels.get(each) == now]:
+                worker.cancel(cancelled)
+        worker.start(task)
+        if patience:
+            cancels[task] = now + patience
+    worker.finish()
+    for task, _, _ in work:
+        if task.done or task not in cancels:
+            assert_right(task)
+    if memory.get("swaps"):
+        assert not any(worker.decoder.slots)
+
+
+def test_newcomers_who_share_the_start_of_a_long_idle_chat_fit_the_pool():
+    worker = Worker(swaps=True, cells=2 * CONTEXT)
+    shared = run_of(1, 62)
+    worker.start(Answer([shared, run_of(2, 88)], 1))
+    worker.finish()
+    answering = worker.start(Answer([run_of(3, 120)], 30))
+    while answering.sequence.pending > 1:
+        worker.step()
+    newcomers = [worker.start(Answer([shared, run_of(question, 2)], 2)) for question in (4, 5)]
+    worker.finish()
+    for task in (answering, *newcomers):
+        assert_right(task)
+    assert [task.sequence.cached for task in newcomers] == [62, 62]
+
+
+def test_a_preempted_embedding_starts_its_sum_again():
+    worker = Worker(cells=200)
+    worker.start(Answer([run_of(1, 20)], 120, right_drafts=15))
+    pooling = worker.start(Pooling([run_of(2, 140)]))
+    progress = []
+    while worker.jobs:
+        worker.step()
+        progress.append(pooling.sequence.evaluated)
+    preempted_at = progress.index(0, 1)
+    assert 0 < progress[preempted_at - 1] < 130
+    assert_right(pooling)
 
 
 def test_a_long_prompt_does_not_hold_up_an_answer():
-    scheduler, memory = system()
-    scheduler.add(short := sequence_of([5]))
-    scheduler.add(long := sequence_of(range(40)))
-    assert [step(scheduler, memory) for _ in range(4)] == [[short]] * 4
-    assert 0 < long.pending < 40
+    worker = Worker()
+    short = worker.start(Answer([run_of(5, 1)], 20))
+    long = worker.start(Answer([run_of(6, 40)], 1))
+    for _ in range(4):
+        worker.step()
+    assert len(short.sequence) == 5
+    assert 0 < long.sequence.pending < 40
 
 
 def test_a_visitor_with_many_requests_does_not_shut_out_another():
-    scheduler, memory = system(parallel=2)
-    for visitor in "aaab":
-        scheduler.add(sequence_of([1], visitor))
-    assert [sequence.visitor for sequence in step(scheduler, memory)] == ["a", "b"]
+    worker = Worker(parallel=2)
+    tasks = [worker.start(Answer([run_of(1, 1)], 5, visitor)) for visitor in "aaab"]
+    worker.step()
+    assert [len(task.sequence) for task in tasks] == [2, 1, 1, 2]
 
 
 def test_visitors_who_alternate_each_find_their_prefix():
-    scheduler, memory = system()
+    worker = Worker(swaps=True)
     cached = []
-    for ids in ([1] * 20, [2] * 20, [1] * 20 + [7], [2] * 20 + [7]):
-        scheduler.add(sequence := sequence_of(ids))
-        step(scheduler, memory, prefill=64)
-        scheduler.remove(sequence)
-        cached.append(sequence.cached)
+    for token, more in ((1, ()), (2, ()), (1, (7,)), (2, (7,))):
+        task = worker.start(Answer([Tokens((token,) * 20 + more)], 1))
+        worker.finish()
+        cached.append(task.sequence.cached)
     assert cached == [0, 0, 20, 20]

@@ -1,0 +1,143 @@
+"""Running one experiment: fill its slots, answer with and without them, and see where the answers part."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from engines.chat import Reply, check_parts
+from engines.lab.findings import Answers, Experiment, FilledSlot, NextTokens, SweepPoint
+from engines.lab.formula import Formula
+from engines.lab.slots import Placeholder, fill, split_prompt
+from engines.lab.sources import ModelSources
+from engines.supervisor.compose import JobGroup
+from engines.supervisor.stream import Stream
+from engines.types.errors import BadInput
+from engines.types.events import Neighbours, SampledToken, TableScale, TextEvent
+from engines.types.limits import Limits
+from engines.types.messages import Message, Part, Rows
+from engines.types.requests import Generate, NearestTokens
+from engines.types.sampling import Sampling
+
+SURVEYED_ROWS = 32  # of each slot
+TOP_TOKENS = 8
+SWEEP_STEPS = 11
+FAR = 2.5  # times beyond the range of the table's norms
+# The penalties are named, so that a model's own defaults do not come between the rows and the answer.
+GREEDY = Sampling(temperature=0, repeat_penalty=1, frequency_penalty=0, presence_penalty=0, logprobs=TOP_TOKENS)
+
+
+class ExperimentRun:
+    """One experiment on one model."""
+
+    def __init__(self, experiment: Experiment, jobs: JobGroup, limits: Limits) -> None:
+        texts = [source for source in experiment.slots.values() if isinstance(source, str)]
+        check_parts([experiment.prompt, *texts], limits)
+        limits.check("output_tokens", experiment.max_tokens, "max_tokens is {}")
+        self._experiment = experiment
+        self._jobs = jobs
+        self._template = split_prompt(experiment.prompt)
+        # A slot that is used both after a space and not has different rows in the two places.
+        self._placeholders = list(dict.fromkeys(each for each in self._template if isinstance(each, Placeholder)))
+        if not self._placeholders:
+            raise BadInput("The prompt has no slot. Mark a place for rows with braces, as in {a}.")
+        self._fillers = {each.name: self._filler(each.name) for each in self._placeholders}
+        self._sources = ModelSources(jobs, experiment.files, limits)
+
+    def run(self) -> Iterator[FilledSlot | Answers | NextTokens]:
+        rows = {}
+        for placeholder in self._placeholders:
+            self._sources.warnings.clear()
+            rows[placeholder] = self._rows(placeholder, self._experiment.weight)
+            yield self._describe(placeholder, rows[placeholder])
+        injected, plain = Reply(), Reply()
+        bare = fill(self._template, {})
+        with_rows = self._answer(fill(self._template, rows))
+        without = self._answer(bare) if bare or not self._experiment.raw else None
+        while (events := with_rows.take()) is not None:
+            if without:
+                plain.add(without.take(wait=False) or [])
+            yield Answers(injected.add(events).text, plain.text)
+        for event in without or []:
+            yield Answers(injected.text, plain.add([event]).text)
+        shared = _shared_start(injected.choices, plain.choices)
+        yield NextTokens(
+            after=_text(shared),
+            injected=_likeliest(injected.choices[len(shared) :]),
+            plain=_likeliest(plain.choices[len(shared) :]),
+        )
+
+    def sweep(self) -> Iterator[SweepPoint]:
+        if not any(isinstance(filler, Formula) and filler.uses_weight for filler in self._fillers.values()):
+            raise BadInput("A sweep needs a formula that uses w, such as: a = blend(France, Japan, w)")
+        ends = [self._answer(self._prompt(weight)) for weight in (0, 1)]
+        shared = _shared_start(*(Reply().add(stream).choices for stream in ends))
+        for weight in np.linspace(0, 1, SWEEP_STEPS).round(6).tolist():
+            reply = Reply().add(self._answer(self._prompt(weight), after=shared))
+            yield SweepPoint(weight, _text(shared), _likeliest(reply.choices))
+
+    def _filler(self, name: str) -> Formula | Rows:
+        if name not in self._experiment.slots:
+            raise BadInput(f"The slot {{{name}}} is not defined. Add a line such as: {name} = France")
+        given = self._experiment.slots[name]
+        return Formula(given) if isinstance(given, str) else given
+
+    def _prompt(self, weight: float) -> tuple[Part, ...]:
+        return fill(self._template, {each: self._rows(each, weight) for each in self._placeholders})
+
+    def _rows(self, placeholder: Placeholder, weight: float) -> Rows:
+        filler = self._fillers[placeholder.name]
+        if isinstance(filler, Rows):
+            return filler
+        self._sources.space = " " if placeholder.spaced else ""
+        try:
+            return Rows(filler.evaluate(self._sources, weight))
+        except BadInput as error:
+            raise type(error)(f"Slot {placeholder.name}: {error}") from None
+
+    def _answer(self, parts: tuple[Part, ...], after: Sequence[SampledToken] | None = None) -> Stream[TextEvent]:
+        """A greedy answer, or with `after` only the one token that follows those."""
+        sampling = replace(GREEDY, max_tokens=self._experiment.max_tokens if after is None else 1)
+        start = tuple(token.chosen.token for token in after or ())
+        request = Generate((Message("user", parts),), sampling, raw=self._experiment.raw, answer_start=start)
+        return self._jobs.submit(request)
+
+    def _describe(self, placeholder: Placeholder, rows: Rows) -> FilledSlot:
+        nearest = self._jobs.submit(NearestTokens(Rows(rows.values[:SURVEYED_ROWS]))).result(Neighbours)
+        norms = np.linalg.norm(rows.values.astype(np.float64), axis=1).tolist()
+        filler = self._fillers[placeholder.name]
+        warnings = list(self._sources.warnings)
+        # An image encoder's rows are far longer than tokens', and its language model was trained on that.
+        if not (isinstance(filler, Formula) and filler.uses_image):
+            warnings += _odd_norms(norms, self._sources.scale)
+        name = placeholder.name
+        if not placeholder.spaced and Placeholder(name, spaced=True) in self._placeholders:
+            name += " (no space)"
+        return FilledSlot(
+            name=name,
+            rows=rows,
+            norms=tuple(norms),
+            table_norm=self._sources.scale.median,
+            neighbours=nearest.rows,
+            warnings=tuple(warnings),
+        )
+
+
+def _odd_norms(norms: list[float], scale: TableScale) -> list[str]:
+    odd = [norm for norm in norms if not scale.low / FAR <= norm <= scale.high * FAR]
+    usual = f"token rows have norms of {scale.low:.3g} to {scale.high:.3g}, so the model may be derailed"
+    return [f"{len(odd)} of {len(norms)} rows have norms such as {odd[0]:.3g}; {usual}."] if odd else []
+
+
+def _shared_start(first: Sequence[SampledToken], second: Sequence[SampledToken]) -> Sequence[SampledToken]:
+    """The tokens before two answers part; none if they never do."""
+    pairs = enumerate(zip(first, second, strict=False))
+    return first[: next((index for index, (a, b) in pairs if a.chosen.token != b.chosen.token), 0)]
+
+
+def _text(choices: Sequence[SampledToken]) -> str:
+    return b"".join(choice.chosen.piece for choice in choices).decode(errors="replace")
+
+
+def _likeliest(choices: Sequence[SampledToken]) -> tuple[tuple[str, float], ...]:
+    return tuple((each.text, float(np.exp(each.logprob))) for choice in choices[:1] for each in choice.top)

@@ -1,0 +1,64 @@
+"""The kinds of value that settings have, and the ways that people write each."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+from PIL import ImageColor
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from engines.types.page import Tab
+
+
+def _optional_text(value: object) -> object:
+    return None if value == "" else value
+
+
+def _model_name(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    return None if value.strip().lower() in ("", "none") else value.strip()
+
+
+def _model_names(value: object) -> object:
+    """One name stands for a list of one."""
+    names = [value] if isinstance(value, str) else value
+    if not isinstance(names, list | tuple):
+        return value
+    return [name for name in map(_model_name, names) if name is not None]
+
+
+def _login(value: str | None) -> str | None:
+    if value and not re.fullmatch(r"[^:]+:.+", value):
+        raise ValueError("it should be USER:PASSWORD")
+    return value
+
+
+def _tab_names(value: object) -> object:
+    """A flag or a variable gives them with commas between."""
+    return re.findall(r"[^,\s]+", value.lower()) if isinstance(value, str) else value
+
+
+def _distinct(tabs: tuple[Tab, ...]) -> tuple[Tab, ...]:
+    if not tabs or len(set(tabs)) < len(tabs):
+        raise ValueError("it should name at least one tab, and none twice")
+    return tabs
+
+
+def _hex_colour(value: str) -> str:
+    try:
+        red, green, blue = ImageColor.getrgb(value.strip())[:3]
+    except ValueError:
+        raise ValueError("it should be a colour's CSS name, or #rrggbb") from None
+    return f"#{red:02x}{green:02x}{blue:02x}"
+
+
+Tabs = Annotated[tuple[Tab, ...], BeforeValidator(_tab_names), AfterValidator(_distinct)]
+Colour = Annotated[str, AfterValidator(_hex_colour)]
+ModelName = Annotated[str | None, BeforeValidator(_model_name)]
+ModelNames = Annotated[tuple[str, ...], BeforeValidator(_model_names)]
+Secret = Annotated[str | None, BeforeValidator(_optional_text)]
+Login = Annotated[Secret, AfterValidator(_login)]
+HomePath = Annotated[Path, AfterValidator(Path.expanduser)]
+Positive = Annotated[int, Field(gt=0)]
+GpuLayers = Annotated[int, Field(ge=0)] | Literal["auto"]
