@@ -9,6 +9,7 @@ from engines.lab.experiment import SWEEP_STEPS
 from engines.lab.findings import Answers, Experiment, FilledSlot, NextTokens, SweepPoint
 from engines.lab.slots import parse_definitions
 from engines.media.arrays import save_rows
+from engines.media.subtitle_reader import parse_subtitles
 from engines.media.subtitles import srt, vtt
 from engines.media.text import decode_text, parse_json
 from engines.models.names import HubName, is_repository, parse_hub_name, parse_name
@@ -145,6 +146,7 @@ __all__ = [
     "parse_hub_name",
     "parse_json",
     "parse_name",
+    "parse_subtitles",
     "save_rows",
     "srt",
     "vtt",
