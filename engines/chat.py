@@ -1,48 +1,29 @@
 """Chat: check a conversation, and hand it to the worker of a language model."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from json import dumps
 from typing import Literal
 
 from engines.supervisor.model import Model
 from engines.supervisor.pool import ModelPool
 from engines.supervisor.stream import Stream
+from engines.types.answer_options import AnswerOptions
 from engines.types.errors import BadInput
-from engines.types.events import Delta, Embedding, Finished, Progress, SampledToken, Started, TextEvent
+from engines.types.events import Embedding, Progress, TextEvent
 from engines.types.limits import Limits
 from engines.types.messages import Message, Part, Picture, Tokens
+from engines.types.reply import Reply as Reply
 from engines.types.requests import Embed, Generate
 from engines.types.sampling import Sampling
-
-
-@dataclass
-class Reply:
-    """An answer so far, gathered from its events."""
-
-    text: str = ""
-    choices: tuple[SampledToken, ...] = ()
-    progress: Progress | None = None
-    started: Started | None = None
-    finished: Finished | None = None
-
-    def add(self, events: Iterable[TextEvent]) -> "Reply":
-        for event in events:
-            match event:
-                case Progress():
-                    self.progress = event
-                case Started():
-                    self.started = event
-                case Delta(text, choices):
-                    self.text += text
-                    self.choices += choices
-                case Finished():
-                    self.finished = event
-        return self
+from engines.types.tools import plain_json
 
 
 class Chat:
-    """`model` is a configured model's name, `chat` or `vision`. `visitor` names whose allowance is used."""
+    """Answers conversations and continues prompts.
+
+    `model` is a configured model's name, `chat` or `vision`. `visitor` names whose allowance is used.
+    """
 
     def __init__(self, pool: ModelPool) -> None:
         self._pool = pool
@@ -59,19 +40,26 @@ class Chat:
         model: str | None = None,
         trim: bool = False,
         visitor: str = "",
+        options: AnswerOptions | None = None,
     ) -> Stream[TextEvent]:
         """Answer a conversation. With `trim`, an overlong one loses its oldest turns instead of being refused."""
-        turns = (Message("user", messages),) if isinstance(messages, str) else tuple(messages)
-        if not turns:
+        conversation = (Message("user", messages),) if isinstance(messages, str) else tuple(messages)
+        if not conversation:
             raise BadInput("There are no messages to answer.")
-        self._limits.check("messages", len(turns), "The conversation has {} messages")
-        return self._generate(Generate(turns, sampling or Sampling(), trim=trim), model, visitor)
+        self._limits.check("messages", len(conversation), "The conversation has {} messages")
+        request = Generate(conversation, sampling or Sampling(), trim=trim, options=options or AnswerOptions())
+        return self._generate(request, model, visitor)
 
     def reply(
-        self, messages: str | Sequence[Message], sampling: Sampling | None = None, *, model: str | None = None
+        self,
+        messages: str | Sequence[Message],
+        sampling: Sampling | None = None,
+        *,
+        model: str | None = None,
+        options: AnswerOptions | None = None,
     ) -> Reply:
         """The whole answer at once."""
-        return Reply().add(self.stream(messages, sampling, model=model))
+        return Reply().add(self.stream(messages, sampling, model=model, options=options))
 
     def complete(
         self,
@@ -80,10 +68,12 @@ class Chat:
         *,
         model: str | None = None,
         visitor: str = "",
+        options: AnswerOptions | None = None,
     ) -> Stream[TextEvent]:
         """Continue a prompt as it stands: no template, and control tokens are read as such."""
         message = Message("user", prompt if isinstance(prompt, str) else tuple(prompt))
-        return self._generate(Generate((message,), sampling or Sampling(), raw=True), model, visitor)
+        request = Generate((message,), sampling or Sampling(), raw=True, options=options or AnswerOptions())
+        return self._generate(request, model, visitor)
 
     def embed(
         self,
@@ -100,12 +90,47 @@ class Chat:
         return self._pool.route(model, request.needs(), "embedding").submit(request, visitor)
 
     def _generate(self, request: Generate, model: str | None, visitor: str) -> Stream[TextEvent]:
-        check_parts(request.parts, self._limits)
-        sampling = request.sampling
-        self._limits.check("output_tokens", sampling.max_tokens or 0, "max_tokens is {}")
-        grammar = sampling.grammar or dumps(sampling.json_schema)
-        self._limits.check("grammar_chars", len(grammar), "The grammar or schema has {} characters")
+        _check_combination(request)
+        check_parts([*request.parts, *_other_texts(request)], self._limits)
+        self._check_constraints(request)
+        request = replace(request, sampling=self._capped(request.sampling))
         return self._pool.route(model, request.needs()).submit(request, visitor)
+
+    def _check_constraints(self, request: Generate) -> None:
+        schema = plain_json(request.sampling.json_schema, "The JSON schema")
+        if not isinstance(schema, dict | bool | None):
+            raise BadInput(f"A JSON schema must be an object or true, not {dumps(schema)[:30]}.")
+        grammar = request.sampling.grammar or dumps(schema)
+        self._limits.check("grammar_chars", len(grammar), "The grammar or schema has {} characters")
+        tool_chars = sum(len(dumps(tool.parameters)) for tool in request.options.tools)
+        self._limits.check("grammar_chars", tool_chars, "The tools' schemas have {} characters")
+
+    def _capped(self, sampling: Sampling) -> Sampling:
+        """`max_tokens` is a ceiling, so one above the server's own is no error."""
+        if sampling.max_tokens is None:
+            return sampling
+        return replace(sampling, max_tokens=min(sampling.max_tokens, self._limits.output_tokens))
+
+
+def _check_combination(request: Generate) -> None:
+    options = request.options
+    if request.raw and (options.tools or options.continue_final_message):
+        raise BadInput("Tools and continue_final_message need a conversation, not a bare prompt.")
+    if options.callable_tools and request.sampling.grammar:
+        raise BadInput("Give tools or a grammar, not both.")
+    final = request.messages[-1]
+    if options.continue_final_message and (final.role != "assistant" or final.tool_calls):
+        raise BadInput("continue_final_message needs a last message from the assistant, with no tool calls.")
+
+
+def _other_texts(request: Generate) -> Iterator[str]:
+    """What reaches the prompt beside the messages' parts."""
+    for message in request.messages:
+        yield message.reasoning + message.tool_call_id
+        yield from (call.name + call.arguments + call.id for call in message.tool_calls)
+    yield from (tool.description for tool in request.options.tools)
+    if request.options.template_arguments:
+        yield dumps(request.options.template_arguments, ensure_ascii=False)
 
 
 def check_parts(parts: Sequence[Part], limits: Limits) -> None:

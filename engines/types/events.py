@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from engines.types.documents import Sources
 from engines.types.messages import Floats, Rows
+
+FinishReason = Literal["stop", "length", "tool_calls"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Started:
 
 @dataclass(frozen=True)
 class Candidate:
+    """A token that could stand at one place in a text."""
+
     token: int
     piece: bytes
     logprob: float  # the model's own, before any sampler
@@ -36,8 +41,29 @@ class Candidate:
 
 @dataclass(frozen=True)
 class SampledToken:
+    """The token at one place in a text, and the likeliest ones there."""
+
     chosen: Candidate
     top: tuple[Candidate, ...]
+
+
+@dataclass(frozen=True)
+class Echo:
+    """The prompt as the model read it. It comes once, after `Started`."""
+
+    text: str
+    # If Sampling.logprobs is set. Nothing predicts the first token, so its logprob is NaN.
+    choices: tuple[SampledToken, ...] = ()
+
+
+@dataclass(frozen=True)
+class ToolCallDelta:
+    """More of a tool call. Only a call's first delta has its id and its name."""
+
+    index: int  # of the call in its answer, from 0 and with no gaps
+    id: str = ""
+    name: str = ""
+    arguments: str = ""  # more of their JSON text
 
 
 @dataclass(frozen=True)
@@ -46,20 +72,27 @@ class Delta:
 
     text: str
     choices: tuple[SampledToken, ...] = ()
+    reasoning: str = ""
+    tool_calls: tuple[ToolCallDelta, ...] = ()
+    index: int = 0  # which of the request's `n` answers
 
 
 @dataclass(frozen=True)
 class Finished:
-    reason: Literal["stop", "length"]
+    """The end of one answer. Of `n` answers, only the first counts the prompt, so the sums are the usage."""
+
+    reason: FinishReason
     prompt_tokens: int
     completion_tokens: int
     cached_tokens: int = 0
     first_token_seconds: float = 0.0
     tokens_per_second: float = 0.0
     guessed_tokens: int = 0  # accepted from speculation
+    reasoning_tokens: int = 0  # among the completion's
+    index: int = 0
 
 
-TextEvent = Progress | Started | Delta | Finished
+TextEvent = Progress | Sources | Started | Echo | Delta | Finished
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,10 +6,12 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from engines.types.documents import Document
 from engines.types.errors import BadInput
+from engines.types.tools import ToolCall
 
 Floats = NDArray[np.float32]
-MessageRole = Literal["system", "user", "assistant"]
+MessageRole = Literal["system", "user", "assistant", "tool"]
 Detail = Literal["auto", "low", "high"]
 
 
@@ -36,7 +38,8 @@ class Rows:
         if values.ndim != 2 or not values.size:
             raise BadInput(f"Rows must have the shape [rows, width], not {list(values.shape)}.")
         # One NaN would make every logit NaN, with no error from the library.
-        if not (finite := np.isfinite(values).all(axis=1)).all():
+        finite = np.isfinite(values).all(axis=1)
+        if not finite.all():
             raise BadInput(f"Row {finite.argmin() + 1} holds NaN or infinity, or a value too large for float32.")
         object.__setattr__(self, "values", values)
 
@@ -58,17 +61,27 @@ class Picture:
 
 
 Span = Tokens | Rows
-Part = str | Tokens | Rows | Picture
+Part = str | Tokens | Rows | Picture | Document
 
 
 @dataclass(frozen=True)
 class Message:
+    """What one speaker says in a conversation. A `tool` message holds the result of a call."""
+
     role: MessageRole
     content: str | tuple[Part, ...]
+    tool_calls: tuple[ToolCall, ...] = ()  # the assistant's
+    tool_call_id: str = ""  # of the call that a tool message answers
+    reasoning: str = ""  # the assistant's; the chat template decides whether the model sees it again
 
     def __post_init__(self) -> None:
         if self.role not in get_args(MessageRole):
-            raise BadInput(f"A message's role must be system, user or assistant, not {str(self.role)[:40]!r}.")
+            raise BadInput(f"A message's role must be system, user, assistant or tool, not {str(self.role)[:40]!r}.")
+        object.__setattr__(self, "tool_calls", tuple(self.tool_calls))
+        if not all(isinstance(call, ToolCall) for call in self.tool_calls):
+            raise BadInput("A message's tool_calls must be values of the type ToolCall.")
+        if self.tool_calls and self.role != "assistant":
+            raise BadInput("Only the assistant's messages can hold tool calls.")
 
     @property
     def parts(self) -> tuple[Part, ...]:

@@ -1,9 +1,10 @@
 """What a worker can be asked."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar
 
+from engines.types.answer_options import AnswerOptions
 from engines.types.capabilities import Capability
 from engines.types.errors import BadInput
 from engines.types.events import Embedding, InputRows, Neighbours, Progress, TableScale, TextEvent
@@ -36,14 +37,17 @@ class Generate(Request[TextEvent]):
     raw: bool = False  # continue the parts of the one message, with no template
     trim: bool = False  # drop the oldest turns of an overlong conversation instead of refusing it
     answer_start: tuple[int, ...] = ()  # tokens that the answer is made to begin with; they count as prompt
+    options: AnswerOptions = field(default_factory=AnswerOptions)
 
     @property
     def parts(self) -> list[Part]:
         return [part for message in self.messages for part in message.parts]
 
     def needs(self) -> set[Capability]:
-        needed = self.sampling.needs()
-        needed |= {_PART_CAPABILITIES[type(part)] for part in self.parts if not isinstance(part, str)}
+        needed = self.sampling.needs() | self.options.needs()
+        needed |= {_PART_CAPABILITIES[type(part)] for part in self.parts if type(part) in _PART_CAPABILITIES}
+        if any(message.tool_calls or message.role == "tool" for message in self.messages):
+            needed.add(Capability.TOOLS)
         if self.answer_start:
             needed.add(Capability.TOKEN_IDS)
         if self.raw:

@@ -7,6 +7,7 @@ import numpy as np
 
 from engines.protocol.runner import Job, JobSteps, Runner
 from engines.types.capabilities import Capability
+from engines.types.documents import Document
 from engines.types.errors import BadInput, ContextOverflow
 from engines.types.events import Embedding, InputRows, Started
 from engines.types.messages import Message, Part, Picture, Rows, Span, Tokens
@@ -124,6 +125,7 @@ class TextRunner(Runner):
         def cells(part: Part) -> int:
             if isinstance(part, Picture):
                 return self._tiles.size(part) if self._tiles else 0
+            assert not isinstance(part, Document)
             return len(self._decoder.vocabulary.encode(part) if isinstance(part, str) else part)
 
         return sum(map(cells, parts))

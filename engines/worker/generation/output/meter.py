@@ -1,9 +1,8 @@
 """Counting and timing an answer."""
 
 import time
-from typing import Literal
 
-from engines.types.events import Finished
+from engines.types.events import Finished, FinishReason
 
 
 class Meter:
@@ -17,8 +16,6 @@ class Meter:
         if self.tokens == 1:
             self._first = self._last
 
-    def finished(
-        self, reason: Literal["stop", "length"], prompt_tokens: int, cached: int = 0, guessed: int = 0
-    ) -> Finished:
+    def finished(self, reason: FinishReason, prompt_tokens: int, cached: int = 0, guessed: int = 0) -> Finished:
         rate = (self.tokens - 1) / (self._last - self._first) if self._last > self._first else 0.0
         return Finished(reason, prompt_tokens, self.tokens, cached, self._first - self._began, rate, guessed)

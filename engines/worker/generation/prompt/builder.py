@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
+from engines.types.documents import Document
 from engines.types.errors import BadInput
 from engines.types.messages import Message, Part, Picture, Rows, Tokens
 from engines.worker.generation.decoder import Vocabulary
@@ -43,7 +44,7 @@ class PromptBuilder:
     def raw(self, parts: Iterable[Part], *, special: bool = True) -> list[PromptPart]:
         """With no template, the caller writes the control tokens."""
         encode = self._vocabulary.encode
-        joined = _join_text(parts)
+        joined = (part for part in _join_text(parts) if not isinstance(part, Document))
         return self._finish([Tokens(tuple(encode(p, special=special))) if isinstance(p, str) else p for p in joined])
 
     def _mask(self, parts: Iterable[Part], held: list[PromptPart]) -> Iterator[str]:
@@ -51,6 +52,7 @@ class PromptBuilder:
             if isinstance(part, str):
                 yield self._control.sub(lambda match: self._shield.join(match[0]), part)
             else:
+                assert not isinstance(part, Document)  # Documents has put its passages in its place
                 yield f"{self._hole}{len(held)}\ue003"
                 held.append(part)
 
