@@ -14,8 +14,11 @@ from engines import Model
 POLL_SECONDS = 0.5
 
 
-def model_status(find: Callable[..., Model], picker: gr.Dropdown | None = None) -> None:
-    """`find` takes the picker's value, if there is a picker. The page is only updated while the model loads."""
+def model_status(find: Callable[..., Model], picker: gr.Dropdown | None = None, *, load: bool = True) -> None:
+    """`find` takes the picker's value, if there is a picker. The page is only updated while the model loads.
+
+    With `load=False`, a model on standby is left to start when it is first asked.
+    """
     with gr.Row(elem_classes="model-status", visible=False) as row:
         banner = gr.HTML()
         retry = gr.Button("Retry", size="sm", scale=0, visible=False)
@@ -23,14 +26,15 @@ def model_status(find: Callable[..., Model], picker: gr.Dropdown | None = None) 
     async def watch(*choice: str) -> AsyncIterator[tuple[Any, ...]]:
         with shown_errors():
             model = find(*choice)
-            if model.status.state != "failed":
+            if load and model.status.state != "failed":
                 model.start()
         shown = None
         while shown is None or shown.state == "loading":
             if model.status != shown:
                 shown = model.status
                 yield gr.Row(visible=bool(shown.detail)), _banner(model), gr.Button(visible=shown.state == "failed")
-            await asyncio.sleep(POLL_SECONDS if shown.state == "loading" else 0)
+            if shown.state == "loading":
+                await asyncio.sleep(POLL_SECONDS)
 
     def restart(*choice: str) -> None:
         with shown_errors():
