@@ -1,7 +1,7 @@
 """Quartet's Python API. docs/python.md shows it in use; what is not exported here is private."""
 
 from engines.captions import Captions
-from engines.chat import Chat, Reply
+from engines.chat import Chat
 from engines.config import CONFIG_VERSION, DEFAULT_CONFIG, load_settings
 from engines.doctor import examine
 from engines.lab.engine import Lab
@@ -20,12 +20,14 @@ from engines.supervisor.model import Model
 from engines.supervisor.pool import ModelPool
 from engines.supervisor.process import ROOT
 from engines.supervisor.stream import Stream
+from engines.types.answer_options import AnswerOptions, ReasoningEffort
 from engines.types.capabilities import Capability
 from engines.types.documents import Document, Page, Passage, Sources, TextBox
 from engines.types.errors import BadInput, Busy, ContextOverflow, QuartetError, TooLarge, Unavailable, UnknownModel
 from engines.types.events import (
     Candidate,
     Delta,
+    Echo,
     Embedding,
     Finished,
     InputRows,
@@ -33,15 +35,18 @@ from engines.types.events import (
     SampledToken,
     Started,
     TextEvent,
+    ToolCallDelta,
 )
 from engines.types.languages import LANGUAGES
 from engines.types.limits import MEGABYTE, Limits
 from engines.types.messages import Detail, Message, MessageRole, Part, Picture, Rows, Tokens
 from engines.types.model import ModelInfo, Status, WorkerSpec
 from engines.types.page import Examples, LabExample, SpeechExample, Tab, VisionExample
+from engines.types.reply import Reply
 from engines.types.roles import ROLES, Role
 from engines.types.sampling import DEFAULT_SAMPLING, SAMPLING_RANGES, Sampling
 from engines.types.settings import ModelSettings, Settings
+from engines.types.tools import Tool, ToolCall
 from engines.types.transcription import (
     MAX_SPEAKERS,
     AudioTrack,
@@ -68,6 +73,7 @@ __all__ = [
     "ROOT",
     "SAMPLING_RANGES",
     "SWEEP_STEPS",
+    "AnswerOptions",
     "Answers",
     "AudioTrack",
     "BadInput",
@@ -81,6 +87,7 @@ __all__ = [
     "Detail",
     "Diarized",
     "Document",
+    "Echo",
     "Embedding",
     "Examples",
     "Experiment",
@@ -108,6 +115,7 @@ __all__ = [
     "Progress",
     "Quartet",
     "QuartetError",
+    "ReasoningEffort",
     "Reply",
     "Role",
     "Rows",
@@ -129,6 +137,9 @@ __all__ = [
     "TextEvent",
     "Tokens",
     "TooLarge",
+    "Tool",
+    "ToolCall",
+    "ToolCallDelta",
     "Transcribed",
     "Transcript",
     "Unavailable",

@@ -7,7 +7,9 @@ from demos.ui.widgets import notice_html
 from engines import FilledSlot, SweepPoint
 
 COLOURS = ("#0d9488", "#f59e0b", "#6366f1", "#f43f5e", "#78716c")
-WIDTH, HEIGHT = 440, 160  # of the sweep's plotting area
+# The sweep's plotting area.
+WIDTH = 440
+HEIGHT = 160
 VISIBLE = 0.02  # a token that never gets likelier than this has no line
 
 

@@ -1,10 +1,10 @@
 """What a newcomer reads and clicks first."""
 
-from engines import Role
+from engines import LabExample, Settings
 
 INTRODUCTION = """
 A model never sees words, only rows of numbers: one for each token. Here you put your own rows in a prompt's
-**{slots}**. The first example asks about a country that is partly France and partly Japan.
+**{slots}**: for instance, those of a country that is partly France and partly Japan.
 """
 
 GUIDE = """
@@ -24,21 +24,23 @@ Add your files below and use their names. `cat.jpg` and `coffee.jpg` are always 
 
 SAMPLE_FILES = ("cat.jpg", "coffee.jpg")
 
-# label: (the role of the model to use, prompt, slots, raw)
-EXAMPLES: dict[str, tuple[Role, str, str, bool]] = {
-    "Blend two countries": ("chat", "What is the capital of {a}?", "a = blend(France, Japan, w)", False),
-    "Word arithmetic": ("chat", "What is the capital of {a}?", "a = France - French + Italian", False),
-    "Add noise": ("chat", "What is the capital of {a}?", "a = Spain + 4 * w * noise(seed=1)", False),
-    "Two slots, no template": (
-        "chat",
+TEXT_EXAMPLES = (
+    LabExample("Blend two countries", "What is the capital of {a}?", "a = blend(France, Japan, w)"),
+    LabExample("Word arithmetic", "What is the capital of {a}?", "a = France - French + Italian"),
+    LabExample("Add noise", "What is the capital of {a}?", "a = Spain + 4 * w * noise(seed=1)"),
+    LabExample(
+        "Two slots, no template",
         "Q: What is the opposite of {a}?\nA: cold\nQ: What is the opposite of {b}?\nA:",
         "a = hot\nb = blend(big, fast, w)",
-        True,
+        raw=True,
     ),
-    "Blend two pictures": (
-        "vision",
-        "{a}What is in this picture?",
-        'a = blend(image("cat.jpg"), image("coffee.jpg"), w)',
-        False,
-    ),
-}
+)
+PICTURE_EXAMPLE = LabExample(
+    "Blend two pictures", "{a}What is in this picture?", 'a = blend(image("cat.jpg"), image("coffee.jpg"), w)'
+)
+
+
+def examples(settings: Settings) -> tuple[LabExample, ...]:
+    if settings.examples.lab is not None:
+        return settings.examples.lab
+    return (*TEXT_EXAMPLES, PICTURE_EXAMPLE) if settings.vision else TEXT_EXAMPLES

@@ -18,6 +18,7 @@ from engines import (
     Capability,
     Experiment,
     FilledSlot,
+    LabExample,
     Model,
     NextTokens,
     Quartet,
@@ -35,13 +36,14 @@ def build(quartet: Quartet) -> None:
 
 class _Tab:
     def __init__(self, quartet: Quartet) -> None:
-        self.quartet, self.runs = quartet, Runs()
+        self.quartet = quartet
+        self.runs = Runs()
         self.picker = gr.Dropdown(model_choices(self._models()), label="Model", render=False, filterable=False)
-        model_status(quartet.inject.model, self.picker)
+        model_status(quartet.inject.model, self.picker, load=False)
         gr.Markdown(guide.INTRODUCTION)
         with gr.Row(elem_classes="example-row"):
-            usable = {label: each for label, each in guide.EXAMPLES.items() if quartet.pool.of(each[0])}
-            self.examples = {gr.Button(label, size="sm", scale=0, min_width=60): usable[label] for label in usable}
+            examples = guide.examples(quartet.settings)
+            self.examples = {gr.Button(each.label, size="sm", scale=0, min_width=60): each for each in examples}
         with gr.Row(elem_id="lab"):
             with gr.Column(scale=2, min_width=300):
                 self._lay_out_experiment()
@@ -50,16 +52,16 @@ class _Tab:
         self._connect()
 
     def _lay_out_experiment(self) -> None:
-        _, prompt, slots, _ = next(iter(self.examples.values()))
-        self.prompt = gr.Textbox(prompt, label="Prompt", lines=2)
-        self.slots = gr.Textbox(slots, label="Slots, one on each line", lines=2, elem_classes="formula")
+        first = next(iter(self.examples.values()), guide.TEXT_EXAMPLES[0])
+        self.prompt = gr.Textbox(first.prompt, label="Prompt", lines=2)
+        self.slots = gr.Textbox(first.slots, label="Slots, one on each line", lines=2, elem_classes="formula")
         self.weight = gr.Slider(0, 1, FIRST_WEIGHT, step=0.01, label="Weight w", buttons=[])
         with gr.Row():
             self.run_button = gr.Button("Run", variant="primary", min_width=60)
             self.sweep_button = gr.Button("Sweep w", min_width=60)
             self.stop_button = gr.Button("Stop", min_width=60)
         self.picker.render()
-        self.raw = gr.Checkbox(label="Leave out the chat template")
+        self.raw = gr.Checkbox(first.raw, label="Leave out the chat template")
         with gr.Accordion("Formulas and files", open=False):
             gr.Markdown(guide.GUIDE)
             self.files = gr.File(label="Your files", file_count="multiple", height=140)
@@ -87,7 +89,7 @@ class _Tab:
         self.stop_button.click(self.runs.stop, **PRIVATE_EVENT)
         current_page().load(self.list_models, self.picker, self.picker, **PRIVATE_EVENT)
         for button, example in self.examples.items():
-            button.click(partial(self.load_example, *example), None, fields, **PRIVATE_EVENT).then(
+            button.click(partial(self.load_example, example), None, fields, **PRIVATE_EVENT).then(
                 self.run, form, outputs, **PRIVATE_EVENT
             )
         with gr.Group(visible=False):
@@ -106,9 +108,10 @@ class _Tab:
         kept = any(model.name == chosen for model in models)
         return gr.update(choices=model_choices(models)) | ({} if kept else {"value": models[0].name})
 
-    def load_example(self, role: str, prompt: str, slots: str, raw: bool) -> tuple[str, str, str, bool]:
-        model = min(self._models(), key=lambda model: model.spec.role != role)
-        return model.name, prompt, slots, raw
+    def load_example(self, example: LabExample) -> tuple[str, str, str, bool]:
+        models = self._models()
+        seeing = [model for model in models if model.spec.role == "vision" and "image(" in example.slots]
+        return (seeing or models)[0].name, example.prompt, example.slots, example.raw
 
     async def inject(
         self,

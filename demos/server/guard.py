@@ -33,8 +33,13 @@ DISK_RESERVE = 200 * MEGABYTE
 
 
 class Guard:
+    """ASGI middleware in front of both the page and the API."""
+
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app, self._settings, self._limits = app, settings, settings.limits
+        self._app = app
+        self._settings = settings
+        self._limits = settings.limits
+        self._example_files = [file.resolve() for file in settings.examples.files]
         behind_one = int(settings.share or on_space())
         self._proxies = behind_one if settings.trusted_proxies is None else settings.trusted_proxies
 
@@ -43,7 +48,8 @@ class Guard:
             await self._app(scope, receive, send)
             return
         identify(scope, self._proxies)
-        request, path = Request(scope), _route_path(scope)
+        request = Request(scope)
+        path = _route_path(scope)
         try:
             if refusal := self._refusal(request, path):
                 await refusal(scope, receive, send)
@@ -74,7 +80,8 @@ class Guard:
         """Refuse on the declared length at once, and on the real one as it arrives."""
         limit = "upload_mb" if UPLOADS.fullmatch(path) else "body_mb"
         length = request.headers.get("content-length", "")
-        declared, received = int(length) if length.isdecimal() else 0, 0
+        declared = int(length) if length.isdecimal() else 0
+        received = 0
         self._limits.check(limit, declared / MEGABYTE, "The request has {} MB")
         if limit == "upload_mb" and shutil.disk_usage(upload_folder()).free < 2 * declared + DISK_RESERVE:
             raise Busy("The server has no room for this upload just now. Try again later.")
@@ -89,7 +96,7 @@ class Guard:
         return counted
 
     def _check_json(self, body: bytes) -> None:
-        allowed = (upload_folder(), ASSETS)
+        allowed = (upload_folder(), ASSETS, *self._example_files)
         for name in _named_files(parse_json(body or b"{}", self._limits)):
             usable = isinstance(name, str) and "\0" not in name and Path(name).is_absolute()
             if not (usable and any(Path(str(name)).resolve().is_relative_to(folder) for folder in allowed)):
@@ -107,7 +114,8 @@ def _named_files(value: object) -> Iterator[object]:
 
 def _route_path(scope: Scope) -> str:
     """The path as the router will see it, under a proxy's prefix too."""
-    path, root = str(scope["path"]), scope.get("root_path", "")
+    path = str(scope["path"])
+    root = scope.get("root_path", "")
     return path.removeprefix(root) if path.startswith(f"{root}/") else path
 
 

@@ -4,17 +4,18 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 import gradio as gr
 from starlette.middleware import Middleware
 
 from demos.api import routes
-from demos.page import build_page, theme_options
+from demos.page import build_page, login_message, theme_options
 from demos.server.guard import Guard
 from demos.ui.widgets import ASSETS
 from demos.web.access import accepts_login, is_locked
 from demos.web.uploads import temporary_uploads
-from engines import MEGABYTE, Quartet, Settings, Unavailable
+from engines import MEGABYTE, BadInput, Quartet, Settings, Unavailable
 
 
 @contextmanager
@@ -23,7 +24,7 @@ def serving(quartet: Quartet) -> Iterator[None]:
     # The guard decides which forwarding headers to believe; uvicorn would believe any that come from loopback.
     os.environ.setdefault("FORWARDED_ALLOW_IPS", "")
     with temporary_uploads(settings.limits.file_minutes * 60):
-        gr.set_static_paths(ASSETS)
+        gr.set_static_paths([ASSETS, *_example_files(settings)])
         page = build_page(quartet)
         try:
             _launch(page, quartet)
@@ -39,10 +40,18 @@ def greeting(settings: Settings, local_url: str, share_url: str | None) -> str:
     if share_url:
         who = "Only people with the login or the key can" if is_locked(settings) else "ANYONE who has this link can"
         lines.append(f"Public link: {share_url}\n{who} use the page and the API, on this computer's CPU.")
-        lines += [] if is_locked(settings) else ["Start with --auth or --api-key to require a credential."]
+        if not is_locked(settings):
+            lines.append("Start with --auth or --api-key to require a credential.")
     elif settings.share:
         lines.append("The public link could not be made. Quartet goes on serving locally.")
     return "\n".join(lines)
+
+
+def _example_files(settings: Settings) -> list[Path]:
+    for file in settings.examples.files:
+        if not file.is_file():
+            raise BadInput(f"The example {file.name} does not exist. Its path counts from the config file's folder.")
+    return [file.resolve() for file in settings.examples.files]
 
 
 def _launch(page: gr.Blocks, quartet: Quartet) -> None:
@@ -52,7 +61,7 @@ def _launch(page: gr.Blocks, quartet: Quartet) -> None:
         server_port=settings.port,
         share=settings.share,
         auth=partial(accepts_login, settings) if is_locked(settings) else None,
-        auth_message=None if settings.auth else "Enter any user name, and the API key as the password.",
+        auth_message=login_message(settings),
         max_file_size=settings.limits.upload_mb * MEGABYTE,
         app_kwargs={"routes": routes(quartet), "middleware": [Middleware(Guard, settings)]},
         ssr_mode=False,  # its Node front end would not forward /v1
@@ -64,5 +73,5 @@ def _launch(page: gr.Blocks, quartet: Quartet) -> None:
         state_session_capacity=2000,
         prevent_thread_lock=True,
         quiet=True,
-        **theme_options(),
+        **theme_options(settings),
     )

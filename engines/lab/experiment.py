@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from engines.chat import Reply, check_parts
+from engines.chat import check_parts
 from engines.lab.findings import Answers, Experiment, FilledSlot, NextTokens, SweepPoint
 from engines.lab.formula import Formula
 from engines.lab.slots import Placeholder, fill, split_prompt
@@ -16,6 +16,7 @@ from engines.types.errors import BadInput
 from engines.types.events import Neighbours, SampledToken, TableScale, TextEvent
 from engines.types.limits import Limits
 from engines.types.messages import Message, Part, Rows
+from engines.types.reply import Reply
 from engines.types.requests import Generate, NearestTokens
 from engines.types.sampling import Sampling
 

@@ -1,0 +1,73 @@
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from tests.support import CHAT, VISION
+from tests.support.server import serving
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_every_tab_fits_a_phone(server, page, scheme):
+    page.set_viewport_size({"width": 375, "height": 740})
+    page.emulate_media(color_scheme=scheme)
+    page.goto(server.url)
+    for name, panel in {"Chat": "#chat", "Speech": "#speech", "Vision": "#vision", "Embedding lab": "#lab"}.items():
+        page.get_by_role("tab", name=name, exact=True).click()
+        expect(page.locator(panel)).to_be_visible()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_logging_in_then_using_a_remote_model_which_the_lab_leaves_out(server, page):
+    with serving("--auth", "owner:secret", chat=f"openai:{server.url}/v1#{CHAT}", vision=VISION) as locked:
+        page.goto(locked.url)
+        page.get_by_label("username").fill("owner")
+        page.get_by_label("password").fill("secret")
+        page.get_by_role("button", name="Login").click()
+        page.get_by_text("What is the capital of Australia?").click()
+        expect(page.locator("#chat .message.bot")).to_contain_text("Australia")
+        page.get_by_role("tab", name="Embedding lab").click()
+        picker = page.locator("#lab").get_by_label("Model", exact=True)
+        expect(picker).to_have_value("SmolVLM-256M-Instruct")
+        page.get_by_role("button", name="Blend two countries").click()
+        expect(page.locator("#lab .rows")).to_contain_text("a[0]")
+        page.goto("about:blank")
+
+
+BACKGROUND = r"(button) => getComputedStyle(button).backgroundColor.match(/\d+/g).map(Number)"
+OWN_PAGE = """
+title = "Tern <b>${1 + 1}</b>"
+description = "A **small** model. <script>throw 'run'</script>"
+accent = "crimson"
+logo = "logo.png"
+tabs = ["chat"]
+auth = "owner:secret"
+examples.chat = ["Name a sea bird."]
+"""
+
+
+def test_an_owners_page_and_its_login_form(page, tmp_path):
+    (tmp_path / "quartet.toml").write_text(OWN_PAGE)
+    Image.new("RGB", (900, 900), "crimson").save(tmp_path / "logo.png")
+
+    def assert_owners():
+        expect(page.locator(".masthead h1")).to_have_text("Tern <b>${1 + 1}</b>")
+        expect(page.locator(".description strong")).to_have_text("small")
+        expect(page.locator(".description")).to_contain_text("<script>")
+        expect(page.locator(".masthead .logo")).to_have_js_property("naturalHeight", 128)
+        expect(page).to_have_title("Tern <b>${1 + 1}</b>")
+
+    with serving("--config", tmp_path / "quartet.toml", chat=CHAT, vision=None, speech=None) as own:
+        assert [model["id"] for model in own.health()["models"]] == [CHAT]
+        page.goto(own.url)
+        assert_owners()
+        red, green, _ = page.get_by_role("button", name="Login").evaluate(BACKGROUND)
+        assert red > 4 * green
+        page.get_by_label("username").fill("owner")
+        page.get_by_label("password").fill("secret")
+        page.get_by_role("button", name="Login").click()
+        expect(page.get_by_role("button", name="Name a sea bird.")).to_be_visible()
+        assert_owners()
+        expect(page.get_by_role("tab")).to_have_count(0)
+        page.get_by_role("link", name="Sign out").click()
+        expect(page.get_by_role("button", name="Login")).to_be_visible()
+        page.goto("about:blank")
