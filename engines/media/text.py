@@ -1,23 +1,20 @@
 """Text files, and JSON from anywhere."""
 
-import codecs
 import json
 from typing import Any
+
+from charset_normalizer import from_bytes
 
 from engines.types.errors import BadInput, TooLarge
 from engines.types.limits import Limits
 
 
 def decode_text(data: bytes) -> str:
-    """UTF-8, or what Notepad, Excel and PowerShell write instead, with every line ending as a newline."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", errors="replace")
-    else:
-        try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = data.decode("cp1252", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    """A text file in whatever encoding it was saved, with every line ending as a newline."""
+    text = from_bytes(data).best()
+    if text is None:
+        raise BadInput("The file is not text.")
+    return str(text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def parse_json(text: str | bytes, limits: Limits, what: str = "The request") -> Any:
