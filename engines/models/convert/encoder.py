@@ -1,0 +1,77 @@
+"""BERT and XLM-RoBERTa checkpoints to GGUF. The file holds no vocabulary: tokenizer.json is used as it is."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gguf
+
+from engines.models.convert.checkpoint import Checkpoint
+from engines.models.convert.tensors import Tensor, write_gguf
+from engines.types.errors import Unavailable
+from engines.types.messages import Floats
+
+# The rest, such as a pooler or a classifier, has no part in a text's states.
+NAMES = {
+    "embeddings.word_embeddings": "token_embd",
+    "embeddings.token_type_embeddings": "token_types",
+    "embeddings.position_embeddings": "position_embd",
+    "embeddings.LayerNorm": "token_embd_norm",
+    "attention.self.query": "attn_q",
+    "attention.self.key": "attn_k",
+    "attention.self.value": "attn_v",
+    "attention.output.dense": "attn_output",
+    "attention.output.LayerNorm": "attn_output_norm",
+    "intermediate.dense": "ffn_up",
+    "output.dense": "ffn_down",
+    "output.LayerNorm": "layer_output_norm",
+}
+PARAMETERS = {"weight": "weight", "bias": "bias", "gamma": "weight", "beta": "bias"}
+_SOURCE = re.compile(r"(?:bert\.|roberta\.)?(?:encoder\.layer\.(?P<layer>\d+)\.)?(?P<module>.+)\.(?P<parameter>\w+)")
+
+
+def check_config(checkpoint: Checkpoint) -> None:
+    config = checkpoint.config
+    if config.get("position_embedding_type", "absolute") != "absolute" or "gelu" not in config["hidden_act"]:
+        raise Unavailable("Unsupported architecture: an encoder must have absolute positions and GELU. Use its ONNX.")
+    if "tokenizer.json" not in checkpoint.side_files:
+        raise Unavailable(f"{checkpoint.name} has no tokenizer.json.")
+
+
+def first_position(config: Mapping[str, Any]) -> int:
+    """RoBERTa counts positions from just past its padding token."""
+    return config.get("pad_token_id", 1) + 1 if "roberta" in config.get("model_type", "") else 0
+
+
+def write(checkpoint: Checkpoint, quant: str, path: Path) -> None:
+    config = checkpoint.config
+    writer = gguf.GGUFWriter(None, "bert")
+    writer.add_name(checkpoint.name)
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_context_length(config["max_position_embeddings"] - first_position(config))
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_layer_norm_eps(config.get("layer_norm_eps", 1e-12))
+    writer.add_causal_attention(False)
+    writer.add_token_type_count(config.get("type_vocab_size", 2))
+    writer.add_tokenizer_model("no_vocab")
+    writer.add_vocab_size(config["vocab_size"])
+    write_gguf(writer, list(_tensors(checkpoint)), quant, path, checkpoint.report)
+
+
+def _tensors(checkpoint: Checkpoint) -> Iterator[Tensor]:
+    for source, shape in checkpoint.shapes.items():
+        parts = _SOURCE.fullmatch(source)
+        if not parts or parts["module"] not in NAMES:
+            continue
+        block = f"blk.{parts['layer']}." if parts["layer"] else ""
+        name = f"{block}{NAMES[parts['module']]}.{PARAMETERS[parts['parameter']]}"
+        skipped = first_position(checkpoint.config) if name == "position_embd.weight" else 0
+        yield Tensor(name, (shape[0] - skipped, *shape[1:]), partial(_rows_from, checkpoint, source, skipped))
+
+
+def _rows_from(checkpoint: Checkpoint, source: str, first: int) -> Floats:
+    return checkpoint.tensor(source)[first:]
