@@ -6,7 +6,8 @@ from typing import Any
 
 from engines.types.errors import Unavailable
 
-_BYTE_TOKEN = re.compile("<0x([0-9A-F]{2})>")
+SPACE = "▁"  # U+2581, as SentencePiece writes a space
+BYTE_TOKEN = re.compile("<0x([0-9A-F]{2})>")
 # Byte-level vocabularies write a printable byte as itself, and the others as the characters from U+0100 on.
 _UNPRINTABLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
 _TO_LATIN_1 = {0x100 + rank: byte for rank, byte in enumerate(_UNPRINTABLE)}
@@ -25,8 +26,8 @@ def open_sentencepiece(path: Path) -> Any:
 
 def piece_bytes(text: str) -> bytes:
     """The bytes of a token in SentencePiece's spelling."""
-    byte = _BYTE_TOKEN.fullmatch(text)
-    return bytes.fromhex(byte[1]) if byte else text.replace("▁", " ").encode()
+    byte = BYTE_TOKEN.fullmatch(text)
+    return bytes.fromhex(byte[1]) if byte else text.replace(SPACE, " ").encode()
 
 
 def byte_level_bytes(text: str) -> bytes:

@@ -11,9 +11,9 @@ from safetensors.numpy import save_file
 
 from engines.models.convert.checkpoint import Checkpoint
 from engines.models.convert.vocabulary import add_vocabulary
-from tests.support import CHAT
+from tests.support import CHAT, tiny_layouts
+from tests.support.tiny_layouts import HEADS, ROW, SQUARE, VOCABULARY, WIDTH
 
-WIDTH, HEADS, VOCABULARY = 64, 2, 49152
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
 
 
@@ -25,27 +25,16 @@ def copy_tokenizer(folder):
 
 def random_tensors(shapes):
     random = np.random.default_rng(0)
-    return {name: random.normal("norm" in name, 0.2, shape).astype(np.float32) for name, shape in shapes.items()}
+    means = {name: 1 if "norm" in name else 0 for name in shapes}
+    return {name: random.normal(means[name], 0.2, shape).astype(np.float32) for name, shape in shapes.items()}
 
 
 def checkpoint(folder, kind="llama", **config):
-    """A safetensors checkpoint of the kind llama, qwen2 or qwen3."""
+    """A safetensors checkpoint with SmolLM2's tokenizer. `kind` is a key of tiny_layouts.KINDS."""
     copy_tokenizer(folder)
-    head = WIDTH // HEADS
-    layer = {f"self_attn.{name}_proj.weight": (WIDTH if name in "qo" else head, WIDTH) for name in "qkvo"}
-    layer |= {f"mlp.{name}_proj.weight": (WIDTH, WIDTH) for name in ("gate", "up", "down")}
-    layer |= {f"{name}_layernorm.weight": (WIDTH,) for name in ("input", "post_attention")}
-    if kind == "qwen2":
-        layer |= {f"self_attn.{name}_proj.bias": (WIDTH if name == "q" else head,) for name in "qkv"}
-    if kind == "qwen3":
-        layer |= {f"self_attn.{name}_norm.weight": (head,) for name in "qk"}
-    shapes = {f"model.layers.{number}.{name}": shape for number in range(2) for name, shape in layer.items()}
-    shapes |= {"model.embed_tokens.weight": (VOCABULARY, WIDTH), "lm_head.weight": (VOCABULARY, WIDTH)}
-    save_file(random_tensors(shapes | {"model.norm.weight": (WIDTH,)}), folder / "model.safetensors", {"format": "pt"})
-    sizes = {"hidden_size": WIDTH, "intermediate_size": WIDTH, "head_dim": head, "vocab_size": VOCABULARY}
-    counts = {"num_hidden_layers": 2, "num_attention_heads": HEADS, "num_key_value_heads": 1}
-    rest = {"model_type": kind, "max_position_embeddings": 4096, "rms_norm_eps": 1e-6, "tie_word_embeddings": False}
-    (folder / "config.json").write_text(json.dumps(sizes | counts | rest | config))
+    settings, shapes = tiny_layouts.layout(kind)
+    save_file(random_tensors(shapes), folder / "model.safetensors", {"format": "pt"})
+    (folder / "config.json").write_text(json.dumps(settings | config))
     return folder
 
 
@@ -58,25 +47,26 @@ def text_gguf(path, architecture, **writer_options):
     writer.add_layer_norm_rms_eps(1e-6)
     files = {name: Path(hf_hub_download(CHAT, name)) for name in (*TOKENIZER_FILES, "config.json")}
     add_vocabulary(writer, Checkpoint(CHAT, files, [], print), VOCABULARY)
-    square, row = (WIDTH, WIDTH), (WIDTH,)
     if architecture == "mamba":
         inner = 2 * WIDTH
-        for name, size in {"conv_kernel": 4, "inner_size": inner, "state_size": 16, "time_step_rank": 4}.items():
-            getattr(writer, f"add_ssm_{name}")(size)
+        writer.add_ssm_conv_kernel(4)
+        writer.add_ssm_inner_size(inner)
+        writer.add_ssm_state_size(16)
+        writer.add_ssm_time_step_rank(4)
         layer = {"in.weight": (2 * inner, WIDTH), "conv1d.weight": (inner, 4), "conv1d.bias": (inner,)}
         layer |= {"x.weight": (36, inner), "dt.weight": (inner, 4), "dt.bias": (inner,), "a": (inner, 16)}
         layer = {f"ssm_{n}": shape for n, shape in (layer | {"d": (inner,), "out.weight": (WIDTH, inner)}).items()}
     else:
-        layer = {f"attn_{name}.weight": square for name in ("q", "k", "v", "output")}
-        layer |= {f"ffn_{name}.weight": square for name in ("gate", "up", "down")} | {"ffn_norm.weight": row}
+        layer = {f"attn_{name}.weight": SQUARE for name in ("q", "k", "v", "output")}
+        layer |= {f"ffn_{name}.weight": SQUARE for name in ("gate", "up", "down")} | {"ffn_norm.weight": ROW}
     if architecture == "qwen2vl":
         writer.add_rope_dimension_sections([4, 6, 6, 0])
-        layer |= {f"attn_{name}.bias": row for name in "qkv"}
+        layer |= {f"attn_{name}.bias": ROW for name in "qkv"}
     writer.add_head_count(0 if architecture == "mamba" else HEADS)
     writer.add_feed_forward_length(0 if architecture == "mamba" else WIDTH)
-    shapes = {f"blk.0.{name}": shape for name, shape in (layer | {"attn_norm.weight": row}).items()}
+    shapes = {f"blk.0.{name}": shape for name, shape in (layer | {"attn_norm.weight": ROW}).items()}
     shapes |= {f"{name}.weight": (VOCABULARY, WIDTH) for name in ("token_embd", "output")}
-    tensors = random_tensors(shapes | {"output_norm.weight": row})
+    tensors = random_tensors(shapes | {"output_norm.weight": ROW})
     return _write(writer, {name: -abs(t) if name.endswith("ssm_a") else t for name, t in tensors.items()}, path)
 
 
@@ -85,22 +75,28 @@ def projector_gguf(path, kind):
     writer = gguf.GGUFWriter(path, "clip")
     writer.add_clip_has_vision_encoder(True)
     writer.add_clip_projector_type(kind)
-    sizes = {"image_size": 448, "patch_size": 14, "embedding_length": WIDTH, "feed_forward_length": 2 * WIDTH}
-    sizes |= {"block_count": 1, "head_count": HEADS, "projection_dim": WIDTH, "attention_layernorm_eps": 1e-6}
-    for name, value in (sizes | {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}).items():
-        getattr(writer, f"add_vision_{name}")(value)
-    square, row, patch = (WIDTH, WIDTH), (WIDTH,), (WIDTH, 3, 14, 14)
-    shapes = {f"v.blk.0.attn_{name}.weight": square for name in ("q", "k", "v", "out")}
-    shapes |= {f"v.blk.0.attn_{name}.bias": row for name in ("q", "k", "v", "out")}
-    shapes |= {f"v.{norm}.{part}": row for norm in ("blk.0.ln1", "blk.0.ln2", "post_ln") for part in ("weight", "bias")}
+    writer.add_vision_image_size(448)
+    writer.add_vision_patch_size(14)
+    writer.add_vision_embedding_length(WIDTH)
+    writer.add_vision_feed_forward_length(2 * WIDTH)
+    writer.add_vision_block_count(1)
+    writer.add_vision_head_count(HEADS)
+    writer.add_vision_projection_dim(WIDTH)
+    writer.add_vision_attention_layernorm_eps(1e-6)
+    writer.add_vision_image_mean([0.5] * 3)
+    writer.add_vision_image_std([0.5] * 3)
+    patch = (WIDTH, 3, 14, 14)
+    shapes = {f"v.blk.0.attn_{name}.weight": SQUARE for name in ("q", "k", "v", "out")}
+    shapes |= {f"v.blk.0.attn_{name}.bias": ROW for name in ("q", "k", "v", "out")}
+    shapes |= {f"v.{norm}.{part}": ROW for norm in ("blk.0.ln1", "blk.0.ln2", "post_ln") for part in ("weight", "bias")}
     shapes |= {"v.blk.0.ffn_up.weight": (2 * WIDTH, WIDTH), "v.blk.0.ffn_down.weight": (WIDTH, 2 * WIDTH)}
     shapes |= {"v.patch_embd.weight": patch}
     if kind == "gemma3":
-        shapes |= {"v.position_embd.weight": (1024, WIDTH), "mm.input_projection.weight": square}
-        shapes |= {"mm.soft_emb_norm.weight": row}
+        shapes |= {"v.position_embd.weight": (1024, WIDTH), "mm.input_projection.weight": SQUARE}
+        shapes |= {"mm.soft_emb_norm.weight": ROW}
     else:
-        shapes |= {"v.patch_embd.weight.1": patch, "mm.0.weight": (WIDTH, 4 * WIDTH), "mm.0.bias": row}
-        shapes |= {"mm.2.weight": square, "mm.2.bias": row}
+        shapes |= {"v.patch_embd.weight.1": patch, "mm.0.weight": (WIDTH, 4 * WIDTH), "mm.0.bias": ROW}
+        shapes |= {"mm.2.weight": SQUARE, "mm.2.bias": ROW}
     return _write(writer, random_tensors(shapes), path)
 
 

@@ -24,16 +24,21 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def chat_template(side_files: Mapping[str, Path]) -> str:
+    """Empty for a base model, which has none."""
     if path := side_files.get("chat_template.jinja"):
         return path.read_text(encoding="utf-8")
-    holders = (side_files[name] for name in ("tokenizer_config.json", "chat_template.json") if name in side_files)
-    template = next(filter(None, (read_json(path).get("chat_template") for path in holders)), "")
-    if isinstance(template, list):
-        template = next((entry["template"] for entry in template if entry["name"] == "default"), "")
-    return str(template)
+    for name in ("tokenizer_config.json", "chat_template.json"):
+        template = read_json(side_files[name]).get("chat_template") if name in side_files else None
+        if isinstance(template, list):
+            template = {entry["name"]: entry["template"] for entry in template}.get("default")
+        if template:
+            return str(template)
+    return ""
 
 
 class Checkpoint:
+    """A model's side files, and the names and shapes of the tensors in its safetensors shards."""
+
     def __init__(
         self, name: str, side_files: Mapping[str, Path], shards: Sequence[Path], report: Callable[[float], None]
     ) -> None:
@@ -41,8 +46,6 @@ class Checkpoint:
         self.side_files = side_files
         self.report = report  # takes the fraction converted
         self.config = self.json("config.json")
-        if "quantization_config" in self.config:
-            raise Unavailable(f"{name} is already quantised for another runtime. Use the original checkpoint.")
         self.shapes: dict[str, tuple[int, ...]] = {}
         self._shards: dict[str, Path] = {}
         for shard in shards:

@@ -1,11 +1,12 @@
-"""Which files a checkpoint needs, which converter writes what, and where the result is cached."""
+"""Whether a checkpoint converts, which of its files that takes, and where the result is cached."""
 
 import json
-from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 from pathlib import Path
+from typing import NamedTuple
 
+from engines.models.convert.architectures import ARCHITECTURES, MULTIMODAL, Config
+from engines.models.convert.text_config import text_config, unsupported
 from engines.models.files import ModelFiles
 from engines.models.sources import Report, Source, require
 from engines.models.store import build_once, slug
@@ -13,22 +14,28 @@ from engines.types.catalogue import DEFAULT_QUANT
 from engines.types.errors import Unavailable
 from engines.types.events import Progress
 from engines.types.model import WorkerSpec
-from engines.types.roles import ROLES
+from engines.types.roles import ROLES, Role
 
+# In the name of each cached conversion. Raise it only if files that were converted earlier must not be used.
 CONVERTER_VERSION = 1
 
-# By role: the values of `model_type` that convert, the quantisations, and the module that writes each file.
+
+class Recipe(NamedTuple):
+    """What the checkpoints of one role are, and what they become."""
+
+    model_types: tuple[str, ...]
+    quants: tuple[str, ...]
+    outputs: tuple[str, ...]  # keys of WRITERS: the weights, then any projector
+    side_files: tuple[str, ...] = ()  # besides SIDE_FILES
+
+
 _TEXT_QUANTS = ("Q8_0", "F16", "F32", "Q6_K", "Q5_K_M", "Q4_K_M", "Q5_0", "Q4_0", "IQ4_NL")
-_SMOLVLM = ("idefics3", "smolvlm")
-RECIPES = {
-    "chat": (
-        ("llama", "qwen2", "qwen3", "granite", "granitemoehybrid", *_SMOLVLM),
-        _TEXT_QUANTS,
-        {"model.gguf": "text"},
-    ),
-    "vision": (_SMOLVLM, _TEXT_QUANTS, {"model.gguf": "text", "mmproj.gguf": "projector"}),
-    "speech": (("whisper",), ("Q8_0", "F16", "Q5_0", "Q5_1", "Q4_0", "Q4_1", "IQ4_NL"), {"ggml.bin": "whisper"}),
+RECIPES: dict[Role, Recipe] = {
+    "chat": Recipe((*ARCHITECTURES, *MULTIMODAL), _TEXT_QUANTS, ("model.gguf",)),
+    "vision": Recipe(("idefics3", "smolvlm"), _TEXT_QUANTS, ("model.gguf", "mmproj.gguf")),
+    "speech": Recipe(("whisper",), ("Q8_0", "F16", "Q5_0", "Q5_1", "Q4_0", "Q4_1", "IQ4_NL"), ("ggml.bin",)),
 }
+# A folder's conversion is cached under a hash of these, so one more here would have folders converted again.
 SIDE_FILES = (
     "config.json",
     "generation_config.json",
@@ -38,6 +45,8 @@ SIDE_FILES = (
     "chat_template.json",
     "chat_template.jinja",
 )
+# Used only where there is no tokenizer.json.
+OLDER_TOKENIZER_FILES = ("tokenizer.model", "vocab.json", "merges.txt", "added_tokens.json", "special_tokens_map.json")
 INDEX = "model.safetensors.index.json"
 
 
@@ -45,40 +54,81 @@ def is_checkpoint(source: Source) -> bool:
     return "config.json" in source.files and bool({"model.safetensors", INDEX} & set(source.files))
 
 
+def check_convertible(config: Config, role: Role, quant: str | None = None) -> None:
+    """Raise Unavailable, with the way round it, unless the checkpoint with this config.json converts."""
+    recipe = RECIPES[role]
+    if quant and quant not in recipe.quants:
+        raise Unavailable(f"Cannot convert to {quant}. The choices are: {', '.join(recipe.quants)}.")
+    model_type = config.get("model_type")
+    if model_type not in recipe.model_types:
+        raise unsupported(f"{json.dumps(model_type)}. For {role}, these convert: {', '.join(recipe.model_types)}")
+    if config.get("quantization_config") or config.get("quantization"):  # the second is MLX's
+        raise Unavailable(
+            "The checkpoint is already quantised for another runtime. Name the original one, or a GGUF file."
+        )
+    if "model.gguf" in recipe.outputs:
+        try:
+            text_config(config)
+        except (TypeError, AttributeError, ZeroDivisionError) as error:
+            raise Unavailable(f"config.json holds a value of the wrong kind: {error}.") from None
+
+
+def converts(config: Config, role: Role) -> bool:
+    try:
+        check_convertible(config, role)
+    except Unavailable:
+        return False
+    return True
+
+
+def needed_files(source: Source, role: Role = "chat") -> list[str]:
+    """Every file that a conversion reads."""
+    return _side_files(source, role) + _shards(source)
+
+
 def convert(source: Source, quant: str | None, spec: WorkerSpec, report: Report) -> ModelFiles:
+    """Convert the checkpoint, unless it has been already. All that can be is checked before the weights are fetched."""
     from engines.models.convert.checkpoint import Checkpoint, read_json  # spares cached starts the import
 
-    model_types, quants, outputs = RECIPES[spec.role]
     quant = quant or DEFAULT_QUANT
-    # Both checks come before the weights are downloaded.
-    if quant not in quants:
-        raise Unavailable(f"Cannot convert to {quant}. The choices are: {', '.join(quants)}.")
-    model_type = read_json(source.fetch("config.json")).get("model_type")
-    if model_type not in model_types:
-        raise Unavailable(
-            f"Unsupported architecture {json.dumps(model_type)}: a {spec.role} checkpoint must be one of "
-            f"{', '.join(model_types)}. For others, name a ready-made GGUF or ggml file."
-        )
-    shards = ["model.safetensors"]
-    if INDEX in source.files:
-        shards = sorted(set(read_json(source.fetch(INDEX)).get("weight_map", {}).values()))
-    require(source, shards)
-    side_files = [file for file in SIDE_FILES if file in source.files]
+    check_convertible(read_json(source.fetch("config.json")), spec.role, quant)
+    side_files = _side_files(source, spec.role)
+    shards = _shards(source)
 
-    def write(converter: str, path: Path) -> None:
-        checkpoint = Checkpoint(
-            source.label,
-            {file: source.fetch(file) for file in side_files},
-            [source.fetch(shard) for shard in shards],
-            lambda fraction: report(Progress(f"Converting to {quant}", fraction)),
-        )
-        writer: Callable[[Checkpoint, str, Path], None] = import_module(f"{__package__}.{converter}").write
+    def progress(fraction: float) -> None:
+        report(Progress(f"Converting to {quant}", fraction))
+
+    def write(output: str, path: Path) -> None:
+        from engines.models.convert.writers import EARLY_CHECKS, WRITERS
+
+        fetched = {file: source.fetch(file) for file in side_files}
         try:
-            writer(checkpoint, quant, path)
+            if output in EARLY_CHECKS:
+                EARLY_CHECKS[output](Checkpoint(source.label, fetched, [], progress))
+            weights = [source.fetch(shard) for shard in shards]
+            WRITERS[output](Checkpoint(source.label, fetched, weights, progress), quant, path)
         except KeyError as error:
             raise Unavailable(f"The checkpoint of {source.label} is incomplete: it lacks {error}.") from None
 
     version = f"{source.revision(side_files + shards)[:12]}-{quant}-v{CONVERTER_VERSION}"
     folder = spec.cache_dir / "converted" / slug(source.label) / version
-    weights, *projector = (build_once(folder / name, partial(write, by)) for name, by in outputs.items())
-    return ModelFiles(ROLES[spec.role].backend, (weights,), next(iter(projector), None))
+    paths = [build_once(folder / output, partial(write, output)) for output in RECIPES[spec.role].outputs]
+    projector = paths[1] if len(paths) > 1 else None
+    return ModelFiles(ROLES[spec.role].backend, (paths[0],), projector)
+
+
+def _side_files(source: Source, role: Role) -> list[str]:
+    wanted = SIDE_FILES + RECIPES[role].side_files
+    if "tokenizer.json" not in source.files:
+        wanted += OLDER_TOKENIZER_FILES
+    return [file for file in wanted if file in source.files]
+
+
+def _shards(source: Source) -> list[str]:
+    from engines.models.convert.checkpoint import read_json  # spares cached starts the import
+
+    if INDEX not in source.files:
+        return ["model.safetensors"]
+    shards = sorted(set(read_json(source.fetch(INDEX)).get("weight_map", {}).values()))
+    require(source, shards)
+    return shards

@@ -10,6 +10,8 @@ from engines.models.convert.checkpoint import Checkpoint
 from engines.models.convert.tensors import Tensor, write_gguf
 from engines.types.errors import Unavailable
 
+# transformers leaves these out of a config.json that does not change them.
+DEFAULTS = {"image_size": 224, "patch_size": 32, "num_attention_heads": 16, "layer_norm_eps": 1e-6}
 # Applied in order to each tensor's name.
 RENAMES = {
     r"model\.connector\.modality_projection\.proj": "mm.model.fc",
@@ -26,7 +28,8 @@ RENAMES = {
 
 
 def write(checkpoint: Checkpoint, quant: str, path: Path) -> None:
-    config, preprocessor = checkpoint.config["vision_config"], checkpoint.json("preprocessor_config.json")
+    config = DEFAULTS | checkpoint.config.get("vision_config", {})
+    preprocessor = checkpoint.json("preprocessor_config.json")
     sources = [name for name in checkpoint.shapes if "vision_model." in name or "connector." in name]
     if not sources:
         raise Unavailable(f"{checkpoint.name} has no image encoder.")
@@ -45,8 +48,8 @@ def write(checkpoint: Checkpoint, quant: str, path: Path) -> None:
     writer.add_vision_embedding_length(width)
     writer.add_vision_feed_forward_length(feed_forward)
     writer.add_vision_block_count(sum(name.endswith("ffn_up.weight") for name in shapes))
-    writer.add_vision_head_count(config.get("num_attention_heads", 16))
-    writer.add_vision_attention_layernorm_eps(config.get("layer_norm_eps", 1e-6))
+    writer.add_vision_head_count(config["num_attention_heads"])
+    writer.add_vision_attention_layernorm_eps(config["layer_norm_eps"])
     writer.add_vision_use_gelu(True)
     writer.add_vision_projection_dim(shapes["mm.model.fc.weight"][0])
     writer.add_vision_projector_scale_factor(checkpoint.config.get("scale_factor", 2))

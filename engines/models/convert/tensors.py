@@ -2,25 +2,41 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 from pathlib import Path
 
 import gguf
 import numpy as np
 from gguf import GGMLQuantizationType as Type
-from numpy.typing import NDArray
+
+from engines.types.messages import Floats
 
 
 @dataclass(frozen=True)
 class Tensor:
+    """A tensor's name and shape. Its values are read, and changed, only when they are to be written."""
+
     name: str
     shape: tuple[int, ...]
-    read: Callable[[], NDArray[np.float32]]
+    read: Callable[[], Floats]
+
+    def mapped(self, change: Callable[[Floats], Floats], shape: tuple[int, ...] | None = None) -> "Tensor":
+        return Tensor(self.name, shape or self.shape, lambda: change(self.read()))
+
+    def split(self, names: Sequence[str]) -> list["Tensor"]:
+        """Equal runs of rows, one for each name."""
+        rows = self.shape[0] // len(names)
+
+        def read_part(index: int) -> Floats:
+            return self.read()[index * rows : (index + 1) * rows]
+
+        return [Tensor(name, (rows, *self.shape[1:]), partial(read_part, index)) for index, name in enumerate(names)]
 
 
 def storage_type(tensor: Tensor, quant: str) -> Type:
     """Only matrices that get multiplied are quantised, and only when their rows are whole blocks."""
-    if len(tensor.shape) != 2 or "position" in tensor.name:
+    if len(tensor.shape) != 2 or "position" in tensor.name or tensor.name.endswith(".conv.weight"):
         return Type.F32
     block, _ = gguf.GGML_QUANT_SIZES[Type[quant]]
     return Type.F16 if tensor.shape[-1] % block else Type[quant]

@@ -1,27 +1,32 @@
-"""Llama, Qwen2 and Qwen3 checkpoints, and SmolVLM's language model, to GGUF."""
+"""A checkpoint's language model to GGUF, by its row of ARCHITECTURES."""
 
 import errno
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import gguf
 import numpy as np
 
+from engines.models.convert.architectures import Architecture, Config
 from engines.models.convert.checkpoint import Checkpoint
+from engines.models.convert.rope import add_rope
 from engines.models.convert.tensors import Tensor, write_gguf
+from engines.models.convert.text_config import context_length, text_config, unsupported
 from engines.models.convert.vocabulary import add_vocabulary
-from engines.types.errors import Unavailable
 from engines.types.messages import Floats
 from native.errors import NativeError
 from native.llama.model import quantise
 
-ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "qwen2": gguf.MODEL_ARCH.QWEN2, "qwen3": gguf.MODEL_ARCH.QWEN3}
-ARCHITECTURES["granite"] = gguf.MODEL_ARCH.GRANITE
 DIRECT_QUANTS = ("F32", "F16", "Q8_0")  # the others go through F16 and llama.cpp's quantiser
-SKIPPED = ("vision_model.", "connector.", "rotary_emb.inv_freq")
+GGUF_ARCHITECTURES = {name: architecture for architecture, name in gguf.MODEL_ARCH_NAMES.items()}
+
+# Parts of tensors' names.
+IMAGE_ENCODER = ("vision_model.", "vision_tower.", "connector.", "multi_modal_projector.")
+BUFFERS = (".rotary_emb.inv_freq", ".attn.bias", ".attn.masked_bias")  # constants that older checkpoints saved
+LANGUAGE_MODEL = ("text_model.", "language_model.")  # where a multimodal checkpoint keeps it
 
 
 def write(checkpoint: Checkpoint, quant: str, path: Path) -> None:
@@ -41,86 +46,79 @@ def write(checkpoint: Checkpoint, quant: str, path: Path) -> None:
 
 
 def _write(checkpoint: Checkpoint, quant: str, path: Path) -> None:
-    config = checkpoint.config.get("text_config", checkpoint.config)
-    architecture = config.get("model_type", "llama")
-    if architecture == "granitemoehybrid" and not config["num_local_experts"] and "mamba" not in config["layer_types"]:
-        architecture = "granite"
-        config = config | {"intermediate_size": config["shared_intermediate_size"]}
-    if architecture not in ARCHITECTURES:
-        raise Unavailable(f"Unsupported architecture {architecture!r} for the language model.")
-    heads = config["num_attention_heads"]
-    head_width = config.get("head_dim") or config["hidden_size"] // heads
-    rope = {"rope_theta": config.get("rope_theta", 10000.0)}
-    rope |= config.get("rope_parameters") or config.get("rope_scaling") or {}
+    architecture, config = text_config(checkpoint.config)
+    tensors = list(_tensors(checkpoint, architecture, config))
+    shapes = {tensor.name: tensor.shape for tensor in tensors}
 
-    writer = gguf.GGUFWriter(None, architecture)
-    writer.add_name(checkpoint.name)
+    writer = gguf.GGUFWriter(None, architecture.name)
     writer.add_block_count(config["num_hidden_layers"])
-    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_context_length(context_length(config))
     writer.add_embedding_length(config["hidden_size"])
-    writer.add_feed_forward_length(config["intermediate_size"])
-    writer.add_head_count(heads)
-    writer.add_head_count_kv(config.get("num_key_value_heads") or heads)
-    writer.add_key_length(head_width)
-    writer.add_value_length(head_width)
+    writer.add_feed_forward_length(shapes["blk.0.ffn_down.weight"][1])
+    _add_attention(writer, config)
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
-    writer.add_rope_dimension_count(head_width)
-    writer.add_rope_freq_base(rope["rope_theta"])
-    if architecture == "granite":
-        writer.add_embedding_scale(config["embedding_multiplier"])
-        writer.add_attention_scale(config["attention_multiplier"])
-        writer.add_residual_scale(config["residual_multiplier"])
-        writer.add_logit_scale(config["logits_scaling"])
-    add_vocabulary(writer, checkpoint, config["vocab_size"])
-    tensors = [*_scale_rope(writer, rope, head_width), *_tensors(checkpoint, config, architecture, head_width)]
-    write_gguf(writer, tensors, quant, path, checkpoint.report)
+    rope_tensors = add_rope(writer, config)
+    for key, source in architecture.floats.items():
+        if config.get(source) is not None:
+            writer.add_float32(f"{architecture.name}.{key}", config[source])
+    for key, source in architecture.integers.items():
+        writer.add_uint32(f"{architecture.name}.{key}", config[source])
+    add_vocabulary(writer, checkpoint, size=shapes["token_embd.weight"][0])
+    write_gguf(writer, rope_tensors + tensors, quant, path, checkpoint.report)
 
 
-def _tensors(checkpoint: Checkpoint, config: dict[str, Any], architecture: str, head_width: int) -> Iterator[Tensor]:
-    names = gguf.get_tensor_name_map(ARCHITECTURES[architecture], config["num_hidden_layers"])
+def _add_attention(writer: gguf.GGUFWriter, config: Config) -> None:
+    layer_types = config["layer_types"]
+    kv_heads = config["num_key_value_heads"]
+    if "conv" in layer_types:  # llama.cpp tells these layers by their having none
+        kv_heads = [0 if layer_type == "conv" else kv_heads for layer_type in layer_types]
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(kv_heads)
+    writer.add_key_length(config["head_dim"])
+    writer.add_value_length(config["head_dim"])
+    if "sliding_attention" in layer_types:
+        writer.add_sliding_window_pattern([layer_type == "sliding_attention" for layer_type in layer_types])
+
+
+def _tensors(checkpoint: Checkpoint, architecture: Architecture, config: Config) -> Iterator[Tensor]:
+    names = gguf.get_tensor_name_map(GGUF_ARCHITECTURES[architecture.name], config["num_hidden_layers"])
+    renames = {**dict.fromkeys(LANGUAGE_MODEL, ""), **architecture.renames}
     for source, shape in checkpoint.shapes.items():
-        tied = source == "lm_head.weight" and checkpoint.config.get("tie_word_embeddings")
-        if tied or any(part in source for part in SKIPPED):
+        if source.endswith(BUFFERS) or any(part in source for part in IMAGE_ENCODER):
             continue
-        if source.endswith("shared_mlp.input_linear.weight"):
-            for half, part in enumerate(("gate", "up")):
-                target = f"blk.{source.split('.')[2]}.ffn_{part}.weight"
-                yield Tensor(target, (shape[0] // 2, shape[1]), partial(_half, checkpoint, source, half))
+        usual_name = source
+        for old, new in renames.items():
+            usual_name = usual_name.replace(old, new)
+        if usual_name == "lm_head.weight" and config["tie_word_embeddings"]:
             continue
-        usual = source.replace("text_model.", "").replace("shared_mlp.output_linear", "mlp.down_proj")
-        name = names.get_name(usual, try_suffixes=(".weight", ".bias"))
-        if name is None:
-            raise Unavailable(f"Unsupported architecture: the tensor {source} has no place in {architecture}.")
-        read = partial(checkpoint.tensor, source)
-        if architecture in ("llama", "granite") and (".attn_q." in name or ".attn_k." in name):
-            read = partial(_interleaved, checkpoint, source, head_width)
-        yield Tensor(name, shape, read)
+        stored = Tensor(usual_name, shape, partial(checkpoint.tensor, source))
+        for tensor in _unfused(stored, architecture):
+            name = names.get_name(tensor.name, try_suffixes=(".weight", ".bias"))
+            if name is None:
+                raise unsupported(f"the tensor {source} has no place in {architecture.name}")
+            yield _rearranged(replace(tensor, name=name), architecture, config["head_dim"])
 
 
-def _half(checkpoint: Checkpoint, name: str, half: int) -> Floats:
-    return np.split(checkpoint.tensor(name), 2)[half]
+def _unfused(tensor: Tensor, architecture: Architecture) -> list[Tensor]:
+    for fused, parts in architecture.fused.items():
+        if fused in tensor.name:
+            return tensor.split([tensor.name.replace(fused, part) for part in parts])
+    return [tensor]
 
 
-def _interleaved(checkpoint: Checkpoint, name: str, head_width: int) -> Floats:
-    """transformers rotates dimension i with i + half; llama.cpp's Llama rotates neighbours."""
-    tensor = checkpoint.tensor(name)
-    order = np.arange(len(tensor)).reshape(-1, 2, head_width // 2).transpose(0, 2, 1).ravel()
-    return tensor[order]
+def _rearranged(tensor: Tensor, architecture: Architecture, head_width: int) -> Tensor:
+    if tensor.name.endswith(architecture.interleaved):
+        return tensor.mapped(lambda values: _interleave(values, head_width))
+    if tensor.name.endswith(architecture.transposed):
+        return tensor.mapped(np.transpose, shape=tensor.shape[::-1])
+    if tensor.name.endswith(architecture.plus_one):
+        return tensor.mapped(lambda values: values + 1)
+    if len(tensor.shape) == 3:  # a depthwise convolution: [channels, 1, taps]
+        return tensor.mapped(np.squeeze, shape=tensor.shape[::2])
+    return tensor
 
 
-def _scale_rope(writer: gguf.GGUFWriter, rope: dict[str, Any], head_width: int) -> Iterator[Tensor]:
-    kind = rope.get("rope_type") or rope.get("type") or "default"
-    if kind in ("linear", "yarn"):
-        writer.add_rope_scaling_type(gguf.RopeScalingType(kind))
-        writer.add_rope_scaling_factor(rope["factor"])
-        if original := rope.get("original_max_position_embeddings"):
-            writer.add_rope_scaling_orig_ctx_len(original)
-    elif kind == "llama3":
-        # Slow dimensions are stretched by the whole factor, fast ones not at all, and those between by a ramp.
-        frequencies = rope["rope_theta"] ** (-np.arange(0, head_width, 2) / head_width)
-        turns = rope["original_max_position_embeddings"] * frequencies / (2 * np.pi)
-        kept = np.interp(turns, [rope["low_freq_factor"], rope["high_freq_factor"]], [0, 1])
-        divisors = (1 / (kept + (1 - kept) / rope["factor"])).astype(np.float32)
-        yield Tensor("rope_freqs.weight", divisors.shape, lambda: divisors)
-    elif kind != "default":
-        raise Unavailable(f"Unsupported architecture: RoPE scaling of the kind {kind!r}.")
+def _interleave(rows: Floats, head_width: int) -> Floats:
+    """Within each head, put row i + half next to row i."""
+    order = np.arange(len(rows)).reshape(-1, 2, head_width // 2).transpose(0, 2, 1).ravel()
+    return rows[order]

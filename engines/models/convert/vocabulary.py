@@ -1,76 +1,82 @@
-"""tokenizer.json as GGUF metadata."""
+"""A tokenizer, its special tokens and its chat template as GGUF metadata."""
 
-import json
 import re
-from typing import Any
 
 import gguf
 from gguf import TokenType
 
 from engines.models.convert.checkpoint import Checkpoint, chat_template
-from engines.types.errors import Unavailable
+from engines.models.convert.tokenizer import Tokenizer, read_tokenizer, special_text
 
-# llama.cpp has its splitting rules built in, by name. Each is told by a part of the pre-tokenizer's JSON.
-SPLITTERS = {
-    r"\\p{L}+|\\p{N}{1,3}| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*": "llama-bpe",
-    r"\\p{L}+|\\p{N}| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*": "qwen2",
-    '"individual_digits": true': "smollm",
-}
+# If a model's name matches, llama.cpp drops the white space after special tokens, and needs these four to exist.
+_PHI3_NAME = re.compile("(phi)-?(3)", re.IGNORECASE)
+_PHI3_TOKENS = {"<unk>", "<s>", "</s>", "<|endoftext|>"}
 
 
 def add_vocabulary(writer: gguf.GGUFWriter, checkpoint: Checkpoint, size: int) -> None:
-    tokenizer, settings = checkpoint.json("tokenizer.json"), checkpoint.json("tokenizer_config.json")
-    model = tokenizer.get("model", {})
-    if model.get("type") != "BPE":
-        raise Unavailable(f"{checkpoint.name} has no tokenizer.json of the BPE kind.")
-    added = tokenizer.get("added_tokens", [])
-    ids: dict[str, int] = model["vocab"] | {token["content"]: token["id"] for token in added}
-    texts = {number: text for text, number in ids.items()}
-    kinds = {token["id"]: TokenType.CONTROL if token["special"] else TokenType.USER_DEFINED for token in added}
-    merges = [merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"]]
+    """`size` is the number of rows in the token table, which is often padded beyond the last token.
 
-    if model.get("byte_fallback"):
-        # SentencePiece joins the pair with the highest score, which is the merge listed first.
-        scores = {left + right: -rank for rank, (left, right) in reversed(list(enumerate(merges)))}
-        kinds |= {number: TokenType.BYTE for text, number in ids.items() if re.fullmatch("<0x[0-9A-F]{2}>", text)}
-        writer.add_tokenizer_model("llama")
-        writer.add_token_scores([float(scores.get(texts.get(number), -len(merges))) for number in range(size)])
-        writer.add_add_space_prefix(settings.get("add_prefix_space") is not False)
-    else:
+    This also adds the model's name, since llama.cpp tokenizes by it.
+    """
+    tokenizer = read_tokenizer(checkpoint)
+    template = chat_template(checkpoint.side_files)
+    known = {number: text for text, number in tokenizer.ids.items()}
+    texts = [known.get(number, f"[PAD{number}]") for number in range(size)]
+    types = [tokenizer.types.get(n, TokenType.NORMAL) if n in known else TokenType.UNUSED for n in range(size)]
+
+    writer.add_name(_model_name(checkpoint.name, tokenizer))
+    if tokenizer.splitter:
         writer.add_tokenizer_model("gpt2")
-        splitter = _splitter(tokenizer.get("pre_tokenizer") or {})
-        if splitter == "llama-bpe" and not model.get("ignore_merges"):
-            splitter = "dbrx"  # splits alike, but does not take a word whole just because it is a token
-        writer.add_tokenizer_pre(splitter)
-        writer.add_token_merges([" ".join(pair) for pair in merges])
-    # The table of embeddings is often padded beyond the last token.
-    writer.add_token_list([texts.get(number, f"[PAD{number}]") for number in range(size)])
-    writer.add_token_types([kinds.get(n, TokenType.NORMAL if n in texts else TokenType.UNUSED) for n in range(size)])
-    _add_special_tokens(writer, checkpoint, ids, json.dumps(tokenizer.get("post_processor"), ensure_ascii=False))
-    if template := chat_template(checkpoint.side_files):
+        writer.add_tokenizer_pre(tokenizer.splitter)
+        writer.add_token_merges(tokenizer.merges)
+    else:
+        lowest = min(tokenizer.scores.values(), default=0) - 1
+        writer.add_tokenizer_model("llama")
+        writer.add_token_scores([float(tokenizer.scores.get(text, lowest)) for text in texts])
+        writer.add_add_space_prefix(_adds_space(tokenizer, chats=bool(template)))
+    writer.add_token_list(texts)
+    writer.add_token_types(types)
+    _add_special_tokens(writer, checkpoint, tokenizer)
+    if template:
         writer.add_chat_template(template)
 
 
-def _splitter(pre_tokenizer: dict[str, Any]) -> str:
-    described = json.dumps(pre_tokenizer)
-    for sign, name in SPLITTERS.items():
-        if sign in described:
-            return name
-    if pre_tokenizer.get("type") == "ByteLevel":
-        return "gpt-2"
-    raise Unavailable("Unsupported tokenizer: its way of splitting words is unknown here. Name a GGUF file.")
+def _model_name(name: str, tokenizer: Tokenizer) -> str:
+    """The checkpoint's name, changed if need be so that it says Phi-3 exactly when the tokenizer is Phi-3's."""
+    if "<|user|>" in tokenizer.strips_after and tokenizer.ids.keys() >= _PHI3_TOKENS:
+        return name if _PHI3_NAME.search(name) else f"{name} (Phi-3)"
+    return _PHI3_NAME.sub(r"\1 \2", name)
 
 
-def _add_special_tokens(writer: gguf.GGUFWriter, checkpoint: Checkpoint, ids: dict[str, int], ending: str) -> None:
-    settings = checkpoint.json("tokenizer_config.json")
-    named = {kind: settings.get(f"{kind}_token") for kind in ("bos", "eos", "unk")}
-    texts = {kind: token["content"] if isinstance(token, dict) else token for kind, token in named.items()}
-    for kind, text in texts.items():
-        number = ids.get(text) if text else checkpoint.config.get(f"{kind}_token_id")
-        if isinstance(number, int):
-            getattr(writer, f"add_{kind}_token_id")(number)
-    writer.add_add_bos_token(bool(texts["bos"]) and f'"SpecialToken": {{"id": "{texts["bos"]}"' in ending)
-    stops = checkpoint.json("generation_config.json").get("eos_token_id")
-    others = [stop for stop in stops if stop != ids.get(texts["eos"] or "")] if isinstance(stops, list) else []
-    for add, stop in zip((writer.add_eot_token_id, writer.add_eom_token_id), others, strict=False):
+def _adds_space(tokenizer: Tokenizer, *, chats: bool) -> bool:
+    """llama.cpp puts a space before every run of text or before none.
+
+    For a tokenizer that wants one at the very start only, none is right in a chat, which starts with a special token,
+    and every run is right in a plain text, which is one run.
+    """
+    if tokenizer.space_prefix == "first":
+        return not chats
+    return tokenizer.space_prefix == "always"
+
+
+def _add_special_tokens(writer: gguf.GGUFWriter, checkpoint: Checkpoint, tokenizer: Tokenizer) -> None:
+    def token_id(role: str, text: str | None) -> int | None:
+        number = tokenizer.ids.get(text) if text else checkpoint.config.get(f"{role}_token_id")
+        return number if isinstance(number, int) and number >= 0 else None
+
+    bos = token_id("bos", tokenizer.first_token or special_text(checkpoint, "bos"))
+    eos = token_id("eos", special_text(checkpoint, "eos"))
+    unknown = token_id("unk", special_text(checkpoint, "unk"))
+    if bos is not None:
+        writer.add_bos_token_id(bos)
+    if unknown is not None:
+        writer.add_unk_token_id(unknown)
+    writer.add_add_bos_token(tokenizer.first_token is not None and bos is not None)
+
+    # A chat model often ends its turn with another token than the one that ends a text. GGUF has room for three.
+    listed = checkpoint.json("generation_config.json").get("eos_token_id", checkpoint.config.get("eos_token_id"))
+    stops = [eos, *listed] if isinstance(listed, list) else [eos]
+    distinct = [stop for stop in dict.fromkeys(stops) if stop is not None]
+    adders = (writer.add_eos_token_id, writer.add_eot_token_id, writer.add_eom_token_id)
+    for add, stop in zip(adders, distinct, strict=False):
         add(stop)

@@ -47,7 +47,8 @@ RENAMES = {
 
 def write(checkpoint: Checkpoint, quant: str, path: Path) -> None:
     config = checkpoint.config
-    filters, pieces = mel_filters(config["num_mel_bins"]), _pieces(checkpoint)
+    filters = mel_filters(config["num_mel_bins"])
+    pieces = _pieces(checkpoint)
     names = [name for name in checkpoint.shapes if name != "proj_out.weight"]  # tied to the token table
     with path.open("wb") as file:
         file.write(_integers(MAGIC, *(config[size] for size in SIZES), 1000 * QUANT_VERSION + FILE_TYPES[quant]))
@@ -56,7 +57,8 @@ def write(checkpoint: Checkpoint, quant: str, path: Path) -> None:
         for index, source in enumerate(names):
             if index % 16 == 0:
                 checkpoint.report(index / len(names))
-            name, values = _renamed(source), checkpoint.tensor(source)
+            name = _renamed(source)
+            values = checkpoint.tensor(source)
             kind = _storage_type(name, values.ndim, quant)
             shape = (*values.shape, 1) if "conv" in name and values.ndim == 1 else values.shape
             file.write(_integers(len(shape), len(name), kind, *reversed(shape)) + name.encode())
@@ -75,7 +77,8 @@ def mel_filters(bands: int) -> NDArray[np.float32]:
 
 def _pieces(checkpoint: Checkpoint) -> list[bytes]:
     """The bytes of each text token. whisper.cpp numbers the special ones itself."""
-    if not (tokenizer := checkpoint.json("tokenizer.json")):
+    tokenizer = checkpoint.json("tokenizer.json")
+    if not tokenizer:
         raise Unavailable(f"{checkpoint.name} has no tokenizer.json.")
     vocabulary = tokenizer["model"]["vocab"]
     texts = sorted(vocabulary.keys() - {"<|endoftext|>"}, key=vocabulary.get)

@@ -14,6 +14,9 @@ from native.llama.model import LlamaModel
 
 # These look up more for each token than its one row, so a row cannot stand in for a token.
 PER_LAYER_EMBEDDINGS = ("gemma3n", "gemma4")
+# llama.cpp multiplies these models' token rows by the root of the width, and injected rows by nothing. It scales both
+# alike for Granite and the earlier Gemmas, so theirs are handed out as they are stored.
+SCALES_TOKENS_ONLY = ("gemma3", "gemma-embedding")
 
 
 def open_table(parts: Sequence[Path], model: LlamaModel) -> TokenTable | None:
@@ -27,8 +30,7 @@ def open_table(parts: Sequence[Path], model: LlamaModel) -> TokenTable | None:
         import gguf  # a quarter of a second that only the lab needs
 
         rows = gguf.dequantize(np.asarray(blocks[ids]), gguf.GGMLQuantizationType(stored.ggml_type))
-        # Gemma scales a token's row but not an injected one.
-        scale = math.sqrt(rows.shape[1]) if architecture.startswith("gemma") else 1
+        scale = math.sqrt(rows.shape[1]) if architecture.startswith(SCALES_TOKENS_ONLY) else 1
         # Some vision models take extra floats after each row, which are zero for tokens.
         return np.pad(np.asarray(rows * scale, np.float32), ((0, 0), (0, model.input_width - rows.shape[1])))
 

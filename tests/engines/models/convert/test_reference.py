@@ -7,56 +7,61 @@ import pytest
 from huggingface_hub import snapshot_download
 from PIL import Image
 
-from engines import Message, Reply, Tokens
+from engines import Message
 from engines.models.convert.whisper import mel_filters
 from engines.types.events import InputRows
 from engines.types.messages import Picture
 from engines.types.requests import InputEmbeddings
 from engines.worker.backends.whisper.mel import log_mel
-from tests.support import CHAT, EXAMPLES, ROOT, VISION, chat_only, greedy, tiny
+from tests.support import CHAT, EXAMPLES, VISION, chat_only, greedy
 from tests.support.audio import note
+from tests.support.references import (
+    GRANITE,
+    PEER_PYTHON,
+    SCRIPT,
+    TEXTS,
+    all_recorded_cases,
+    ask_transformers,
+    assert_continues_alike,
+    recorded,
+)
 
 pytestmark = pytest.mark.reference
-
-IDS = (504, 3575, 282, 4649, 314, 7042, 28, 284, 260, 3575, 282, 7158, 314)
-PYTHON = ROOT / ".venv-peers/bin/python"
 
 
 @pytest.fixture
 def transformers(tmp_path):
     def says(what, argument, array):
-        np.save(path := tmp_path / "array.npy", array)
-        subprocess.run(
-            [PYTHON, ROOT / "tests/engines/models/transformers_says.py", what, str(argument), path], check=True
-        )
+        path = tmp_path / "array.npy"
+        np.save(path, array)
+        subprocess.run([PEER_PYTHON, SCRIPT, what, str(argument), path], check=True)
         return np.load(path)
 
     return says
 
 
-def assert_same_logits(name, expected, **settings):
-    with chat_only(name, **settings) as quartet:
-        top = Reply().add(quartet.chat.complete([Tokens(IDS)], greedy(1, logprobs=10))).choices[0].top
-    assert top[0].token == expected.argmax()
-    assert [each.logprob for each in top] == pytest.approx([float(expected[each.token]) for each in top], abs=0.03)
+def test_the_record_is_what_transformers_says(tmp_path):
+    answers = all_recorded_cases(tmp_path)
+    assert answers.keys() == recorded().keys()
+    for label, record in recorded().items():
+        assert answers[label]["tokens"] == record["tokens"]
+        assert answers[label]["steps"] == [pytest.approx(step, abs=0.003) for step in record["steps"]]
 
 
-@pytest.mark.parametrize("kind", ["llama", "qwen2", "qwen3"])
-def test_tiny_checkpoints(transformers, tmp_path, kind):
-    folder = tiny.checkpoint(tmp_path / kind, kind)
-    assert_same_logits(f"{folder}:F32", transformers("logprobs", folder, IDS), cache_dir=tmp_path)
+@pytest.mark.parametrize("name", [CHAT, GRANITE, "openai-community/gpt2"])
+def test_real_weights_at_16_bits(tmp_path, name):
+    reference = ask_transformers(tmp_path, repositories=[name])[name]
+    with chat_only(f"{name}:F16") as quartet:
+        assert [list(quartet.inject.look_up(text).result(InputRows).tokens) for text in TEXTS] == reference["tokens"]
+        assert_continues_alike(quartet, reference, tolerance=0.05)
 
 
-def test_smollm2(transformers):
-    assert_same_logits(f"{CHAT}:F16", transformers("logprobs", CHAT, IDS))
-
-
-def test_smollm2_exported_by_onnxruntime_genai(transformers, tmp_path):
+def test_smollm2_exported_by_onnxruntime_genai(tmp_path):
     source = snapshot_download(CHAT, allow_patterns=["*.json", "model.safetensors"])
     builder = ["-m", "onnxruntime_genai.models.builder", "-i", source, "-o", "onnx", "-p", "fp32", "-e", "cpu"]
-    subprocess.run([PYTHON, *builder], cwd=tmp_path, check=True)
-    assert_same_logits(tmp_path / "onnx", transformers("logprobs", CHAT, IDS))
+    subprocess.run([PEER_PYTHON, *builder], cwd=tmp_path, check=True)
     with chat_only(tmp_path / "onnx") as quartet:
+        assert_continues_alike(quartet, recorded()[CHAT], tolerance=0.03)
         turns = [Message("user", "What is the capital of France?")]
         turns += [Message("assistant", quartet.chat.reply(turns, greedy()).text), Message("user", "And of Japan?")]
         reply = quartet.chat.reply(turns, greedy())
