@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from engines.chat import Chat, Reply
+from engines.chat import Chat
 from engines.media.images import load_picture
 from engines.supervisor.model import Model
 from engines.supervisor.pool import ModelPool
 from engines.supervisor.stream import Stream
+from engines.types.answer_options import AnswerOptions
 from engines.types.events import InputRows, Progress, TextEvent
 from engines.types.messages import Detail, Message, Picture
+from engines.types.reply import Reply
 from engines.types.requests import InputEmbeddings
 from engines.types.sampling import Sampling
 
@@ -18,8 +20,11 @@ FACTUAL = Sampling(temperature=0)
 
 
 class Vision:
+    """Questions about pictures, for the vision model. To have a picture's text read by OCR, see Documents."""
+
     def __init__(self, pool: ModelPool, chat: Chat) -> None:
-        self._pool, self._chat = pool, chat
+        self._pool = pool
+        self._chat = chat
 
     def model(self) -> Model:
         return self._pool.find(None, "vision")
@@ -33,10 +38,18 @@ class Vision:
         return Reply().add(self.stream([Message("user", (self.load(image, detail), question))]))
 
     def stream(
-        self, messages: Sequence[Message], sampling: Sampling | None = None, *, trim: bool = False, visitor: str = ""
+        self,
+        messages: Sequence[Message],
+        sampling: Sampling | None = None,
+        *,
+        trim: bool = False,
+        visitor: str = "",
+        options: AnswerOptions | None = None,
     ) -> Stream[TextEvent]:
         sampling = (sampling or Sampling()).over(FACTUAL)
-        return self._chat.stream(messages, sampling, model=self.model().name, trim=trim, visitor=visitor)
+        return self._chat.stream(
+            messages, sampling, model=self.model().name, trim=trim, visitor=visitor, options=options
+        )
 
     def prepare(self, pictures: Sequence[Picture], *, visitor: str = "") -> Stream[Progress | InputRows]:
         """Encode pictures ahead of the question, which will find their tiles in the cache."""

@@ -1,6 +1,7 @@
 import io
 import struct
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -31,9 +32,7 @@ def test_formats_and_modes_show_the_same_picture(mode, kind):
 
 
 def test_heic():
-    assert load_picture(EXAMPLES.parent / "tests/engines/media/red.heic").pixels[8, 8] == pytest.approx(
-        [255, 0, 0], abs=8
-    )
+    assert load_picture(Path(__file__).with_name("red.heic")).pixels[8, 8] == pytest.approx([255, 0, 0], abs=8)
 
 
 def test_sixteen_bit_grey():

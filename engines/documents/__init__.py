@@ -1,0 +1,1 @@
+"""Documents: reading files, and giving a chat model the parts of them that it needs."""

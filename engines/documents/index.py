@@ -1,0 +1,110 @@
+"""Ranking a document's passages for a question, by their words and by their meaning."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from engines.documents.passages import split
+from engines.types.documents import Document, Passage
+from engines.types.messages import Floats
+
+PASSAGE_TOKENS = 110
+# Chinese, Japanese and Thai put no spaces between words, so each pair of their characters stands for one.
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+TERM = re.compile(rf"(?=([{UNSPACED}]{{2}}))|([^\W_{UNSPACED}]+)")
+ACCENT = re.compile("[\u0300-\u036f]")
+ENDING = re.compile(r"(?<=...)(?:ing|ed|es|ies|ied|s|e|y)$")
+STEM_CHARS = 6
+MAX_QUERY_TERMS = 64
+# Okapi BM25's usual constants.
+SATURATION = 1.2
+LENGTH_WEIGHT = 0.75
+EARLIER_WEIGHT = 0.25  # of the previous question's words, which a follow-up may lean on
+MEANING_WEIGHT = 2.0  # of a cosine, against a word score whose best is 1
+ENTRY_BYTES = 2000  # taken by a passage beside its text: a vector, and Python's objects
+
+
+class Index:
+    """The passages of one document, with the vectors of those that have been embedded so far."""
+
+    def __init__(self, document: Document) -> None:
+        self.passages = split(document, PASSAGE_TOKENS)
+        self.vectors: dict[int, Floats] = {}  # by position in `passages`
+        # Each passage's terms, set off by spaces. Counting in strings is quick, and far smaller than postings.
+        self.terms = ["".join(f" {term} " for term in terms(passage.text)) for passage in self.passages]
+        self.size = sum(3 * len(passage.text) + ENTRY_BYTES for passage in self.passages)  # bytes
+
+
+class Search:
+    """One question against the passages of some documents, numbered through."""
+
+    def __init__(self, indexes: Sequence[Index], question: str, earlier: str = "") -> None:
+        self._entries = [(index, position) for index in indexes for position in range(len(index.passages))]
+        self.passages = [passage for index in indexes for passage in index.passages]
+        weights = dict.fromkeys(terms(earlier)[-MAX_QUERY_TERMS:], EARLIER_WEIGHT)
+        weights |= dict.fromkeys(terms(question)[-MAX_QUERY_TERMS:], 1.0)
+        scores = _bm25([text for index in indexes for text in index.terms], weights)
+        self._word_scores = scores / (scores.max(initial=0) or 1) + _named_pages(self.passages, question)
+
+    def unembedded(self) -> list[int]:
+        """The passages that have no vector, the likeliest first."""
+        return [number for number in _best_first(self._word_scores) if self._vector(number) is None]
+
+    def set_vector(self, number: int, vector: Floats) -> None:
+        index, position = self._entries[number]
+        index.vectors[position] = vector
+
+    def ranking(self, question: Floats | None) -> list[int]:
+        """The passages, best first. One without a vector counts as average in meaning."""
+        vectors = {number: self._vector(number) for number in range(len(self.passages))}
+        known = {number: vector for number, vector in vectors.items() if vector is not None}
+        if question is None or not known:
+            return _best_first(self._word_scores)
+        cosines = np.stack(list(known.values())) @ question
+        meaning = np.full(len(self.passages), cosines.mean())
+        meaning[list(known)] = cosines
+        return _best_first(self._word_scores + MEANING_WEIGHT * meaning)
+
+    def _vector(self, number: int) -> Floats | None:
+        index, position = self._entries[number]
+        return index.vectors.get(position)
+
+
+def terms(text: str) -> list[str]:
+    """Words without case, accents or endings. Cutting each to its first letters serves for most languages."""
+    plain = unicodedata.normalize("NFC", ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold())))
+    return [pair or _stem(word) for pair, word in TERM.findall(plain)]
+
+
+def _stem(word: str) -> str:
+    return ENDING.sub("", word)[:STEM_CHARS] if word.isalpha() else word
+
+
+def _bm25(texts: Sequence[str], weights: Mapping[str, float]) -> Floats:
+    scores = np.zeros(len(texts), np.float32)
+    if not texts:
+        return scores
+    lengths = np.array([len(text) + 1 for text in texts])
+    damping = SATURATION * (1 - LENGTH_WEIGHT + LENGTH_WEIGHT * lengths / lengths.mean())
+    for term, weight in weights.items():
+        counts = np.array([text.count(f" {term} ") for text in texts])
+        holders = np.count_nonzero(counts)
+        rarity = math.log(1 + (len(texts) - holders + 0.5) / (holders + 0.5))
+        scores += weight * rarity * counts / (counts + damping)
+    return scores
+
+
+def _named_pages(passages: Sequence[Passage], question: str) -> Floats:
+    """A lead for the passages of a page that the question names, as "page 12" or "41:00"."""
+    asked = question.casefold()
+    labels = {passage.label for passage in passages if passage.label[-1:].isdigit()}
+    named = {label for label in labels if label.casefold() in asked}
+    named = {label for label in named if re.search(rf"(?<![\w:]){re.escape(label.casefold())}(?!\w|:\d)", asked)}
+    return np.array([2 * (passage.label in named) for passage in passages], np.float32)
+
+
+def _best_first(scores: Floats) -> list[int]:
+    return [int(number) for number in np.argsort(-scores, kind="stable")]

@@ -1,0 +1,125 @@
+"""Choosing the few passages of long documents that a question needs."""
+
+import hashlib
+import threading
+from collections.abc import Generator, Iterator, Sequence
+from typing import Literal
+
+from cachetools import LRUCache
+
+from engines.documents.index import Index, Search
+from engines.documents.passages import count_tokens
+from engines.supervisor.compose import JobGroup
+from engines.supervisor.model import Model
+from engines.supervisor.pool import ModelPool
+from engines.types.documents import Document, Passage
+from engines.types.errors import QuartetError
+from engines.types.events import Embedding, Progress
+from engines.types.limits import MEGABYTE
+from engines.types.messages import Floats
+from engines.types.requests import Embed
+
+# Embedding a hundred pages takes many times as long as an answer may. So a question embeds only the passages
+# that its words make likeliest, and `prepare` does the rest while no one is waiting.
+EMBEDDED_PER_QUESTION = 40
+PREPARE_BATCH = 8  # passages
+IDLE_POLL_SECONDS = 0.2
+MAX_QUESTION_CHARS = 500  # that are embedded, from its end
+LABEL_TOKENS = 6
+
+
+class Retriever:
+    """Searches documents, and keeps the indexes of recent ones by their content."""
+
+    def __init__(self, pool: ModelPool) -> None:
+        self._pool = pool
+        self._lock = threading.Lock()
+        self._indexes: LRUCache[bytes, Index] = LRUCache(200 * MEGABYTE, lambda index: index.size)
+
+    def choose(
+        self, jobs: JobGroup, documents: Sequence[Document], question: str, earlier: str, tokens: int
+    ) -> Generator[Progress, None, tuple[list[Passage], str]]:
+        """The best passages that fit in `tokens`, in the documents' order, and a notice of how they were chosen."""
+        yield Progress("Finding passages")
+        search = Search([self._index(document) for document in documents], question, earlier)
+        vector = None
+        how = " They were chosen by their words alone, since this server has no embedding model."
+        if embedder := self._embedder():
+            try:
+                vector = yield from _embed_likeliest(jobs, embedder, search, question)
+                how = ""
+            except QuartetError as error:
+                how = f" They were chosen by their words alone. {error}"
+        chosen: list[int] = []
+        for number in search.ranking(vector):
+            tokens -= count_tokens(search.passages[number].text) + LABEL_TOKENS
+            if tokens < 0 and chosen:
+                break
+            chosen.append(number)
+        passages = [search.passages[number] for number in sorted(chosen)]
+        if len(passages) == len(search.passages):
+            return passages, ""
+        return passages, f"The model was given {len(passages)} of {len(search.passages):,} passages.{how}"
+
+    def prepare(self, jobs: JobGroup, document: Document) -> Iterator[Progress]:
+        """Embed every passage, pausing whenever another model has work."""
+        index = self._index(document)
+        embedder = self._embedder()
+        if not embedder:
+            return
+        for start in range(0, len(index.passages), PREPARE_BATCH):
+            batch = range(start, min(start + PREPARE_BATCH, len(index.passages)))
+            missing = [position for position in batch if position not in index.vectors]
+            if not missing:
+                continue
+            yield Progress("Indexing", start / len(index.passages))
+            while any(model.visitors for model in self._pool.models if model is not embedder):
+                if jobs.cancelled.wait(IDLE_POLL_SECONDS):
+                    return
+            texts = [index.passages[position].text for position in missing]
+            vectors = yield from _embed(jobs, embedder, texts, "document")
+            index.vectors.update(zip(missing, vectors, strict=False))
+
+    def _embedder(self) -> Model | None:
+        return next(iter(self._pool.of("embedding")), None)
+
+    def _index(self, document: Document) -> Index:
+        content = (document.name, [(page.label, page.text) for page in document.pages])
+        key = hashlib.sha256(repr(content).encode()).digest()
+        with self._lock:
+            index = self._indexes.get(key)
+        if index:
+            return index
+        index = Index(document)
+        if index.size > self._indexes.maxsize:
+            return index
+        with self._lock:
+            return self._indexes.setdefault(key, index)
+
+
+def _embed_likeliest(
+    jobs: JobGroup, embedder: Model, search: Search, question: str
+) -> Generator[Progress, None, Floats | None]:
+    """Give vectors to the passages that most need one, and return the question's."""
+    numbers = search.unembedded()[:EMBEDDED_PER_QUESTION]
+    vectors = yield from _embed(jobs, embedder, [search.passages[number].text for number in numbers], "document")
+    for number, vector in zip(numbers, vectors, strict=False):
+        search.set_vector(number, vector)
+    vectors = yield from _embed(jobs, embedder, [question[-MAX_QUESTION_CHARS:]], "query")
+    return vectors[0] if vectors else None
+
+
+def _embed(
+    jobs: JobGroup, embedder: Model, texts: Sequence[str], purpose: Literal["query", "document"]
+) -> Generator[Progress, None, list[Floats]]:
+    """A vector for each text, or for only the first few if the job is stopped."""
+    vectors: list[Floats] = []
+    if not texts:
+        return vectors
+    request = Embed(tuple(texts), purpose=purpose, truncate=True)
+    for event in jobs.adopt(embedder.submit(request, jobs.visitor)):
+        if isinstance(event, Embedding):
+            vectors.append(event.vector)
+        else:
+            yield event
+    return vectors

@@ -1,0 +1,123 @@
+"""Shortening documents of any length to notes that fit a prompt."""
+
+import hashlib
+import re
+import threading
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass
+
+from cachetools import LRUCache
+
+from engines.documents.passages import count_tokens, split
+from engines.supervisor.compose import JobGroup
+from engines.types.documents import Document, Passage
+from engines.types.errors import ContextOverflow, Unavailable
+from engines.types.events import Delta, Finished, Progress
+from engines.types.messages import Message
+from engines.types.requests import Generate
+from engines.types.sampling import Sampling
+
+PART_TOKENS = 1600  # a small model loses the thread of more, and attention costs more for each token
+NOTE_TOKENS = 120
+PIECES_PER_PART = 8  # so a part is at least seven eighths full
+INSTRUCTION = "Summarise the text above in three short sentences. Keep its main names and numbers."
+
+ASKS_FOR_SUMMARY = re.compile(
+    r"\b(summari[sz]e|summary|sum (it |this )?up|tl;?dr|overview|(main|key) (points|ideas|takeaways)"
+    r"|what('s| is) (it|(this|the)( \w+)?) about\W*$"
+    r"|zusammenfass\w*|fasse?\b.*\bzusammen|résume[rz]?|resum(en|ir|o|a)|riassu\w+)\b|总结|摘要|要約",
+    re.IGNORECASE,
+)
+NAMES_A_TOPIC = re.compile(r"\b(about|on|regarding|says?|said|section|chapter|clause|pages?)\s+\w", re.IGNORECASE)
+LAST_SENTENCE_END = re.compile(r".*[.!?。](?=\s|$)", re.DOTALL)
+
+
+def asks_for_summary(question: str) -> bool:
+    """Whether a question is about the whole of a document, so that no few passages can answer it."""
+    if not question.strip():
+        return True
+    return bool(ASKS_FOR_SUMMARY.search(question.rstrip("?!. "))) and not NAMES_A_TOPIC.search(question)
+
+
+@dataclass(frozen=True)
+class _Stretch:
+    """Text that stands for a run of pages: their own, or a note on them."""
+
+    first: str  # labels
+    last: str
+    text: str
+
+    @property
+    def label(self) -> str:
+        return self.first if self.first == self.last else f"{self.first} to {self.last}"
+
+
+class Summariser:
+    """Writes a note on each part of a document, then notes on the notes, until they fit.
+
+    Notes are kept, so asking again after Stop goes on from where it stopped.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._notes: LRUCache[bytes, str] = LRUCache(10_000)
+
+    def notes(self, jobs: JobGroup, document: Document, tokens: int) -> Generator[Progress, None, list[Passage]]:
+        """Notes on the whole document that take at most about `tokens`."""
+        part_tokens = min(PART_TOKENS, tokens)
+        # Each round must shrink the text, so a part holds several notes.
+        note_tokens = min(NOTE_TOKENS, part_tokens // 4)
+        if note_tokens < PIECES_PER_PART:
+            raise ContextOverflow("The model's context has too little room left for a summary.")
+        pieces = split(document, part_tokens // PIECES_PER_PART)
+        stretches = [_Stretch(piece.label, piece.label, piece.text) for piece in pieces]
+        stage = "Summarising part"
+        parts = list(_gather(stretches, part_tokens))
+        while len(parts) > 1:
+            stretches = []
+            for number, part in enumerate(parts):
+                yield Progress(f"{stage} {number + 1} of {len(parts)}", number / len(parts))
+                stretches.append(_Stretch(part.first, part.last, self._note(jobs, part.text, note_tokens)))
+            stage = "Combining notes, part"
+            parts = list(_gather(stretches, part_tokens))
+        return [Passage(document.name, stretch.label, stretch.text) for stretch in stretches]
+
+    def _note(self, jobs: JobGroup, text: str, tokens: int) -> str:
+        key = hashlib.sha256(f"{jobs.model.name}\n{tokens}\n{text}".encode()).digest()
+        with self._lock:
+            note = self._notes.get(key)
+        if note is None:
+            note = _write_note(jobs, text, tokens)
+            with self._lock:
+                self._notes[key] = note
+        return note
+
+
+def _write_note(jobs: JobGroup, text: str, tokens: int) -> str:
+    request = Generate((Message("user", f"{text}\n\n{INSTRUCTION}"),), Sampling(temperature=0, max_tokens=tokens))
+    events = list(jobs.submit(request))
+    if not any(isinstance(event, Finished) for event in events):
+        raise Unavailable("The request was stopped.")
+    note = "".join(event.text for event in events if isinstance(event, Delta)).strip()
+    whole_sentences = LAST_SENTENCE_END.match(note)
+    return whole_sentences[0] if whole_sentences else note
+
+
+def _gather(stretches: Sequence[_Stretch], tokens: int) -> Iterator[_Stretch]:
+    """Join neighbours into parts of at most `tokens`, and of at least two stretches where there are two."""
+    part: list[_Stretch] = []
+    used = 0
+    for stretch in stretches:
+        size = count_tokens(stretch.text)
+        if len(part) > 1 and used + size > tokens:
+            yield _joined(part)
+            part = []
+            used = 0
+        part.append(stretch)
+        used += size
+    if part:
+        yield _joined(part)
+
+
+def _joined(stretches: Sequence[_Stretch]) -> _Stretch:
+    return _Stretch(stretches[0].first, stretches[-1].last, "\n".join(stretch.text for stretch in stretches))

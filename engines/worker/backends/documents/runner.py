@@ -1,0 +1,102 @@
+"""The Runner that reads files: it tells their kind, and holds each parser to the limits."""
+
+import io
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from engines.media.image_file import ImageFile, NotAnImage
+from engines.models.files import ModelFiles
+from engines.protocol.runner import Job, JobSteps, Runner
+from engines.types.documents import Document
+from engines.types.errors import BadInput, TooLarge
+from engines.types.model import ModelInfo, WorkerSpec
+from engines.types.reading import ReadDocument
+from engines.worker.backends.documents.ocr import Ocr
+from engines.worker.backends.documents.pdf import is_pdf, read_pdf
+from engines.worker.backends.documents.plain import read_text
+from engines.worker.backends.documents.scans import read_images
+from engines.worker.backends.documents.steps import Steps
+from engines.worker.backends.documents.word import is_office_file, read_word
+
+MAX_OPEN = 4  # files being read at once; each may hold a few hundred megabytes of pixels
+MAX_STEP_SECONDS = 60  # for one page
+
+
+def load(files: ModelFiles, spec: WorkerSpec) -> Runner:
+    return DocumentRunner(spec)
+
+
+class DocumentRunner(Runner):
+    """Reads several files in rotation, a step at a time."""
+
+    def __init__(self, spec: WorkerSpec) -> None:
+        self.info = ModelInfo("documents")
+        self._limits = spec.limits
+        self._ocr = Ocr(spec.threads, share=lambda: self.threads)
+        self._open = 0
+
+    def run(self, job: Job) -> JobSteps:
+        assert isinstance(job.request, ReadDocument)
+        while self._open >= MAX_OPEN:
+            yield None
+        self._open += 1
+        try:
+            with closing(self._read(job.request.data)) as steps:
+                yield from self._timed(steps)
+        finally:
+            self._open -= 1
+
+    def _timed(self, steps: Steps[Document]) -> JobSteps:
+        """Only a job's own steps count against its time, and not its waiting for the others."""
+        spent = 0.0
+        shown = None
+        while spent <= self._limits.document_seconds:
+            began = time.monotonic()
+            try:
+                with _watchdog(MAX_STEP_SECONDS):
+                    progress = next(steps)
+            except StopIteration as end:
+                yield end.value
+                return
+            spent += time.monotonic() - began
+            if progress != shown:
+                shown = progress
+                yield progress
+            yield None
+        limit = self._limits.document_seconds
+        raise TooLarge(f"Reading the file takes too long; the limit (document_seconds) is {limit:,}.")
+
+    def _read(self, data: bytes) -> Steps[Document]:
+        if is_pdf(data):
+            document = yield from read_pdf(data, self._ocr, self._limits)
+        elif is_office_file(data):
+            document = yield from read_word(data, self._limits)
+        elif images := self._as_images(data):
+            return (yield from read_images(images, self._ocr, self._limits))
+        else:
+            document = read_text(data)
+        self._limits.check("document_chars", len(document.text), "The document has {} characters")
+        if not document.text.strip():
+            raise BadInput(f"The file holds no text. {document.notice}".strip())
+        return document
+
+    def _as_images(self, data: bytes) -> ImageFile | None:
+        # Every image format has a zero in its header. A text that merely begins with "BM" or "GIF89a" has none.
+        if b"\0" not in data[:1024]:
+            return None
+        try:
+            return ImageFile(io.BytesIO(data), self._limits)
+        except NotAnImage:
+            return None
+
+
+@contextmanager
+def _watchdog(seconds: int) -> Iterator[None]:
+    """Nothing can interrupt a parser inside native code, so the alarm ends the process, which is then restarted."""
+    signal.alarm(seconds)
+    try:
+        yield
+    finally:
+        signal.alarm(0)

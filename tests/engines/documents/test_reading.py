@@ -1,0 +1,157 @@
+"""Files to text, through the reader's worker."""
+
+import io
+import os
+import signal
+import zipfile
+from contextlib import closing
+
+import docx
+import pytest
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
+
+from engines import BadInput, Document, Limits, Progress, Quartet, Segment, Settings, TooLarge, Unavailable
+from engines.documents.engine import Documents
+from tests.support import wait_for_rest
+from tests.support.documents import pdf_of, printed, saved, word_file
+
+PASSWORD = f"/Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O <{'1' * 64}> /U <{'2' * 64}> >> /ID [<00> <00>]"
+
+
+@pytest.fixture(scope="module")
+def documents(quartet):
+    return Documents(quartet.pool)
+
+
+def zip_of(name, content):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def pages_of(document):
+    return [(page.label, page.text) for page in document.pages]
+
+
+def test_a_pdf_keeps_its_page_numbers(documents, tmp_path):
+    path = tmp_path / "misnamed.txt"
+    path.write_bytes(b"junk\n" + pdf_of(["Café on\ntwo lines", "", "A long agree-\nment"]))
+    document = documents.load(path)
+    assert document.name == "misnamed.txt"
+    assert pages_of(document) == [("page 1", "Café on\ntwo lines"), ("page 2", ""), ("page 3", "A long agreement")]
+
+
+def test_what_was_typed_into_a_form_is_read(documents):
+    field = "<< /Type /Annot /Subtype /Widget /FT /Tx /T (n) /V (Ada) /F 4 /Rect [90 780 200 800] /DA (/Helv 9 Tf) >>"
+    form = pdf_of(["Name:"], catalog="/AcroForm << /Fields [] >>", page_entries=f"/Annots [{field}]")
+    assert documents.load(form).text.split() == ["Name:", "Ada"]
+
+
+def test_word_tables_stay_in_order_under_their_headings(documents):
+    file = docx.Document()
+    file.sections[0].header.paragraphs[0].text = "Draft 7"
+    file.add_heading("Prices")
+    table = file.add_table(2, 2)
+    table.cell(0, 0).merge(table.cell(0, 1)).text = "Drinks"
+    table.cell(1, 0).text = "Tea"
+    table.cell(1, 1).text = "2.50"
+    file.add_paragraph("Tax is included.")
+    file.add_heading("Hours")
+    assert pages_of(documents.load(word_file(file))) == [
+        ("Prices", "Prices\nDrinks\nTea | 2.50\nTax is included."),
+        ("Hours", "Hours"),
+        ("header", "Draft 7"),
+    ]
+
+
+def test_word_changes_are_read_as_if_accepted(documents):
+    file = docx.Document()
+    changed = (
+        f'<w:sdt {nsdecls("w")}><w:sdtContent><w:p><w:r><w:t xml:space="preserve">Pay </w:t></w:r>'
+        "<w:del><w:r><w:delText>10</w:delText></w:r></w:del><w:ins><w:r><w:t>20</w:t></w:r></w:ins>"
+        "</w:p></w:sdtContent></w:sdt>"
+    )
+    file.element.body.insert(0, parse_xml(changed))
+    assert documents.load(word_file(file)).text == "Pay 20"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("text", ["BMW sold more cars in Köln this year than last.", "A PDF begins with %PDF-1.4."])
+def test_text_is_not_taken_for_another_kind(documents, text, encoding):
+    assert documents.load(f"{text}\r\n".encode(encoding)).text == text
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "empty"),
+        (b" \n", "no text"),
+        (pdf_of([""]), "no text"),
+        (pdf_of(["Secret"], trailer=PASSWORD), "PDF is encrypted"),
+        (pdf_of(["Cut"])[:90], "PDF is truncated"),
+        (word_file(docx.Document())[:3000], "Word file is truncated"),
+        (b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "encrypted"),
+        (b"\xd0\xcf\x11\xe0" + bytes(500), "old Office format"),
+        (zip_of("xl/workbook.xml", ""), "spreadsheet"),
+        (bytes(range(256)) * 9, "not a PDF"),
+        (saved(printed({(9, 9): "Cut"}))[:400], "image file is truncated"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_gets_its_cause(documents, data, cause):
+    with pytest.raises(BadInput, match=cause):
+        documents.load(data)
+
+
+def test_each_limit_is_named():
+    limits = Limits(document_mb=1, document_pages=3, document_chars=50, ocr_pages=1, document_seconds=1)
+    scan = printed({(9, 9): "Scan"})
+    past = [
+        ("document_mb", b"a" * 1_000_001),
+        ("document_mb", zip_of("word/document.xml", " " * 2_000_000)),
+        ("document_pages", pdf_of(["a"] * 4)),
+        ("document_chars", pdf_of(["a" * 30] * 2)),
+        ("document_chars", b"a" * 51),
+        ("ocr_pages", saved(scan, "PDF", save_all=True, append_images=[scan])),
+        ("ocr_pages", saved(scan, "TIFF", save_all=True, append_images=[scan])),
+        ("ocr_pages", saved(printed({}, (500, 4000)))),
+        ("document_seconds", saved(printed({(9, y): "word " * 60 for y in range(0, 1400, 14)}, (1400, 1400), 10))),
+    ]
+    with closing(Quartet(Settings(chat=(), vision=None, speech=None, limits=limits))) as quartet:
+        for limit, data in past:
+            with pytest.raises(TooLarge, match=limit):
+                Documents(quartet.pool).load(data)
+
+
+def test_a_file_is_read_once_whatever_its_name(documents):
+    data = pdf_of(["Once"])
+    assert any(isinstance(event, Progress) for event in documents.read(data, name="a.pdf"))
+    [again] = documents.read(data, name="b\n.pdf")
+    assert (again.name, again.text) == ("b .pdf", "Once")
+
+
+def long_scan():
+    return saved(printed({(9, y): f"Line {y} of a long screenshot" for y in range(0, 20_000, 30)}, (640, 20_000)))
+
+
+def test_stop_ends_the_work_and_others_need_not_wait(documents, quartet):
+    with documents.read(long_scan()) as slow:
+        slow.take()
+        assert documents.load(b"Quick").text == "Quick"
+        assert not slow.ended
+    wait_for_rest(quartet.pool.reader.pid)
+
+
+def test_the_reader_comes_back_after_a_hang(documents, quartet):
+    with pytest.raises(Unavailable, match="crashed or hung"):
+        for event in documents.read(long_scan()):
+            if event == Progress("Finding the text") and not quartet.pool.reader.restarts:
+                os.kill(quartet.pool.reader.pid, signal.SIGALRM)
+    assert isinstance(documents.load(b"After"), Document)
+
+
+def test_a_transcript_has_times_for_page_numbers(documents):
+    segments = [Segment(2.5, 9, "Hello."), Segment(50, 70, "Welcome."), Segment(3725, 3730, "Goodbye.")]
+    assert pages_of(documents.from_transcript(segments)) == [("0:02", "Hello. Welcome."), ("1:02:05", "Goodbye.")]
