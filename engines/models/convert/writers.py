@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from engines.models.convert import projector, text, whisper
+from engines.models.convert import encoder, projector, text, whisper
 from engines.models.convert.checkpoint import Checkpoint
 from engines.models.convert.tokenizer import read_tokenizer
 
@@ -12,6 +12,10 @@ WRITERS: dict[str, Callable[[Checkpoint, str, Path], None]] = {
     "model.gguf": text.write,
     "mmproj.gguf": projector.write,
     "ggml.bin": whisper.write,
+    "encoder.gguf": encoder.write,
 }
 # What can be found wrong from the side files alone, and so before the weights are downloaded.
-EARLY_CHECKS: dict[str, Callable[[Checkpoint], object]] = {"model.gguf": read_tokenizer}
+EARLY_CHECKS: dict[str, Callable[[Checkpoint], object]] = {
+    "model.gguf": read_tokenizer,
+    "encoder.gguf": encoder.check_config,
+}
