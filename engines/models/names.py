@@ -3,26 +3,42 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 from engines.types.errors import BadInput
 from engines.types.roles import Backend
 
-_WORD = r"[A-Za-z0-9_](?:[\w.-]*\w)?"
-_HUB = re.compile(rf"(?P<repo>{_WORD}/{_WORD})(?:/(?P<file>{_WORD}(?:/{_WORD})*)|:(?P<quant>\w+))?", re.ASCII)
-_HUB_PAGE = re.compile(r"https://(?:huggingface\.co|hf\.co)/([^/]+/[^/?#]+)(?:/(?:blob|resolve|tree)/main)?([^?#]*).*")
-_QUANT_SUFFIX = re.compile(r"(.+):(\w+)")
+_WORD = r"\w(?:[\w.-]*\w)?"
+_FILE = r"\w[\w.+=-]*"
+_REPO = rf"(?P<repo>{_WORD}/{_WORD})"
+_HUB = re.compile(
+    rf"{_REPO}(?:@(?P<revision>refs/\w+/\w+|{_WORD}))?(?:/(?P<file>{_FILE}(?:/{_FILE})*))?(?::(?P<quant>{_WORD}))?",
+    re.ASCII,
+)
+_HUB_HOST = re.compile(r"hf://|(?:https?://)?(?:www\.)?(?:huggingface|hf)\.co/")
+_HUB_PAGE = re.compile(rf"\A{_REPO}/(?:blob|resolve|raw|tree|commit)/")  # the revision comes next
+_QUANT_SUFFIX = re.compile(rf"(.+):({_WORD})")
 PREFIXES: dict[str, Backend] = {"openai": "remote", "sophgo": "sophgo"}  # the back end that each prefix names
 
 
 @dataclass(frozen=True)
 class HubName:
+    """A model on the Hub. As text it is `owner/repo@revision/file:QUANT`."""
+
     repo: str
-    file: str | None = None
+    file: str | None = None  # or a folder
     quant: str | None = None
+    revision: str | None = None  # None: the main branch
+
+    def __str__(self) -> str:
+        parts = {"": self.repo, "@": self.revision, "/": self.file, ":": self.quant}
+        return "".join(mark + part for mark, part in parts.items() if part)
 
 
 @dataclass(frozen=True)
 class LocalName:
+    """A file or folder that exists."""
+
     path: Path
     quant: str | None = None
 
@@ -40,29 +56,30 @@ def parse_name(name: str) -> HubName | LocalName | PrefixedName:
     prefix, colon, target = name.partition(":")
     if colon and prefix in PREFIXES:
         return PrefixedName(PREFIXES[prefix], target)
+    if local := _existing(name):
+        return LocalName(local)
     suffixed = _QUANT_SUFFIX.fullmatch(name)
-    for path, quant in [(name, None), *([(suffixed[1], suffixed[2].upper())] if suffixed else [])]:
-        if local := _existing(path):
-            return LocalName(local, quant)
+    if suffixed and (local := _existing(suffixed[1])):
+        return LocalName(local, _quant(suffixed[2]))
     if name.startswith(("/", ".", "~")) or "\\" in name:
         raise BadInput(f"The model file or folder {Path(name).name!r} does not exist.")
     return parse_hub_name(name)
 
 
 def is_repository(name: str) -> bool:
-    return bool((match := _HUB.fullmatch(name)) and match["repo"] == name)
+    return bool(re.fullmatch(_REPO, name, re.ASCII))
 
 
 def parse_hub_name(name: str) -> HubName:
-    if page := _HUB_PAGE.fullmatch(name):
-        name = page[1] + page[2].rstrip("/")
-    match = _HUB.fullmatch(name) if len(name) < 500 else None
+    """Takes the address of a repository's page, or of a folder, file or commit in it, as well."""
+    match = _HUB.fullmatch(_without_address(name)) if len(name) < 500 else None
     if not match:
         raise BadInput(
             f"{name[:100]!r} is not a model name. Use owner/repo, owner/repo:QUANT, owner/repo/file.gguf, "
             "or a file or folder that exists."
         )
-    return HubName(match["repo"], match["file"], match["quant"] and match["quant"].upper())
+    revision = None if match["revision"] == "main" else match["revision"]
+    return HubName(match["repo"], match["file"], _quant(match["quant"]), revision)
 
 
 def display_name(name: str) -> str:
@@ -72,14 +89,29 @@ def display_name(name: str) -> str:
     except BadInput:
         return Path(name).name
     match parsed:
-        case HubName(repo, file, quant):
-            return repo + (f"/{file}" if file else "") + (f":{quant}" if quant else "")
+        case HubName():
+            return str(parsed)
         case LocalName(path, quant):
             return path.name + (f":{quant}" if quant else "")
         case PrefixedName("remote", target):
             return target.partition("#")[2] or "remote"
         case PrefixedName(_, target):
             return Path(target).name
+
+
+def _without_address(name: str) -> str:
+    host = _HUB_HOST.match(name)
+    if not host:
+        return name
+    path = re.split("[?#]", name[host.end() :])[0]
+    return _HUB_PAGE.sub(r"\g<repo>@", unquote(path).rstrip("/"))
+
+
+def _quant(tag: str | None) -> str | None:
+    """Types are written in capitals, but a tag such as `large-v3` is no type. `latest` is Ollama's for no tag."""
+    if not tag or tag == "latest":
+        return None
+    return tag.upper() if re.fullmatch(r"\w+", tag) else tag
 
 
 def _existing(text: str) -> Path | None:

@@ -1,21 +1,19 @@
-"""Where a model's files come from: a repository on the Hub, or a folder."""
+"""Where a model's files come from. hub.py has the one source that is not on this machine."""
 
 import hashlib
-import io
-import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from pathlib import Path, PurePosixPath
-from typing import Any, Protocol
+from typing import Protocol
 
 from engines.types.errors import Unavailable
 from engines.types.events import Progress
-from engines.types.limits import MEGABYTE
 
 Report = Callable[[Progress], None]
 
 
 class Source(Protocol):
+    """A set of files, named by relative paths."""
+
     label: str
     files: list[str]
 
@@ -33,8 +31,11 @@ def require(source: Source, files: Iterable[str]) -> None:
 
 
 class Folder:
+    """The files on this machine that lie at most `depth` levels under `root`."""
+
     def __init__(self, root: Path, depth: int = 2) -> None:
-        self.root, self.label = root, root.name
+        self.root = root
+        self.label = root.name
         found = (path for level in range(depth) for path in root.glob("*/" * level + "*"))
         self.files = sorted(path.relative_to(root).as_posix() for path in found if path.is_file())
 
@@ -42,71 +43,22 @@ class Folder:
         return self.root / file
 
     def revision(self, files: list[str]) -> str:
-        stamps = [(file, (stat := self.fetch(file).stat()).st_size, stat.st_mtime_ns) for file in files]
+        stats = {file: self.fetch(file).stat() for file in files}
+        stamps = [(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()]
         return hashlib.sha256(repr((self.root, stamps)).encode()).hexdigest()
 
 
-class Repository:
-    """One commit of a repository, so that its files agree with each other."""
+class Subfolder:
+    """One folder of another source. An empty prefix stands for all of it."""
 
-    def __init__(self, repo: str, report: Report) -> None:
-        from huggingface_hub import HfApi  # half a second that a start from the cache is spared
-
-        self.label, self._report = repo, report
-        with _explained(repo):
-            info = HfApi().model_info(repo, timeout=30)
-        self._commit = info.sha or "main"
-        self.files = sorted(sibling.rfilename for sibling in info.siblings or [])
+    def __init__(self, source: Source, prefix: str) -> None:
+        self._source = source
+        self._prefix = prefix  # ends with a slash
+        self.label = f"{source.label}/{prefix}".rstrip("/")
+        self.files = [file.removeprefix(prefix) for file in source.files if file.startswith(prefix)]
 
     def fetch(self, file: str) -> Path:
-        from huggingface_hub import hf_hub_download
-
-        self._report(Progress(f"Downloading {file}"))
-        with _explained(self.label):
-            bar = _progress_bar(file, self._report)
-            return Path(hf_hub_download(self.label, file, revision=self._commit, tqdm_class=bar))
+        return self._source.fetch(self._prefix + file)
 
     def revision(self, files: list[str]) -> str:
-        return self._commit
-
-
-def _progress_bar(file: str, report: Report) -> Any:
-    from tqdm import tqdm
-
-    class Bar(tqdm):  # type: ignore[misc]
-        reported = 0.0
-
-        def __init__(self, **options: Any) -> None:
-            super().__init__(total=options.get("total"), initial=options.get("initial", 0), file=io.StringIO())
-
-        def update(self, n: float = 1) -> None:
-            self.n += n
-            if time.monotonic() - self.reported > 0.25:
-                self.reported = time.monotonic()
-                fraction = self.n / self.total if self.total else None
-                report(Progress(f"Downloading {file} ({self.n / MEGABYTE:,.0f} MB)", fraction))
-
-    return Bar
-
-
-@contextmanager
-def _explained(repo: str) -> Iterator[None]:
-    import httpx2
-    from huggingface_hub import errors
-
-    try:
-        yield
-    except errors.GatedRepoError:
-        raise Unavailable(f"{repo} is gated. Accept its terms on the Hub and set HF_TOKEN.") from None
-    except errors.RepositoryNotFoundError:
-        raise Unavailable(f"{repo} is missing from the Hub. Check the name; if it is private, set HF_TOKEN.") from None
-    except errors.HfHubHTTPError as error:
-        raise Unavailable(f"The Hub refused {repo} with status {error.response.status_code}.") from None
-    except (httpx2.RemoteProtocolError, httpx2.ReadError):
-        raise Unavailable(f"The download of {repo} was cut short. Retry to fetch it again.") from None
-    except (errors.OfflineModeIsEnabled, errors.LocalEntryNotFoundError, httpx2.TransportError):
-        raise Unavailable(f"{repo} is not in the cache and the Hub cannot be reached. Are you offline?") from None
-    except OSError as error:
-        if "Consistency check failed" not in str(error):
-            raise
-        raise Unavailable(f"A file of {repo} arrived truncated. Retry to fetch it again.") from None
+        return self._source.revision([self._prefix + file for file in files])

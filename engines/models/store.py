@@ -10,24 +10,25 @@ from pathlib import Path
 from filelock import FileLock
 
 from engines.models.files import ModelFiles
+from engines.types.errors import BadInput
+from engines.types.sampling import Sampling
 
 RECORD_VERSION = 1
 
+Writer = Callable[[Path], object]
 
-def build_once(path: Path, write: Callable[[Path], object], *, replace: bool = False) -> Path:
-    """Create `path` through `write`, unless this or another process has done so already."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_name(path.name + ".lock")):
-        if replace or not path.exists():
-            # The name is fixed, so the next attempt overwrites what a killed one left.
-            partial = path.with_name(path.name + ".partial")
-            try:
-                write(partial)
-                with partial.open("rb+") as file:
-                    os.fsync(file.fileno())
-                partial.replace(path)
-            finally:
-                partial.unlink(missing_ok=True)
+
+def build_once(path: Path, write: Writer) -> Path:
+    """Create `path` through `write`, unless this or another process has done so already.
+
+    Its size is noted beside it, so that a file that is cut short later is built again.
+    """
+    note = _beside(path, ".size")
+    with _locked(path):
+        if not path.exists() or (note.exists() and note.read_text() != str(path.stat().st_size)):
+            note.unlink(missing_ok=True)
+            _write_whole(path, write)
+            _write_whole(note, lambda partial: partial.write_text(str(path.stat().st_size)))
     return path
 
 
@@ -41,16 +42,30 @@ class Record:
     def __init__(self, cache_dir: Path, key: str) -> None:
         digest = hashlib.sha256(key.encode()).hexdigest()[:12]
         self._path = cache_dir / "names" / f"{slug(key)}-{digest}.json"
+        self._converted = cache_dir / "converted"
 
     def load(self) -> ModelFiles | None:
-        """None unless every file is still there, at the size it had."""
+        """None unless every file is still there, at the size it had. A damaged conversion is removed."""
         try:
             record = json.loads(self._path.read_text())
-            projector = record["projector"] and Path(record["projector"])
-            files = ModelFiles(record["backend"], tuple(map(Path, record["weights"])), projector)
-            return files if record["version"] == RECORD_VERSION and files.size == record["size"] else None
-        except (OSError, ValueError, KeyError, TypeError):
+            if record["version"] != RECORD_VERSION:
+                return None
+            files = ModelFiles(
+                record["backend"],
+                tuple(map(Path, record["weights"])),
+                projector=Path(record["projector"]) if record["projector"] else None,
+                side_files={name: Path(path) for name, path in record.get("side_files", {}).items()},
+                sampling=Sampling(**record["sampling"]) if record.get("sampling") else None,
+            )
+            if files.size == record["size"]:
+                return files
+        except (OSError, ValueError, KeyError, TypeError, BadInput):
             return None
+        for path in files.paths:
+            # The first release noted no sizes, so `build_once` would trust its files.
+            if path.is_relative_to(self._converted) and not _beside(path, ".size").exists():
+                path.unlink(missing_ok=True)
+        return None
 
     def save(self, files: ModelFiles) -> None:
         record = {
@@ -58,6 +73,29 @@ class Record:
             "backend": files.backend,
             "weights": files.weights,
             "projector": files.projector,
+            "side_files": files.side_files,
+            "sampling": files.sampling.given() if files.sampling else None,
             "size": files.size,
         }
-        build_once(self._path, lambda path: path.write_text(json.dumps(record, default=str)), replace=True)
+        with _locked(self._path):
+            _write_whole(self._path, lambda partial: partial.write_text(json.dumps(record, default=str)))
+
+
+def _locked(path: Path) -> FileLock:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(_beside(path, ".lock"))
+
+
+def _write_whole(path: Path, write: Writer) -> None:
+    partial = _beside(path, ".partial")  # a fixed name, so the next attempt overwrites what a killed one left
+    try:
+        write(partial)
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _beside(path: Path, suffix: str) -> Path:
+    return path.with_name(path.name + suffix)

@@ -1,0 +1,149 @@
+"""Which files of a source make up the model that a name asks for. Choosing downloads no weights."""
+
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal
+
+from engines.models import choose, generation_config
+from engines.models.convert.plan import SIDE_FILES, check_convertible, converts, is_checkpoint, needed_files
+from engines.models.names import LocalName
+from engines.models.sources import Folder, Source, Subfolder, require
+from engines.types.errors import Unavailable
+from engines.types.roles import ROLES, Role
+
+ONNX_SIDE_FILES = (*SIDE_FILES, "genai_config.json", "sentencepiece.model", "ice_text.model")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """One model's files, by their paths in its source."""
+
+    form: Literal["ready-made", "onnx", "checkpoint"]
+    files: list[str]  # the file to open comes first. An ONNX graph names more of them itself.
+    folder: str = ""  # a checkpoint's, with a slash at its end
+    quant: str | None = None  # to convert a checkpoint to
+    projector: str | Path | None = None  # a Path is on this machine, whatever the source
+    side_files: dict[str, str] = field(default_factory=dict)  # by the role's names for them
+    generation_config: str | None = None
+
+    @property
+    def all_files(self) -> list[str]:
+        projectors = [self.projector] if isinstance(self.projector, str) else []
+        recommendations = [self.generation_config] if self.generation_config else []
+        return list(dict.fromkeys([*self.files, *projectors, *self.side_files.values(), *recommendations]))
+
+
+def local_source(name: LocalName) -> tuple[Folder, str | None]:
+    """The folder to choose from, and the file in it if one is named."""
+    path = name.path
+    if path.is_dir():
+        return Folder(path), None
+    if path.suffix == ".onnx" and path.parent.name == "onnx":  # the tokenizer is above
+        return Folder(path.parents[1]), f"onnx/{path.name}"
+    depth = 2 if (path.parent / "modules.json").exists() else 1  # sentence-transformers keeps its pooling in a folder
+    return Folder(path.parent, depth), path.name
+
+
+def select(source: Source, named: str | None, quant: str | None, role: Role, projector: str | None) -> Selection:
+    """`named` is a file or a folder of the source, and `projector` the setting of that name."""
+    folder = ""
+    if named and any(file.startswith(f"{named}/") for file in source.files):
+        folder = f"{named}/"
+    file = named if named and not folder else _best_file(source, folder, quant, role)
+    if file is None:
+        return _checkpoint(source, folder, quant, role)
+    require(source, [file])
+    if file.endswith(".safetensors"):
+        return _checkpoint(source, file.removesuffix(PurePosixPath(file).name), quant, role)
+    if file.endswith(".onnx"):
+        return _onnx(source, file, role)
+    return _ready_made(source, file, role, projector)
+
+
+def _best_file(source: Source, folder: str, quant: str | None, role: Role) -> str | None:
+    """None leaves only a checkpoint to try."""
+    traits = ROLES[role]
+    files = [file for file in source.files if file.startswith(folder)]
+    graphs = choose.onnx_models(files)
+    if traits.lone_graph:
+        if not graphs:
+            raise Unavailable(f"{source.label} holds no ONNX file, which a {role} model must be.")
+        return choose.by_quant(graphs, quant, preferred=())
+    ready_made = choose.whisper_models(files) if traits.backend == "whisper" else choose.gguf_models(files)
+    if ready_made:
+        return choose.by_quant(ready_made, quant)
+    if graphs and traits.takes_onnx and not _converts(Subfolder(source, folder), role):
+        # Four bits speed up decoding, which is bound by memory. Reading a text once gains nothing from them.
+        return choose.by_quant(graphs, quant, choose.ONNX_QUANTS if role == "chat" else ())
+    return None
+
+
+def _ready_made(source: Source, file: str, role: Role, projector: str | None) -> Selection:
+    traits = ROLES[role]
+    if traits.lone_graph:
+        raise Unavailable(f"A {role} model must be an ONNX file.")
+    parts = choose.parts_of(file)
+    require(source, parts)
+    return Selection(
+        "ready-made",
+        parts,
+        projector=_projector(source, projector) if traits.needs_projector else None,
+        side_files=choose.beside(file, traits.side_files, source.files),
+    )
+
+
+def _onnx(source: Source, graph: str, role: Role) -> Selection:
+    traits = ROLES[role]
+    if traits.lone_graph:
+        return Selection("onnx", [graph])
+    if not traits.takes_onnx:
+        raise Unavailable(f"An ONNX file cannot serve as the {role} model.")
+    companions = choose.beside(graph, ONNX_SIDE_FILES, source.files)
+    return Selection(
+        "onnx",
+        [graph, *companions.values()],
+        side_files=choose.beside(graph, traits.side_files, source.files),
+        generation_config=companions.get(generation_config.FILE),
+    )
+
+
+def _checkpoint(source: Source, folder: str, quant: str | None, role: Role) -> Selection:
+    traits = ROLES[role]
+    checkpoint = Subfolder(source, folder)
+    if not is_checkpoint(checkpoint):
+        kind = "whisper.cpp ggml file" if traits.backend == "whisper" else "GGUF file"
+        raise Unavailable(f"{checkpoint.label} holds neither a {kind} nor a safetensors checkpoint with its config.")
+    quant = choose.usual_spelling(quant) if quant else None
+    check_convertible(read_side_file(checkpoint, "config.json"), role, quant)
+    recommends = traits.backend == "llama" and generation_config.FILE in checkpoint.files
+    return Selection(
+        "checkpoint",
+        [folder + file for file in needed_files(checkpoint, role)],
+        folder=folder,
+        quant=quant,
+        side_files=choose.beside(f"{folder}config.json", traits.side_files, source.files),
+        generation_config=folder + generation_config.FILE if recommends else None,
+    )
+
+
+def _converts(source: Source, role: Role) -> bool:
+    return is_checkpoint(source) and converts(read_side_file(source, "config.json"), role)
+
+
+def _projector(source: Source, named: str | None) -> str | Path:
+    if named in source.files:
+        return str(named)
+    if named:
+        path = Path(named).expanduser()
+        if not path.is_file():
+            raise Unavailable(f"The projector {path.name} is missing.")
+        return path.absolute()
+    if candidates := [file for file in source.files if choose.is_projector(file)]:
+        return choose.by_quant(candidates, None)
+    raise Unavailable(f"{source.label} has no mmproj file, so it cannot see. Name one in the setting `projector`.")
+
+
+def read_side_file(source: Source, file: str) -> dict[str, Any]:
+    from engines.models.convert.checkpoint import read_json  # spares cached starts the import
+
+    return read_json(source.fetch(file))
