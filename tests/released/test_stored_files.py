@@ -4,8 +4,8 @@ from dataclasses import asdict
 
 import numpy as np
 
-from demos.transcripts import render
-from engines import Language, Segment, Transcribed, Transcript, Word
+from demos.transcripts import parse_file, render
+from engines import Limits
 from engines.config import load_settings
 from tests.released import STORED
 
@@ -35,20 +35,8 @@ def test_lab_rows(quartet):
     np.testing.assert_array_equal(rows.values, quartet.inject.rows(" New Zealand").values)
 
 
-def test_a_transcript_is_written_with_all_that_it_held():
-    stored = json.loads((STORED / "transcript.json").read_text(encoding="utf-8"))
-    words = [Word(each["start"], each["end"], " " + each["word"], each["probability"]) for each in stored["words"]]
-    segments = [
-        Segment(
-            each["start"],
-            each["end"],
-            each["text"],
-            words=tuple(word for word in words if each["start"] <= word.start < each["end"]),
-            tokens=tuple(each["tokens"]),
-            mean_logprob=each["avg_logprob"],
-            no_speech_probability=each["no_speech_prob"],
-        )
-        for each in stored["segments"]
-    ]
-    transcript = Transcript(segments, Language("en"), finished=Transcribed(stored["duration"]))
-    assert_holds(json.loads(render(transcript, "verbose_json")), stored)
+def test_a_transcript_is_read_back_whole():
+    data = (STORED / "transcript.json").read_bytes()
+    transcript, translated = parse_file(data, Limits())
+    assert "".join(word.text for word in transcript.segments[0].words).strip() == transcript.text
+    assert_holds(json.loads(render(transcript, "verbose_json", translated=translated)), json.loads(data))
