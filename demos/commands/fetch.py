@@ -1,0 +1,21 @@
+"""`fetch`: put the newest revision of every model on disk, those that load on demand too."""
+
+from contextlib import closing
+
+from engines import ROLES, Quartet, Settings, Unavailable
+
+
+def fetch(settings: Settings) -> None:
+    complete = True
+    with closing(Quartet(settings)) as quartet:
+        for model in quartet.pool.models:
+            print(f"Fetching {model.name}", flush=True)
+            model.fetch()
+            try:
+                model.wait()
+            except Unavailable as error:
+                if not ROLES[model.spec.role].optional:
+                    raise
+                print(f"{error} Quartet will run without a {model.spec.role} model.")
+                complete = False
+    print(f"The {'models' if complete else 'other models'} are on disk, and will start with no network.")

@@ -1,0 +1,107 @@
+"""A folder that serves the same page and models on another machine."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from engines.bundle.checks import CheckedModel, check_local, check_on_hub
+from engines.bundle.config_text import ConfigWriter
+from engines.config import DEFAULT_CONFIG
+from engines.installation import PREFIX, ROOT
+from engines.models.hub import HubUnreachable
+from engines.models.names import HubName, LocalName, PrefixedName, parse_name
+from engines.models.selection import local_source
+from engines.quartet import Quartet
+from engines.supervisor.model import Model
+from engines.types.errors import BadInput, QuartetError, Unavailable
+from engines.types.roles import ROLES
+from engines.types.settings import Settings
+
+PROGRAM = ("app.py", "LICENSE", "README.md", "requirements.txt", "assets", "demos", "engines", "native")
+CARRIED = "files"  # the folder for what the settings name on this machine
+
+
+class Bundle:
+    """Quartet's program laid out as in a checkout, a quartet.toml, and the local files that it names.
+
+    Making one checks every model that the settings serve, and raises if one could not start. It downloads no
+    weights, and holds no credential. `token` is the one that the other machine will have for the Hub.
+    With `offline_ok`, a Hub that cannot be reached gives a notice instead.
+    """
+
+    def __init__(self, settings: Settings, token: str | None = None, *, offline_ok: bool = False) -> None:
+        self.files: dict[str, bytes | Path] = dict(_program())  # by path in the folder
+        self.models: list[CheckedModel] = []
+        self.notices: list[str] = []
+        self._places: dict[Path, str] = {}
+        self._new_names: dict[str, str] = {}
+        self._projectors: dict[str, Path] = {}
+        faults = []
+        for model in Quartet(settings).pool.models:
+            traits = ROLES[model.spec.role]
+            try:
+                if traits.takes_model:
+                    self._add(model, token)
+            except QuartetError as error:
+                if traits.optional:
+                    self.notices.append(f"There will be no {model.spec.role} model. {error}")
+                elif offline_ok and isinstance(error, HubUnreachable):
+                    self.notices.append(f"{model.name} was not checked, since the Hub cannot be reached.")
+                else:
+                    faults.append(f"The {model.spec.role} model {model.name} would not start. {error}")
+        if faults:
+            raise Unavailable("\n".join(faults))
+        writer = ConfigWriter(self._carry)
+        self.files[DEFAULT_CONFIG.name] = writer.text(settings, self._new_names, self._projectors).encode()
+        if writer.left_out:
+            self.notices.append(f"Left out, as settings of this machine: {', '.join(sorted(writer.left_out))}.")
+
+    def owns(self, path: str) -> bool:
+        """Whether a file of the folder is Quartet's to replace, and not one that its owner added."""
+        return path.partition("/")[0] in (*PROGRAM, CARRIED)
+
+    def _add(self, model: Model, token: str | None) -> None:
+        spec = model.spec
+        self._new_names[spec.name] = spec.name
+        name = parse_name(spec.name)
+        match name:
+            case HubName():
+                checked = check_on_hub(name, model, token)
+            case LocalName() if name.path.suffix != ".bmodel":
+                checked = check_local(name, model)
+                self._new_names[spec.name] = self._carry_model(name, checked)
+            case LocalName() | PrefixedName():
+                raise BadInput("A remote server or a Sophgo device cannot be taken along.")
+        projector = spec.options.projector
+        if projector and projector not in checked.files:
+            self._projectors[spec.name] = Path(projector).expanduser()
+        self.models.append(checked)
+
+    def _carry_model(self, name: LocalName, model: CheckedModel) -> str:
+        """Only the files that are used go along, and so no optimiser state. Returns the model's new name."""
+        folder, file = local_source(name)
+        place = self._place(name.path) + ("" if file else f"/{folder.label}")
+        self.files |= {f"{place}/{used}": folder.fetch(used) for used in model.files}
+        return f"./{place}" + (f"/{file}" if file else "") + (f":{name.quant}" if name.quant else "")
+
+    def _carry(self, path: Path) -> str:
+        if not path.is_file():
+            raise BadInput(f"The settings name the file {path}, which does not exist.")
+        place = f"{self._place(path)}/{path.name}"
+        self.files[place] = path
+        return place
+
+    def _place(self, path: Path) -> str:
+        """A folder of its own for each, since the page shows files' names, and two may have the same."""
+        return self._places.setdefault(path.absolute(), f"{CARRIED}/{len(self._places) + 1}")
+
+
+def _program() -> Iterator[tuple[str, bytes]]:
+    for path in sorted(path for name in PROGRAM for path in (ROOT / name, *(ROOT / name).rglob("*"))):
+        relative = path.relative_to(ROOT)
+        if not path.is_file() or any(part.startswith((".", "__pycache__")) for part in relative.parts):
+            continue
+        data = path.read_bytes()
+        if PREFIX and path.suffix == ".py":  # undo what building the wheel did
+            data = re.sub(rb"(?m)^( *from )quartet\.", rb"\1", data)
+        yield relative.as_posix(), data

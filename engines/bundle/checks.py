@@ -1,0 +1,74 @@
+"""What can be learnt of a model without its weights: that it exists, can be read, is supported, and its size."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from engines.models.hub import Repository
+from engines.models.names import HubName, LocalName
+from engines.models.resolve import external_data
+from engines.models.selection import Selection, local_source, read_side_file, select
+from engines.models.sources import Source
+from engines.supervisor.model import Model
+from engines.supervisor.pool import WORKER_OVERHEAD
+from engines.types.catalogue import DEFAULT_QUANT
+from engines.types.roles import Role
+
+
+@dataclass(frozen=True)
+class CheckedModel:
+    """A model that passed the checks, and what another machine needs for it."""
+
+    name: str  # as visitors see it
+    role: Role
+    files: tuple[str, ...]  # within its repository or folder
+    disk: int  # bytes, with what it is converted to
+    memory: int  # bytes once loaded, estimated
+    repo: str | None = None  # None for a model on this machine
+    commit: str | None = None  # only if its name asks for a revision
+    restricted: bool = False  # gated or private, so reading it takes a token
+
+
+def check_on_hub(name: HubName, model: Model, token: str | None) -> CheckedModel:
+    repository = Repository(name, lambda _: None, token)
+    selection = select(repository, name.file, name.quant, model.spec.role, model.spec.options.projector)
+    files = selection.all_files
+    if selection.form == "onnx":  # only the graph can say for sure, and it may be all of the download
+        graph = selection.files[0]
+        files += [file for file in repository.files if file != graph and file.startswith(graph)]
+    disk, memory = _needs(repository, selection, files, repository.size)
+    return CheckedModel(
+        model.name,
+        model.spec.role,
+        tuple(files),
+        disk=disk,
+        memory=memory,
+        repo=name.repo,
+        commit=repository.revision(files) if name.revision else None,
+        restricted=bool(repository.info.gated or repository.info.private),
+    )
+
+
+def check_local(name: LocalName, model: Model) -> CheckedModel:
+    folder, file = local_source(name)
+    selection = select(folder, file, name.quant, model.spec.role, model.spec.options.projector)
+    files = selection.all_files
+    if selection.form == "onnx":
+        files += external_data(folder, selection.files[0])
+    disk, memory = _needs(folder, selection, files, lambda file: folder.fetch(file).stat().st_size)
+    return CheckedModel(model.name, model.spec.role, tuple(files), disk=disk, memory=memory)
+
+
+def _needs(source: Source, selection: Selection, files: list[str], size_of: Callable[[str], int]) -> tuple[int, int]:
+    """Bytes of disk and of memory."""
+    size = sum(map(size_of, files))
+    if isinstance(selection.projector, Path):
+        size += selection.projector.stat().st_size
+    if selection.form != "checkpoint":
+        return size, size + WORKER_OVERHEAD
+    config = read_side_file(source, f"{selection.folder}config.json")
+    stored_bits = 32 if (config.get("dtype") or config.get("torch_dtype")) == "float32" else 16
+    bits = int(re.findall(r"\d+", selection.quant or DEFAULT_QUANT)[0]) + 0.5  # a block's scale takes the half
+    converted = round(size * bits / stored_bits)
+    return size + converted, converted + WORKER_OVERHEAD

@@ -1,0 +1,73 @@
+"""Settings as the TOML that config.py reads, for another machine."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import MISSING, Field, fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from engines.config import CONFIG_VERSION
+from engines.types.roles import ROLES
+from engines.types.settings import Settings
+
+# These say how this machine runs a server, and not what it serves.
+THIS_MACHINE = {
+    *("host", "port", "share", "allowed_hosts", "trusted_proxies", "verbose"),
+    *("threads", "memory_mb", "gpu_layers", "cache_dir", "llama_lib"),
+    *("onnx_providers", "onnx_profile", "sophgo_devices", "sophgo_library", "sophgo_tokenizer"),
+}
+
+
+class ConfigWriter:
+    """Writes the models' names, and each other field that is not at its default. A new setting needs nothing here.
+
+    `carry` takes a file that a setting names, and gives its path on the other machine.
+    """
+
+    def __init__(self, carry: Callable[[Path], str]) -> None:
+        self._carry = carry
+        self.left_out: set[str] = set()
+
+    def text(self, settings: Settings, new_names: Mapping[str, str], projectors: Mapping[str, Path]) -> str:
+        """Both mappings are by a model's name here. `new_names` has every model that is served."""
+        roles: dict[str, Any] = {}
+        for role, traits in ROLES.items():
+            if traits.takes_model:
+                names = [new_names[name] for name in settings.names_of(role)] or ["none"]
+                roles[role] = names if traits.several else names[0]
+        models = {}
+        for name in sorted(settings.models.keys() & new_names.keys()):
+            models[new_names[name]] = self._table(settings.models[name])
+            if name in projectors:
+                models[new_names[name]]["projector"] = self._carry(projectors[name])
+        others = self._table(settings, skip={*ROLES, "models"})
+        return tomlkit.dumps({"version": CONFIG_VERSION, **roles, **others, **({"models": models} if models else {})})
+
+    def _table(self, instance: Any, skip: Collection[str] = ()) -> dict[str, Any]:
+        table = {}
+        for setting in fields(instance):
+            value = getattr(instance, setting.name)
+            is_secret = not setting.repr
+            if setting.name in skip or is_secret or value == _default(setting):
+                continue
+            if setting.name in THIS_MACHINE:
+                self.left_out.add(setting.name)
+            else:
+                table[setting.name] = self._plain(value)
+        return table
+
+    def _plain(self, value: object) -> object:
+        if is_dataclass(value):
+            return self._table(value)
+        if isinstance(value, Path):
+            return self._carry(value)
+        if isinstance(value, Mapping):
+            return {str(key): self._plain(entry) for key, entry in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._plain(entry) for entry in value]
+        return value
+
+
+def _default(setting: Field[Any]) -> object:
+    return setting.default if setting.default_factory is MISSING else setting.default_factory()
