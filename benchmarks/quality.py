@@ -1,13 +1,15 @@
-"""What quantisation costs the chat model: divergence from f16, and plain questions answered."""
+"""What quantisation costs the chat model: divergence from F16, and everyday requests answered. Untimed."""
 
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 
+from benchmarks.answers import chat_score
 from benchmarks.chat import PASSAGE
 from benchmarks.harness import ROOT, Figures, Options, compare
 from benchmarks.materials import files_of
-from engines import Quartet, Sampling, Settings
+from engines import Settings
 from engines.models import kernels
 from engines.types.catalogue import DEFAULT_CHAT
 from engines.types.messages import Floats
@@ -15,33 +17,32 @@ from engines.worker.logits import log_softmax
 from native.llama.context import ContextOptions, LlamaContext
 from native.llama.model import LlamaModel
 
-CAPITALS = {"France": "Paris", "Japan": "Tokyo", "Australia": "Canberra", "Canada": "Ottawa", "Kenya": "Nairobi"}
-CAPITALS |= {"Peru": "Lima", "Norway": "Oslo", "Egypt": "Cairo", "Hungary": "Budapest", "Vietnam": "Hanoi"}
-QUESTIONS = {f"What is the capital of {country}?": city for country, city in CAPITALS.items()}
-QUESTIONS |= {f"What is {a} times {b}?": str(a * b) for a, b in zip(range(3, 13), range(14, 4, -1), strict=True)}
+QUANTS = ("F16", "Q8_0", "Q6_K", "Q4_K_M")
+TOKENS = 384
 
 
 def logprobs(name: str, threads: int) -> Floats:
     """[tokens, vocabulary] over a passage of prose and the project's licence."""
+    text = f"{PASSAGE}\n\n{(ROOT / 'LICENSE').read_text()}"
+    options = ContextOptions(cells=512, sequences=1, batch=512, threads=threads)
     with closing(LlamaModel(files_of(name, "chat").weights)) as model:
-        ids = np.array(model.vocabulary.encode(f"{PASSAGE}\n\n{(ROOT / 'LICENSE').read_text()}")[:384], np.int32)
-        with closing(LlamaContext(model, ContextOptions(512, 1, 512, threads))) as context:
+        ids = np.array(model.vocabulary.encode(text)[:TOKENS], np.int32)
+        with closing(LlamaContext(model, options)) as context:
             logits = context.decode(ids, np.zeros_like(ids), np.arange(len(ids)), np.ones_like(ids))
             return np.array([log_softmax(row) for row in logits])
+
+
+def judge(quant: str, reference: Floats, threads: int) -> Figures:
+    name = f"{DEFAULT_CHAT}:{quant}"
+    ours = logprobs(name, threads)
+    return {
+        **chat_score(name, threads),
+        "KL from F16, nats": float((np.exp(reference) * (reference - ours)).sum(axis=1).mean()),
+        "% same top token": 100 * float((reference.argmax(axis=1) == ours.argmax(axis=1)).mean()),
+    }
 
 
 def run(options: Options) -> None:
     kernels.install(Settings().cache_dir)  # as a worker does
     reference = logprobs(f"{DEFAULT_CHAT}:F16", options.threads)
-
-    def judge(quant: str) -> Figures:
-        ours = logprobs(name := f"{DEFAULT_CHAT}:{quant}", options.threads)
-        with Quartet(Settings(chat=(name,), vision=None, speech=None, threads=options.threads)) as quartet:
-            replies = {text: quartet.chat.reply(text, Sampling(temperature=0, max_tokens=24)) for text in QUESTIONS}
-        return {
-            f"right of {len(QUESTIONS)}": sum(QUESTIONS[text] in reply.text for text, reply in replies.items()),
-            "KL from f16, nats": float((np.exp(reference) * (reference - ours)).sum(axis=1).mean()),
-            "% same top token": 100 * float((reference.argmax(axis=1) == ours.argmax(axis=1)).mean()),
-        }
-
-    compare("Quantisation", {quant: lambda quant=quant: judge(quant) for quant in ("F16", "Q8_0", "IQ4_NL")}, 1, "F16")
+    compare("Quantisation", {quant: partial(judge, quant, reference, options.threads) for quant in QUANTS}, 1, "F16")
