@@ -38,15 +38,22 @@ def checkpoint(folder, kind="llama", **config):
     return folder
 
 
-def text_gguf(path, architecture, **writer_options):
-    """`llama`, `qwen2vl` (M-RoPE) or `mamba` (a memory that cannot be cut back)."""
+def text_gguf(path, architecture, tokenizer=None, tokens=VOCABULARY, **writer_options):
+    """`llama`, `qwen2vl` (M-RoPE) or `mamba` (a memory that cannot be cut back).
+
+    `tokenizer` is a folder with another tokenizer than SmolLM2's, of at most `tokens` tokens.
+    """
     writer = gguf.GGUFWriter(path, architecture, **writer_options)
     writer.add_block_count(1)
     writer.add_context_length(4096)
     writer.add_embedding_length(WIDTH)
     writer.add_layer_norm_rms_eps(1e-6)
-    files = {name: Path(hf_hub_download(CHAT, name)) for name in (*TOKENIZER_FILES, "config.json")}
-    add_vocabulary(writer, Checkpoint(CHAT, files, [], print), VOCABULARY)
+    if tokenizer:
+        side_files = Checkpoint(tokenizer.name, {file.name: file for file in tokenizer.iterdir()}, [], print)
+    else:
+        files = {name: Path(hf_hub_download(CHAT, name)) for name in (*TOKENIZER_FILES, "config.json")}
+        side_files = Checkpoint(CHAT, files, [], print)
+    add_vocabulary(writer, side_files, tokens)
     if architecture == "mamba":
         inner = 2 * WIDTH
         writer.add_ssm_conv_kernel(4)
@@ -65,7 +72,7 @@ def text_gguf(path, architecture, **writer_options):
     writer.add_head_count(0 if architecture == "mamba" else HEADS)
     writer.add_feed_forward_length(0 if architecture == "mamba" else WIDTH)
     shapes = {f"blk.0.{name}": shape for name, shape in (layer | {"attn_norm.weight": ROW}).items()}
-    shapes |= {f"{name}.weight": (VOCABULARY, WIDTH) for name in ("token_embd", "output")}
+    shapes |= {f"{name}.weight": (tokens, WIDTH) for name in ("token_embd", "output")}
     tensors = random_tensors(shapes | {"output_norm.weight": ROW})
     return _write(writer, {name: -abs(t) if name.endswith("ssm_a") else t for name, t in tensors.items()}, path)
 

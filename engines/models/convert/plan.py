@@ -1,9 +1,9 @@
 """Whether a checkpoint converts, which of its files that takes, and where the result is cached."""
 
 import json
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from engines.models.convert.architectures import ARCHITECTURES, MULTIMODAL, Config
 from engines.models.convert.text_config import text_config, unsupported
@@ -20,13 +20,13 @@ from engines.types.roles import ROLES, Role
 CONVERTER_VERSION = 1
 
 
-class Recipe(NamedTuple):
+@dataclass(frozen=True)
+class Recipe:
     """What the checkpoints of one role are, and what they become."""
 
     model_types: tuple[str, ...]
     quants: tuple[str, ...]
     outputs: tuple[str, ...]  # keys of WRITERS: the weights, then any projector
-    side_files: tuple[str, ...] = ()  # besides SIDE_FILES
 
 
 _TEXT_QUANTS = ("Q8_0", "F16", "F32", "Q6_K", "Q5_K_M", "Q4_K_M", "Q5_0", "Q4_0", "IQ4_NL")
@@ -46,7 +46,7 @@ SIDE_FILES = (
     "chat_template.json",
     "chat_template.jinja",
 )
-# Used only where there is no tokenizer.json.
+# Used only by a language model that has no tokenizer.json.
 OLDER_TOKENIZER_FILES = ("tokenizer.model", "vocab.json", "merges.txt", "added_tokens.json", "special_tokens_map.json")
 INDEX = "model.safetensors.index.json"
 
@@ -82,7 +82,7 @@ def converts(config: Config, role: Role) -> bool:
     return True
 
 
-def needed_files(source: Source, role: Role = "chat") -> list[str]:
+def needed_files(source: Source, role: Role) -> list[str]:
     """Every file that a conversion reads."""
     return _side_files(source, role) + _shards(source)
 
@@ -119,8 +119,8 @@ def convert(source: Source, quant: str | None, spec: WorkerSpec, report: Report)
 
 
 def _side_files(source: Source, role: Role) -> list[str]:
-    wanted = SIDE_FILES + RECIPES[role].side_files
-    if "tokenizer.json" not in source.files:
+    wanted: tuple[str, ...] = SIDE_FILES
+    if "model.gguf" in RECIPES[role].outputs and "tokenizer.json" not in source.files:
         wanted += OLDER_TOKENIZER_FILES
     return [file for file in wanted if file in source.files]
 
