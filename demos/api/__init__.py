@@ -2,8 +2,8 @@
 
 from starlette.routing import Route
 
-from demos.api import audio, completions, embeddings, info, metrics
-from demos.api.http import Handler, route
+from demos.api import audio, completions, embeddings, info, metrics, responses
+from demos.api.http import Handler, fallback, route
 from engines import Quartet
 
 HANDLERS: list[tuple[str, str, Handler]] = [
@@ -13,6 +13,7 @@ HANDLERS: list[tuple[str, str, Handler]] = [
     ("/v1/models/{name:path}", "GET", info.get_model),
     ("/v1/chat/completions", "POST", completions.chat),
     ("/v1/completions", "POST", completions.complete),
+    ("/v1/responses", "POST", responses.create),
     ("/v1/embeddings", "POST", embeddings.pooled),
     ("/v1/input_embeddings", "POST", embeddings.table_rows),
     ("/v1/audio/transcriptions", "POST", audio.transcribe),
@@ -21,4 +22,5 @@ HANDLERS: list[tuple[str, str, Handler]] = [
 
 
 def routes(quartet: Quartet) -> list[Route]:
-    return [route(path, method, handler, quartet) for path, method, handler in HANDLERS]
+    known = [route(path, method, handler, quartet) for path, method, handler in HANDLERS]
+    return [*known, fallback(known)]

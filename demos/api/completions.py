@@ -1,49 +1,60 @@
 """/v1/chat/completions and /v1/completions."""
 
-import secrets
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator
+from dataclasses import replace
 from typing import Any
 
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from demos.api.bodies import ChatBody, CompletionBody, GenerationBody, inputs_of, messages_of, read_body
-from demos.api.http import event_stream, while_connected
-from demos.web.async_stream import follow, gather
+from demos.api.answers import follow_answers, new_id
+from demos.api.bodies import GenerationBody, inputs_of, read_body
+from demos.api.choices import ChatShape, ChoiceShape, TextShape, sources_field, usage_of
+from demos.api.http import Json, event_stream, while_connected
+from demos.api.messages import MessageReader
+from demos.api.tools import ConversationBody
 from demos.web.visitors import visitor_of
-from engines import (
-    BadInput,
-    Candidate,
-    Finished,
-    Quartet,
-    Reply,
-    SampledToken,
-    Sampling,
-    Stream,
-    TextEvent,
-    Unavailable,
-)
+from engines import AnswerOptions, BadInput, Finished, Quartet, Reply, Sampling, Stream, TextEvent
 
-Json = dict[str, Any]
-Shape = Callable[[Reply, bool], Json]  # a reply, or the new part of one, and whether it is streamed -> a choice
-
-# Seconds between chunks. Waking the server and the client for each token would take cores from the model.
-FIRST_PAUSE, LAST_PAUSE = 0.005, 0.06
 LEGACY_DEFAULTS = Sampling(max_tokens=16)  # OpenAI's, for /v1/completions
+
+
+class ChatBody(ConversationBody):
+    messages: list[Json]
+    n: int | None = None
+    logprobs: bool | None = None
+    reasoning_effort: str | None = None
+    continue_final_message: bool | None = None
+    add_generation_prompt: bool | None = None
+
+
+class CompletionBody(GenerationBody):
+    prompt: str | list[Any]
+    n: int | None = None
+    logprobs: int | None = None
+    echo: bool | None = None
 
 
 async def chat(quartet: Quartet, request: Request) -> Response:
     body = await read_body(quartet, request, ChatBody)
     if body.top_logprobs and not body.logprobs:
         raise BadInput("top_logprobs needs logprobs to be true.")
-    sampling = body.sampling((body.top_logprobs or 0) if body.logprobs else None)
-    model = quartet.chat.model(body.model)
-    messages = await run_in_threadpool(messages_of, quartet, body)
-    stream = quartet.chat.stream(messages, sampling, model=body.model, visitor=visitor_of(request))
-    head = _head("chatcmpl", "chat.completion.chunk" if body.stream else "chat.completion", model.name)
-    return await while_connected(request, _respond(stream, body, head, _chat_choice))
+    continues = bool(body.continue_final_message)
+    if body.add_generation_prompt is continues:
+        raise BadInput("add_generation_prompt must be false with continue_final_message, and true without it.")
+    sampling = body.sampling(logprobs=(body.top_logprobs or 0) if body.logprobs else None)
+    n = 1 if body.n is None else body.n
+    options = body.options(n=n, reasoning_effort=body.reasoning_effort, continue_final_message=continues)
+    quartet.chat.model(body.model)  # an unknown name is refused before any file is read
+    visitor = visitor_of(request)
+
+    async def respond() -> Response:
+        messages = await MessageReader(quartet, body.model, visitor).read(body.messages)
+        stream = quartet.chat.stream(messages, sampling, model=body.model, visitor=visitor, options=options)
+        return await _Completion(stream, ChatShape(), n).respond(body)
+
+    return await while_connected(request, respond())
 
 
 async def complete(quartet: Quartet, request: Request) -> Response:
@@ -51,76 +62,59 @@ async def complete(quartet: Quartet, request: Request) -> Response:
     prompts = inputs_of(body.prompt, "prompt")
     if len(prompts) > 1:
         raise BadInput("A prompt that is a list of several is not supported. Send them as separate requests.")
-    sampling = body.sampling(body.logprobs).over(LEGACY_DEFAULTS)
-    stream = quartet.chat.complete(prompts, sampling, model=body.model, visitor=visitor_of(request))
-    head = _head("cmpl", "text_completion", quartet.chat.model(body.model).name)
-    return await while_connected(request, _respond(stream, body, head, _TextChoices()))
+    options = AnswerOptions(n=1 if body.n is None else body.n, echo=bool(body.echo))
+    # This is how a text is scored. The engines write at least one token, which is then left out.
+    prompt_only = options.echo and (body.model_extra or {}).get("max_tokens") == 0
+    sampling = body.sampling(logprobs=body.logprobs, max_tokens=1 if prompt_only else None).over(LEGACY_DEFAULTS)
+    stream = quartet.chat.complete(prompts, sampling, model=body.model, visitor=visitor_of(request), options=options)
+    completion = _Completion(stream, TextShape(prompt_only=prompt_only), options.n, prompt_only=prompt_only)
+    return await while_connected(request, completion.respond(body))
 
 
-async def _respond(stream: Stream[TextEvent], body: GenerationBody, head: Json, shape: Shape) -> Response:
-    if body.stream:
-        with_usage = bool((body.stream_options or {}).get("include_usage"))
-        return await event_stream(_chunks(stream, head, shape, with_usage))
-    reply = Reply().add(await gather(stream))
-    if not reply.finished:
-        raise Unavailable("The answer was cut off.")
-    return JSONResponse(head | {"choices": [_choice(reply, shape, False)], "usage": _usage(reply.finished)})
+class _Completion:
+    """The `n` answers to one request, sent whole or as chunks."""
 
+    def __init__(self, stream: Stream[TextEvent], shape: ChoiceShape, n: int, *, prompt_only: bool = False) -> None:
+        self._stream = stream
+        self._shape = shape
+        self._n = n
+        self._prompt_only = prompt_only
+        self._finished: list[Finished] = []
 
-async def _chunks(stream: Stream[TextEvent], head: Json, shape: Shape, with_usage: bool) -> AsyncIterator[list[Json]]:
-    async for events in follow(stream, FIRST_PAUSE, LAST_PAUSE):
-        news = Reply().add(events)
-        if news.started or news.text or news.choices or news.finished:
-            chunks = [head | {"choices": [_choice(news, shape, True)]}]
-            if news.finished and with_usage:
-                chunks.append(head | {"choices": [], "usage": _usage(news.finished)})
-            yield chunks
-
-
-def _head(prefix: str, kind: str, model: str) -> Json:
-    return {"id": f"{prefix}-{secrets.token_hex(12)}", "object": kind, "created": int(time.time()), "model": model}
-
-
-def _choice(reply: Reply, shape: Shape, streamed: bool) -> Json:
-    return {"index": 0, **shape(reply, streamed), "finish_reason": reply.finished and reply.finished.reason}
-
-
-def _usage(finished: Finished) -> Json:
-    return {
-        "prompt_tokens": finished.prompt_tokens,
-        "completion_tokens": finished.completion_tokens,
-        "total_tokens": finished.prompt_tokens + finished.completion_tokens,
-        "prompt_tokens_details": {"cached_tokens": finished.cached_tokens},
-        "completion_tokens_details": {"accepted_prediction_tokens": finished.guessed_tokens},
-    }
-
-
-def _chat_choice(reply: Reply, streamed: bool) -> Json:
-    def entry(candidate: Candidate) -> Json:
-        return {"token": candidate.text, "logprob": candidate.logprob, "bytes": list(candidate.piece)}
-
-    message = ({"role": "assistant"} if reply.started else {}) | {"content": reply.text}
-    content = [entry(choice.chosen) | {"top_logprobs": list(map(entry, choice.top))} for choice in reply.choices]
-    return {"delta" if streamed else "message": message, "logprobs": {"content": content} if content else None}
-
-
-class _TextChoices:
-    """Remembers how far the text has come, since offsets run on from one chunk to the next."""
-
-    def __init__(self) -> None:
-        self._offset = 0
-
-    def __call__(self, reply: Reply, streamed: bool) -> Json:
-        return {"text": reply.text, "logprobs": self._logprobs(reply.choices) if reply.choices else None}
-
-    def _logprobs(self, choices: Sequence[SampledToken]) -> Json:
-        offsets = []
-        for choice in choices:
-            offsets.append(self._offset)
-            self._offset += len(choice.chosen.text)
-        return {
-            "tokens": [choice.chosen.text for choice in choices],
-            "token_logprobs": [choice.chosen.logprob for choice in choices],
-            "top_logprobs": [{each.text: each.logprob for each in choice.top} for choice in choices],
-            "text_offset": offsets,
+    async def respond(self, body: GenerationBody) -> Response:
+        head = {
+            "id": new_id(f"{self._shape.id_prefix}-"),
+            "object": self._shape.object_name(bool(body.stream)),
+            "created": int(time.time()),
+            "model": self._stream.model,
         }
+        if body.stream:
+            with_usage = bool((body.stream_options or {}).get("include_usage"))
+            return await event_stream(self._chunks(head, with_usage))
+        replies = self._gather([event async for events in follow_answers(self._stream, self._n) for event in events])
+        choices = [_choice(reply, self._shape.whole(reply)) for reply in replies]
+        usage = usage_of(self._finished)
+        return JSONResponse(head | {"choices": choices, "usage": usage} | sources_field(replies[0].sources))
+
+    async def _chunks(self, head: Json, with_usage: bool) -> AsyncIterator[list[Json]]:
+        async for events in follow_answers(self._stream, self._n):
+            yield [
+                head | {"choices": [_choice(news, self._shape.news(news, events))]} | sources_field(news.sources)
+                for news in self._gather(events)
+                if news != Reply(index=news.index)
+            ]
+        if with_usage:
+            yield [head | {"choices": [], "usage": usage_of(self._finished)}]
+
+    def _gather(self, events: list[TextEvent]) -> list[Reply]:
+        replies = [Reply(index=index).add(events) for index in range(self._n)]
+        for reply in replies:
+            if reply.finished and self._prompt_only:
+                reply.finished = replace(reply.finished, reason="length", completion_tokens=0)
+            if reply.finished:
+                self._finished.append(reply.finished)
+        return replies
+
+
+def _choice(reply: Reply, fields: Json) -> Json:
+    return {"index": reply.index, **fields, "finish_reason": reply.finished.reason if reply.finished else None}

@@ -1,11 +1,12 @@
 """Routes that describe the server."""
 
-from typing import Any
-
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from engines import ROLES, Model, Quartet
+from demos.api.http import Json
+from engines import Model, Quartet, Role
+
+NAMED_ROLES: tuple[Role, ...] = ("chat", "vision", "speech", "embedding")  # those that a request's `model` can name
 
 
 async def health(quartet: Quartet, request: Request) -> Response:
@@ -16,19 +17,20 @@ async def health(quartet: Quartet, request: Request) -> Response:
 
 
 async def list_models(quartet: Quartet, request: Request) -> Response:
-    models = quartet.pool.models
+    models = quartet.pool.of(*NAMED_ROLES)
     aliases = {model.spec.role: quartet.pool.find(None, model.spec.role) for model in models}
-    entries = [_entry(name, model) for name, model in [*aliases.items(), *((model.name, model) for model in models)]]
+    entries = [_entry(role, model) for role, model in aliases.items()]
+    entries += [_entry(model.name, model) for model in models]
     return JSONResponse({"object": "list", "data": entries})
 
 
 async def get_model(quartet: Quartet, request: Request) -> Response:
     name = request.path_params["name"]
-    return JSONResponse(_entry(name, quartet.pool.find(name, *ROLES)))
+    return JSONResponse(_entry(name, quartet.pool.find(name, *NAMED_ROLES)))
 
 
-def _entry(name: str, model: Model) -> dict[str, Any]:
-    entry: dict[str, Any] = {"id": name, "object": "model", "created": 0, "owned_by": "quartet", "root": model.name}
+def _entry(name: str, model: Model) -> Json:
+    entry: Json = {"id": name, "object": "model", "created": 0, "owned_by": "quartet", "root": model.name}
     if model.info:
         entry |= {"max_model_len": model.info.context, "features": sorted(model.info.features)}
     return entry

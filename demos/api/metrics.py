@@ -25,24 +25,26 @@ class _Models(Collector):
 
     def collect(self) -> Iterator[Metric]:
         ready = GaugeMetricFamily("quartet_model_ready", "1 while the model is loaded", labels=["model"])
-        flying = GaugeMetricFamily("quartet_requests_in_flight", "Jobs running or queued", labels=["model"])
+        in_flight = GaugeMetricFamily("quartet_requests_in_flight", "Jobs running or queued", labels=["model"])
         memory = GaugeMetricFamily("quartet_worker_memory_bytes", "The worker's resident memory", labels=["model"])
         restarts = CounterMetricFamily("quartet_worker_restarts", "Workers replaced after dying", labels=["model"])
         jobs = CounterMetricFamily("quartet_requests", "Jobs by how they ended", labels=["model", "outcome"])
         tokens = CounterMetricFamily("quartet_tokens", "Tokens of finished answers", labels=["model", "kind"])
-        waits = HistogramMetricFamily("quartet_first_token_seconds", "Time to the first token", labels=["model"])
+        first_token = HistogramMetricFamily("quartet_first_token_seconds", "Time to the first token", labels=["model"])
         with self._pool.lock:
             for model in self._pool.models:
-                name, totals = [model.name], model.metrics
+                name = [model.name]
+                totals = model.metrics
                 ready.add_metric(name, model.status.state == "ready")
-                flying.add_metric(name, len(model.visitors))
+                in_flight.add_metric(name, len(model.visitors))
                 memory.add_metric(name, model.memory)
                 restarts.add_metric(name, model.restarts)
-                for family, counts in ((jobs, totals.outcomes), (tokens, totals.tokens)):
-                    for label, count in counts.items():
-                        family.add_metric([*name, label], count)
+                for outcome, count in totals.outcomes.items():
+                    jobs.add_metric([*name, outcome], count)
+                for kind, count in totals.tokens.items():
+                    tokens.add_metric([*name, kind], count)
                 buckets = [
                     ("+Inf" if math.isinf(bound) else str(bound), count) for bound, count in totals.first_tokens.items()
                 ]
-                waits.add_metric(name, buckets, totals.first_token_seconds)
-        yield from (ready, flying, memory, restarts, jobs, tokens, waits)
+                first_token.add_metric(name, buckets, totals.first_token_seconds)
+        yield from (ready, in_flight, memory, restarts, jobs, tokens, first_token)

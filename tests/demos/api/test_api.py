@@ -51,6 +51,41 @@ def test_response_format(client):
     assert json.loads(answer.choices[0].message.content) == {"city": "Paris"}
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"max_tokens": 10**6},
+        {"max_tokens": -1},
+        {"extra_body": {"top_k": -1, "repeat_last_n": -1, "repeat_penalty": 1.01, "cache_prompt": True}},
+        {"messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": None}, *FRANCE["messages"]]},
+    ],
+)
+def test_what_other_servers_take_is_answered(client, change):
+    assert "Paris" in client.chat.completions.create(**FRANCE | change, stop=".").choices[0].message.content
+
+
+def test_the_schema_true_asks_for_any_json(client):
+    shape = {"type": "json_schema", "json_schema": {"name": "a", "schema": True}}
+    assert (
+        client.chat.completions.create(**FRANCE, response_format=shape).choices[0].message.content[0] in '{["0123456789'
+    )
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "status", "cause"),
+    [
+        ("POST", "images/generations", 404, "no route POST /v1/images/generations"),
+        ("GET", "responses/resp_1", 404, "stores no responses"),
+        ("GET", "chat/completions", 405, "takes POST"),
+        ("POST", "chat/completions/", 400, "messages"),
+    ],
+)
+def test_other_routes_answer_in_openais_shape(server, method, path, status, cause):
+    response = httpx2.request(method, f"{server.url}/v1/{path}", json={}, follow_redirects=True)
+    assert response.status_code == status
+    assert cause in response.json()["error"]["message"]
+
+
 def test_completions(client):
     choice = client.completions.create(
         model="chat", prompt="1, 2, 3,", max_tokens=2, temperature=0, logprobs=1
@@ -63,6 +98,12 @@ def test_embeddings(client):
     cat, kitten, rates = (np.array(each.embedding) for each in client.embeddings.create(model="chat", input=texts).data)
     assert cat @ cat == pytest.approx(1, abs=1e-4)
     assert cat @ kitten > cat @ rates
+
+
+def test_dimensions_can_only_be_the_width(client):
+    assert len(client.embeddings.create(model="chat", input="A cat", dimensions=576).data[0].embedding) == 576
+    with pytest.raises(openai.BadRequestError, match="width, 576"):
+        client.embeddings.create(model="chat", input="A cat", dimensions=256)
 
 
 def test_input_embeddings_go_back_in_as_prompt_embeds(server, client):
@@ -88,13 +129,21 @@ def test_images_come_as_data_urls_and_nothing_is_fetched(client):
 @pytest.mark.parametrize(
     ("change", "status", "cause"),
     [
-        ({"n": 2}, 400, "parameter n "),
-        ({"tools": [{"type": "function", "function": {"name": "f"}}]}, 400, "tools"),
+        ({"n": 0}, 400, "n must be"),
+        ({"web_search_options": {}}, 400, "parameter web_search_options "),
+        ({"tools": [{"type": "custom", "custom": {"name": "f"}}]}, 400, "tool type 'custom'"),
+        ({"tools": [{"type": "function", "function": {}}]}, 400, "needs a name"),
+        ({"tool_choice": "required"}, 400, "there are no tools"),
+        ({"tool_choice": {"type": "function", "function": {"name": "f"}}}, 400, "'f', which is not among"),
+        ({"reasoning_effort": "some"}, 400, "reasoning_effort"),
+        ({"extra_body": {"add_generation_prompt": False}}, 400, "add_generation_prompt"),
+        ({"response_format": {"type": "json_object", "schema": 5}}, 400, "object or true, not 5"),
+        ({"messages": [{"role": "assistant", "tool_calls": [5]}]}, 400, "tool_calls needs an id"),
+        (asking({"type": "file", "file": {"file_id": "file-1"}}), 400, "file_id"),
         ({"temperature": -1}, 400, "temperature"),
         ({"model": "gpt-4"}, 404, "gpt-4"),
         ({"messages": []}, 400, "no messages"),
         ({"messages": [{"role": "user", "content": "word " * 5000}], "stream": True}, 400, r"5,0\d\d tokens.*4,096"),
-        ({"max_tokens": 10**6}, 413, "output_tokens"),
         ({"messages": [{"role": "user", "content": "a" * 600_000}]}, 413, "text_chars"),
         ({"extra_body": {"grammar": "a" * 60_000}}, 413, "grammar_chars"),
         ({"metadata": json.loads("[" * 80 + "]" * 80)}, 413, "json_depth"),
@@ -139,7 +188,7 @@ def test_transcription_as_json(client):
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"file": b"junk"}, "corrupt"), ({"response_format": "doc"}, "response_format"), ({"stream": True}, "stream")],
+    [({"file": b"junk"}, "corrupt"), ({"response_format": "doc"}, "response_format")],
 )
 def test_transcription_refusals(client, change, cause):
     with pytest.raises(openai.BadRequestError, match=cause):

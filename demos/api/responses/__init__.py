@@ -1,0 +1,5 @@
+"""/v1/responses, with nothing stored: each request brings its whole conversation."""
+
+from demos.api.responses.route import create
+
+__all__ = ["create"]

@@ -1,0 +1,49 @@
+"""The route itself."""
+
+import json
+from collections.abc import AsyncIterator
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from demos.api.answers import follow_answers
+from demos.api.bodies import read_body
+from demos.api.http import Json, event_stream, while_connected
+from demos.api.messages import MessageReader
+from demos.api.responses.builder import ResponseBuilder
+from demos.api.responses.request import ResponseBody
+from demos.web.visitors import visitor_of
+from engines import Quartet, QuartetError, Stream, TextEvent
+
+
+async def create(quartet: Quartet, request: Request) -> Response:
+    body = await read_body(quartet, request, ResponseBody)
+    body.check_stateless()
+    sampling = body.answer_sampling()
+    options = body.answer_options()
+    quartet.chat.model(body.model)  # an unknown name is refused before any file is read
+    visitor = visitor_of(request)
+
+    async def respond() -> Response:
+        messages = await MessageReader(quartet, body.model, visitor).read(body.chat_messages())
+        trim = body.truncation == "auto"
+        stream = quartet.chat.stream(messages, sampling, model=body.model, trim=trim, visitor=visitor, options=options)
+        builder = ResponseBuilder(body, options, stream.model)
+        if body.stream:
+            return await event_stream(_events(stream, builder), named=True)
+        async for events in follow_answers(stream):
+            builder.add(events)
+        # As ASCII, since it repeats fields of the request that may not be valid Unicode.
+        return Response(json.dumps(builder.response()), media_type="application/json")
+
+    return await while_connected(request, respond())
+
+
+async def _events(stream: Stream[TextEvent], builder: ResponseBuilder) -> AsyncIterator[list[Json]]:
+    batches = follow_answers(stream)
+    yield builder.add(await anext(batches))  # a refusal here still gets its status code
+    try:
+        async for events in batches:
+            yield builder.add(events)
+    except QuartetError as error:
+        yield builder.fail(error)
