@@ -17,19 +17,25 @@ class TextStream:
     def push(self, piece: bytes | str, *, last: bool = False) -> str:
         text = self._held + (piece if isinstance(piece, str) else self._utf8.decode(piece, last))
         if self._skip_space and text:
-            text, self._skip_space = text.removeprefix(" "), False
+            text = text.removeprefix(" ")
+            self._skip_space = False
         # The stop that ends first wins, so the result does not depend on where the tokens were cut.
-        if found := [(start + len(stop), start) for stop in self._stops if (start := text.find(stop)) >= 0]:
-            self.stopped, self._held = True, ""
-            return text[: min(found)[1]]
-        safe = len(text) if last else self._safe_length(text)
+        found = [(text.index(stop) + len(stop), text.index(stop)) for stop in self._stops if stop in text]
+        if found:
+            _, start = min(found)
+            self.stopped = True
+            self._held = ""
+            return text[:start]
+        safe = len(text) if last else safe_length(text, self._stops)
         self._held = text[safe:]
         return text[:safe]
 
     def flush(self) -> str:
         return "" if self.stopped else self.push(b"", last=True)
 
-    def _safe_length(self, text: str) -> int:
-        longest = max(map(len, self._stops), default=0)
-        starts = range(max(0, len(text) - longest), len(text))
-        return next((at for at in starts if any(stop.startswith(text[at:]) for stop in self._stops)), len(text))
+
+def safe_length(text: str, markers: Sequence[str]) -> int:
+    """How much of `text` stands before any ending that could grow into one of the markers."""
+    longest = max(map(len, markers), default=0)
+    starts = range(max(0, len(text) - longest), len(text))
+    return next((at for at in starts if any(marker.startswith(text[at:]) for marker in markers)), len(text))
