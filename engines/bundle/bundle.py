@@ -43,10 +43,11 @@ class Bundle:
                 if traits.takes_model:
                     self._add(model, token)
             except QuartetError as error:
-                if traits.optional:
-                    self.notices.append(f"There will be no {model.spec.role} model. {error}")
-                elif offline_ok and isinstance(error, HubUnreachable):
+                if offline_ok and isinstance(error, HubUnreachable):
                     self.notices.append(f"{model.name} was not checked, since the Hub cannot be reached.")
+                elif traits.optional:
+                    self.notices.append(f"There will be no {model.spec.role} model. {error}")
+                    del self._new_names[model.spec.name]
                 else:
                     faults.append(f"The {model.spec.role} model {model.name} would not start. {error}")
         if faults:

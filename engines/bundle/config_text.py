@@ -30,11 +30,11 @@ class ConfigWriter:
         self.left_out: set[str] = set()
 
     def text(self, settings: Settings, new_names: Mapping[str, str], projectors: Mapping[str, Path]) -> str:
-        """Both mappings are by a model's name here. `new_names` has every model that is served."""
+        """Both mappings are by a model's name here. `new_names` has every model that will be served there."""
         roles: dict[str, Any] = {}
         for role, traits in ROLES.items():
             if traits.takes_model:
-                names = [new_names[name] for name in settings.names_of(role)] or ["none"]
+                names = [new_names[name] for name in settings.names_of(role) if name in new_names] or ["none"]
                 roles[role] = names if traits.several else names[0]
         models = {}
         for name in sorted(settings.models.keys() & new_names.keys()):
