@@ -5,10 +5,12 @@ from dataclasses import replace
 from json import dumps
 from typing import Literal
 
+from engines.documents.engine import Documents
 from engines.supervisor.model import Model
 from engines.supervisor.pool import ModelPool
 from engines.supervisor.stream import Stream
 from engines.types.answer_options import AnswerOptions
+from engines.types.documents import Document
 from engines.types.errors import BadInput
 from engines.types.events import Embedding, Progress, TextEvent
 from engines.types.limits import Limits
@@ -28,6 +30,7 @@ class Chat:
     def __init__(self, pool: ModelPool) -> None:
         self._pool = pool
         self._limits = pool.settings.limits
+        self.documents = Documents(pool)
 
     def model(self, name: str | None = None) -> Model:
         return self._pool.find(name, "chat", "vision")
@@ -94,7 +97,10 @@ class Chat:
         check_parts([*request.parts, *_other_texts(request)], self._limits)
         self._check_constraints(request)
         request = replace(request, sampling=self._capped(request.sampling))
-        return self._pool.route(model, request.needs()).submit(request, visitor)
+        answerer = self._pool.route(model, request.needs())
+        if any(isinstance(part, Document) for part in request.parts):
+            return self.documents.answer(request, answerer, visitor)
+        return answerer.submit(request, visitor)
 
     def _check_constraints(self, request: Generate) -> None:
         schema = plain_json(request.sampling.json_schema, "The JSON schema")
@@ -116,6 +122,8 @@ def _check_combination(request: Generate) -> None:
     options = request.options
     if request.raw and (options.tools or options.continue_final_message):
         raise BadInput("Tools and continue_final_message need a conversation, not a bare prompt.")
+    if request.raw and any(isinstance(part, Document) for part in request.parts):
+        raise BadInput("A document needs a conversation, not a bare prompt.")
     if options.callable_tools and request.sampling.grammar:
         raise BadInput("Give tools or a grammar, not both.")
     final = request.messages[-1]
