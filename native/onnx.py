@@ -41,6 +41,8 @@ class CacheLayout:
 
 
 class OnnxSession:
+    """Owns a loaded graph."""
+
     def __init__(self, path: Path, providers: Sequence[str], *, threads: int, profile: Path | None = None) -> None:
         library = onnxruntime()
         options = library.SessionOptions()
@@ -48,7 +50,8 @@ class OnnxSession:
         # Long enough to stay awake between two tokens. Left alone, they spin on at the cost of every other worker.
         options.add_session_config_entry("session.intra_op.spin_duration_us", "2000")
         if profile:
-            options.enable_profiling, options.profile_file_prefix = True, str(profile)
+            options.enable_profiling = True
+            options.profile_file_prefix = str(profile)
         try:
             self.handle = library.InferenceSession(path, options, list(providers), enable_fallback=False)
         except Exception as error:  # the library's errors share no base of their own
@@ -57,6 +60,14 @@ class OnnxSession:
         self.device = "cuda" if self.providers[0] in _ON_CUDA else "cpu"
         self.inputs = {entry.name: _port(entry) for entry in self.handle.get_inputs()}
         self.outputs = {entry.name: _port(entry) for entry in self.handle.get_outputs()}
+
+    def run(self, output: str, feeds: Mapping[str, Array]) -> Array:
+        """One output of a graph that keeps no cache."""
+        try:
+            result: Array = self.handle.run([output], dict(feeds))[0]
+        except Exception as error:
+            raise NativeError(str(error)) from None
+        return result
 
     def close(self) -> None:
         self.handle.end_profiling()
@@ -68,12 +79,14 @@ class OnnxCache:
     def __init__(self, session: OnnxSession, layout: CacheLayout) -> None:
         self.length = 0  # lower it to forget the cells that follow
         self._room = 0  # cells that the buffers hold
-        self._session, self._layout = session, layout
+        self._session = session
+        self._layout = layout
         self._keep(list(layout.empty.values()))
 
     def run(self, feeds: Mapping[str, Array], count: int, rows: int) -> NDArray[np.float32]:
         """Append `count` cells, and return the last `rows` rows of logits."""
-        layout, total = self._layout, self.length + count
+        layout = self._layout
+        total = self.length + count
         if layout.in_place:
             if total > self._room:
                 self._keep(self._first(self.length, max(_FIRST_ROOM, 1 << (total - 1).bit_length())))
@@ -90,7 +103,8 @@ class OnnxCache:
         *present, logits = binding.get_outputs()
         if not layout.in_place:
             binding.clear_binding_inputs()
-            self._values, self._room = present, total
+            self._values = present
+            self._room = total
             self._bind()
         self.length = total
         table = logits.numpy()[0]

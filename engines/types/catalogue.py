@@ -1,5 +1,7 @@
 """The default models, and what is known to make them answer well."""
 
+import re
+
 DEFAULT_CHAT = "ibm-granite/granite-4.0-350m"
 # The first release's chat model, so the token ids and vectors that people have stored are this one's.
 LAB_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -18,3 +20,9 @@ SYSTEM_PROMPTS = {"smollm2": "You are a helpful assistant."}
 def system_prompt(name: str) -> str:
     """The system prompt for callers who send none; empty leaves it to the model's template."""
     return next((prompt for part, prompt in SYSTEM_PROMPTS.items() if part in name.lower()), "")
+
+
+def embedding_prefixes(name: str) -> dict[str | None, str]:
+    """By purpose, for a model whose files leave them out. E5's makers give theirs only on its card."""
+    is_e5 = re.search(r"e5-(small|base|large)(?!-instruct)", name.lower())
+    return {"query": "query: ", "document": "passage: "} if is_e5 else {}

@@ -44,6 +44,8 @@ ROLES: dict[Role, RoleTraits] = {
         package="embedding",
         takes_onnx=True,
         side_files=(
+            "config.json",
+            "tokenizer.json",
             "modules.json",
             "1_Pooling/config.json",
             "sentence_bert_config.json",

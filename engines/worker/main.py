@@ -16,7 +16,7 @@ from engines.models.resolve import resolve
 from engines.protocol import wire
 from engines.protocol.runner import Job, JobSteps, Runner
 from engines.types.errors import QuartetError, Unavailable
-from engines.types.model import WorkerSpec
+from engines.types.model import ModelInfo, WorkerSpec
 from engines.types.requests import Generate
 from engines.types.roles import ROLES
 from engines.types.sampling import Sampling
@@ -81,8 +81,15 @@ def _load(spec: WorkerSpec, inbox: Inbox, send: Send) -> Runner:
     send(wire.Prepared(files.backend, files.size))
     inbox.may_load.wait()
     runner = open_runner(files, spec, send)
-    runner.info = replace(runner.info, sampling=spec.options.sampling or Sampling())
+    runner.info = replace(runner.info, sampling=_default_sampling(files, spec, runner.info))
     return runner
+
+
+def _default_sampling(files: ModelFiles, spec: WorkerSpec, info: ModelInfo) -> Sampling:
+    """The owner's, over as much of the makers' as this back end can honour."""
+    recommended = (files.sampling or Sampling()).given()
+    honoured = {name: value for name, value in recommended.items() if name in info.features}
+    return (spec.options.sampling or Sampling()).over(Sampling(**honoured))
 
 
 def _run(incoming: IO[bytes], outgoing: IO[bytes]) -> None:

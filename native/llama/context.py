@@ -22,6 +22,7 @@ class ContextOptions:
     threads: int
     kv_type: str = "f16"
     flash: bool = True  # False: attention as plain matrix products over every cell in use
+    hidden: bool = False  # True: only hidden states will be asked for, so no room is kept for logits
     rope_scaling: str | None = None
     rope_scale: float | None = None  # how many times longer the context becomes
     rope_base: float | None = None
@@ -41,6 +42,7 @@ class LlamaContext:
         params.type_k = params.type_v = _GGML_TYPES[options.kv_type]
         if not options.flash:
             params.flash_attn_type = lib.LLAMA_FLASH_ATTN_TYPE_DISABLED
+        params.embeddings = options.hidden
         params.pooling_type = lib.LLAMA_POOLING_TYPE_NONE
         # One pool lets sequences of any lengths share a pass over the weights, and share a prefix's cells.
         params.kv_unified = True
@@ -61,7 +63,7 @@ class LlamaContext:
         self._memory = lib.llama_get_memory(self._handle)
         self._threads = options.threads
         self.flash = options.flash
-        self._hidden = False
+        self._hidden = options.hidden
         self._causal = True
         self.batch: int = lib.llama_n_ubatch(self._handle)
 

@@ -13,6 +13,8 @@ _MULTI_ROPE = 8  # the bit that M-RoPE and its interleaved form share in enum ll
 
 
 class LlamaModel:
+    """Owns the weights, which any number of contexts may share."""
+
     def __init__(
         self,
         parts: Sequence[Path],
@@ -63,11 +65,12 @@ class LlamaVocabulary:
         self.eos: int | None = _token(lib.llama_vocab_eos(handle))
         self.adds_bos: bool = lib.llama_vocab_get_add_bos(handle)
 
-    def encode(self, text: str, *, special: bool = False) -> list[int]:
+    def encode(self, text: str, *, special: bool = False, marks: bool = False) -> list[int]:
+        """`special` reads control tokens in the text as such. `marks` adds those that open and close a text."""
         data = text.encode()
         # A token per byte at worst, or three where a space becomes U+2581 and falls back to bytes.
         tokens = (ctypes.c_int32 * (3 * len(data) + 8))()
-        count = llama().llama_tokenize(self.handle, data, len(data), tokens, len(tokens), False, special)
+        count = llama().llama_tokenize(self.handle, data, len(data), tokens, len(tokens), marks, special)
         return tokens[:count]
 
     def piece(self, token: int, *, special: bool = False) -> bytes:

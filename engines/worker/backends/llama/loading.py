@@ -10,6 +10,7 @@ from engines.types.limits import MEGABYTE
 from engines.types.model import ModelInfo, WorkerSpec
 from engines.types.settings import ModelSettings
 from engines.worker.backends.llama.decoder import LlamaDecoder
+from engines.worker.backends.llama.failures import llama_failures
 from engines.worker.backends.llama.pictures import MAX_IMAGE_ROWS, picture_layout
 from engines.worker.backends.llama.token_table import open_table
 from engines.worker.generation.decoder import POOL_CONTEXTS, Capacity
@@ -17,7 +18,6 @@ from engines.worker.generation.prompt.builder import PromptBuilder
 from engines.worker.generation.prompt.tiles import TileEncoder
 from engines.worker.generation.runner import TextRunner
 from native.cpu import usable_memory
-from native.errors import NativeError
 from native.llama.context import ContextOptions, LlamaContext
 from native.llama.library import llama
 from native.llama.model import LlamaModel
@@ -28,16 +28,6 @@ log = logging.getLogger(__name__)
 BATCH = 512
 MAX_SCORE_BYTES = 1000 * MEGABYTE
 NO_GPU = "The installed llama.cpp finds no GPU, so this model runs on the CPU."
-
-# What llama.cpp's log says, and what that means for the person who chose the model.
-CAUSES = {
-    "file bounds": "The model file is truncated. Delete it and download it again.",
-    "unknown model architecture": "Unsupported architecture: this llama.cpp does not know the model's kind.",
-    "magic": "The model file is not in GGUF format.",
-    "failed to read": "The model file is truncated or damaged. Delete it and download it again.",
-    "mismatch between text model": "The projector belongs to another model.",
-    "alloc": "There is not enough memory for the model and its context.",
-}
 
 
 def uses_gpu(spec: WorkerSpec) -> bool:
@@ -50,14 +40,10 @@ def uses_gpu(spec: WorkerSpec) -> bool:
 
 def load(files: ModelFiles, spec: WorkerSpec) -> Runner:
     wanted = spec.options.gpu_layers
-    try:
+    with llama_failures():
         if uses_gpu(spec):
             return _assemble(files, spec, wanted if isinstance(wanted, int) else -1, "")
         return _assemble(files, spec, 0, "" if wanted in (0, "auto") else NO_GPU)
-    except NativeError as error:
-        log.error("%s", error)
-        known = (cause for sign, cause in CAUSES.items() if sign in str(error))
-        raise Unavailable(next(known, "llama.cpp could not load it. The server's log has the details.")) from None
 
 
 def _assemble(files: ModelFiles, spec: WorkerSpec, gpu_layers: int, notice: str) -> Runner:

@@ -1,6 +1,5 @@
 """Opening an ONNX graph and assembling its Runner."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -15,29 +14,16 @@ from engines.types.model import ModelInfo, WorkerSpec
 from engines.types.sampling import DEFAULT_SAMPLING
 from engines.worker.backends.onnx import chatglm
 from engines.worker.backends.onnx.decoder import OnnxDecoder, OnnxModel
+from engines.worker.backends.onnx.failures import onnx_failures
 from engines.worker.backends.onnx.graph import CHATGLM, Graph
 from engines.worker.generation.decoder import POOL_CONTEXTS, Capacity, Vocabulary
 from engines.worker.generation.json_vocabulary import JsonVocabulary
 from engines.worker.generation.prompt.builder import PromptBuilder
 from engines.worker.generation.runner import TextRunner
-from native.errors import NativeError
 from native.onnx import CPU, OnnxCache, OnnxSession, onnxruntime
-
-log = logging.getLogger(__name__)
 
 BATCH = 256  # most graphs return logits for every token of a run, at up to 1 MB each
 GPU_PROVIDERS = ("CUDAExecutionProvider", "DmlExecutionProvider")  # used unasked
-
-# What ONNX Runtime says, and what that means for the person who chose the model.
-CAUSES = {
-    "protobuf parsing failed": "The model file is truncated or not in ONNX format.",
-    "does not have a graph": "The model file is truncated or not in ONNX format.",
-    "external": "A file of the graph's weights is missing or truncated.",
-    "ir version": "The graph is newer than this ONNX Runtime.",
-    "not a registered": "The graph uses an operator that this ONNX Runtime lacks.",
-    "not_implemented": "The graph uses an operator that this ONNX Runtime lacks.",
-    "alloc": "There is not enough memory for the model.",
-}
 
 
 def uses_gpu(spec: WorkerSpec) -> bool:
@@ -45,12 +31,8 @@ def uses_gpu(spec: WorkerSpec) -> bool:
 
 
 def load(files: ModelFiles, spec: WorkerSpec) -> Runner:
-    try:
+    with onnx_failures():
         return _assemble(files, spec, _accelerators(spec))
-    except NativeError as error:
-        log.error("%s", error)
-        known = (cause for sign, cause in CAUSES.items() if sign in str(error).lower())
-        raise Unavailable(next(known, "ONNX Runtime could not run it. The server's log has the details.")) from None
 
 
 def _wanted(spec: WorkerSpec) -> list[str]:

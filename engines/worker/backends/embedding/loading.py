@@ -1,0 +1,94 @@
+"""Opening an embedding model and assembling its Runner."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from engines.models.convert.checkpoint import read_json
+from engines.models.convert.encoder import first_position
+from engines.models.files import ModelFiles
+from engines.protocol.runner import Runner
+from engines.types.capabilities import Capability
+from engines.types.errors import Unavailable
+from engines.types.model import ModelInfo, WorkerSpec
+from engines.worker.backends.embedding.encoders import LlamaEncoder, OnnxEncoder
+from engines.worker.backends.embedding.recipe import read_recipe
+from engines.worker.backends.embedding.runner import EmbeddingRunner, Encoder, Tokenize
+from engines.worker.backends.llama.failures import llama_failures
+from engines.worker.backends.onnx.failures import onnx_failures
+from native.llama.model import LlamaModel
+from native.onnx import CPU, OnnxSession
+
+GGUF_POOLINGS = {"1": "mean", "2": "cls", "3": "lasttoken"}  # enum llama_pooling_type
+USUAL_POSITIONS = 512
+UNKNOWN_POOLING = "The model's files do not say how it pools, so the mean is taken."
+
+
+@dataclass(frozen=True)
+class _Opened:
+    library: str
+    encoder: Encoder
+    tokenize: Tokenize
+    max_tokens: int
+    pooling: str | None = None
+
+
+def load(files: ModelFiles, spec: WorkerSpec) -> Runner:
+    if files.backend == "remote":
+        from engines.worker.backends import remote  # its HTTP client takes a while to import
+
+        return remote.load(files, spec)
+    if files.backend not in ("llama", "onnx"):
+        raise Unavailable("An embedding model must be a checkpoint, a GGUF file, an ONNX graph or a remote one.")
+    recipe = read_recipe(spec.name, files.side_files)
+    most = min(filter(None, (recipe.max_tokens, spec.options.context)))
+    opened = _on_llama(files, spec, most) if files.backend == "llama" else _on_onnx(files, spec, most)
+    pooling = recipe.pooling or opened.pooling
+    [states] = opened.encoder.encode([opened.tokenize("a")], spec.threads)  # shows a broken model now
+    info = ModelInfo(
+        opened.library,
+        features=frozenset({Capability.EMBEDDINGS}),
+        context=opened.max_tokens,
+        width=states.shape[1],
+        card=(("Pooling", pooling or "mean"), ("Longest input", f"{opened.max_tokens:,} tokens")),
+        notice="" if pooling else UNKNOWN_POOLING,
+    )
+    return EmbeddingRunner(info, opened.encoder, opened.tokenize, pooling or "mean", recipe.prefixes)
+
+
+def _on_llama(files: ModelFiles, spec: WorkerSpec, most: int) -> _Opened:
+    with llama_failures():
+        model = LlamaModel(files.weights, mmap=False)
+        max_tokens = min(most, model.trained_context)
+        encoder = LlamaEncoder(model, max_tokens, spec.threads)
+    own_vocabulary = model.metadata("tokenizer.ggml.model") != "no_vocab"
+    tokenize = partial(model.vocabulary.encode, marks=True) if own_vocabulary else _tokenizer(files)
+    pooling = model.metadata(model.metadata("general.architecture") + ".pooling_type")
+    return _Opened("llama.cpp", encoder, tokenize, max_tokens, GGUF_POOLINGS.get(pooling))
+
+
+def _on_onnx(files: ModelFiles, spec: WorkerSpec, most: int) -> _Opened:
+    with onnx_failures():
+        encoder = OnnxEncoder(OnnxSession(files.weights[0], [CPU], threads=spec.threads))
+    config = read_json(files.side_files["config.json"]) if "config.json" in files.side_files else {}
+    positions = config.get("max_position_embeddings", USUAL_POSITIONS) - first_position(config)
+    return _Opened("ONNX Runtime", encoder, _tokenizer(files), min(most, positions))
+
+
+def _tokenizer(files: ModelFiles) -> Tokenize:
+    if "tokenizer.json" not in files.side_files:
+        raise Unavailable("The model's tokenizer.json is missing.")
+    tokenizer = open_tokenizer(files.side_files["tokenizer.json"])
+    return lambda text: list(tokenizer.encode(text, encode_special_tokens=True).ids)
+
+
+def open_tokenizer(path: Path) -> Any:
+    from tokenizers import Tokenizer
+
+    try:
+        definition = Tokenizer.from_file(path)
+        definition.padding = definition.truncation = None
+        return definition.compile()
+    except ValueError:
+        raise Unavailable("tokenizer.json is truncated or not a tokenizer.") from None

@@ -1,0 +1,80 @@
+"""The Runner of an embedding model."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Protocol
+
+from engines.protocol.runner import Job, JobSteps, Runner
+from engines.types.errors import BadInput, ContextOverflow
+from engines.types.events import Embedding, Progress
+from engines.types.messages import Floats, Tokens
+from engines.types.model import ModelInfo
+from engines.types.requests import Embed
+from engines.worker.backends.embedding.recipe import pooled
+
+MAX_BATCH_TEXTS = 64
+
+Tokenize = Callable[[str], list[int]]  # with the marks that open and close a text
+
+
+class Encoder(Protocol):
+    """A model that reads each text whole."""
+
+    batch_tokens: int  # a batch of about this many runs fastest
+
+    def encode(self, texts: Sequence[list[int]], threads: int) -> list[Floats]:
+        """Each text's final states, [tokens, width]. Valid until the next call."""
+
+    def close(self) -> None: ...
+
+
+class EmbeddingRunner(Runner):
+    """Encodes a job's texts in batches, and pauses after each so that a short job never waits for a long one."""
+
+    def __init__(
+        self, info: ModelInfo, encoder: Encoder, tokenize: Tokenize, pooling: str, prefixes: Mapping[str | None, str]
+    ) -> None:
+        self.info = info
+        self._encoder = encoder
+        self._tokenize = tokenize
+        self._pooling = pooling
+        self._prefixes = prefixes
+
+    def run(self, job: Job) -> JobSteps:
+        request = job.request
+        assert isinstance(request, Embed)
+        texts = [self._tokens(number, request) for number in range(len(request.inputs))]
+        vectors: dict[int, Floats] = {}
+        for batch in self._batches(texts):
+            states = self._encoder.encode([texts[number] for number in batch], self.threads)
+            vectors |= {number: pooled(each, self._pooling) for number, each in zip(batch, states, strict=True)}
+            yield Progress("Embedding", len(vectors) / len(texts))
+            yield None
+        for number, text in enumerate(texts):
+            yield Embedding(vectors[number], len(text))
+
+    def close(self) -> None:
+        self._encoder.close()
+
+    def _tokens(self, number: int, request: Embed) -> list[int]:
+        text = request.inputs[number]
+        if isinstance(text, Tokens):
+            raise BadInput("An embedding model takes text. Token ids may be another tokenizer's, so they are refused.")
+        if not text:
+            raise BadInput(f"Input {number + 1} is empty.")
+        prefix = self._prefixes.get(request.purpose) or self._prefixes.get(None, "")
+        tokens = self._tokenize((prefix + text).strip())
+        most = self.info.context
+        if len(tokens) <= most:
+            return tokens
+        if request.truncate:
+            return [*tokens[: most - 1], tokens[-1]]
+        raise ContextOverflow(f"Input {number + 1} takes {len(tokens):,} tokens, and this model reads {most:,}.")
+
+    def _batches(self, texts: Sequence[list[int]]) -> Iterator[list[int]]:
+        """The texts' numbers. Texts of like length go together, for an encoder that pads."""
+        waiting = deque(sorted(range(len(texts)), key=lambda number: -len(texts[number])))
+        while waiting:
+            longest = len(texts[waiting[0]])
+            count = min(max(1, self._encoder.batch_tokens // longest), MAX_BATCH_TEXTS, len(waiting))
+            yield [waiting.popleft() for _ in range(count)]
