@@ -4,6 +4,7 @@ from engines.captions import Captions
 from engines.chat import Chat
 from engines.config import CONFIG_VERSION, DEFAULT_CONFIG, load_settings
 from engines.doctor import examine
+from engines.documents.engine import Documents
 from engines.lab.engine import Lab
 from engines.lab.experiment import SWEEP_STEPS
 from engines.lab.findings import Answers, Experiment, FilledSlot, NextTokens, SweepPoint
@@ -87,6 +88,7 @@ __all__ = [
     "Detail",
     "Diarized",
     "Document",
+    "Documents",
     "Echo",
     "Embedding",
     "Examples",
