@@ -3,14 +3,14 @@
 import argparse
 import logging
 import os
-import signal
 import sys
-import threading
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 
-from engines import ROLES, Quartet, QuartetError, Settings, examine, load_settings
+from demos.commands.doctor import doctor
+from demos.commands.fetch import fetch
+from demos.commands.serve import serve
+from engines import ROLES, QuartetError, load_settings
 
 COMMANDS = "serve (the default), fetch the models for offline use, check the installation, or deploy a Space"
 
@@ -26,6 +26,7 @@ def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("command", nargs="?", default="serve", choices=("serve", "fetch", "doctor", "deploy"), help=COMMANDS)
     add("space", nargs="?", metavar="OWNER/NAME", help="the Space that `deploy` publishes")
     add("--dry-run", metavar="DIR", type=Path, help="have `deploy` write its files here and publish nothing")
+    add("--no-trial", action="store_true", help="have `deploy` check the models without loading them here")
     for role, traits in ROLES.items():
         if traits.takes_model:
             add(f"--{role}", metavar="MODEL", action="append" if traits.several else "store", help=traits.summary)
@@ -47,61 +48,23 @@ def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--llama-lib", metavar="FOLDER", help="a folder with your own build of libllama and libmtmd")
     add("--verbose", action=argparse.BooleanOptionalAction, help="log what the native libraries print")
     parsed = parser.parse_intermixed_args(arguments)
-    if (parsed.command == "deploy") != bool(parsed.space) or (parsed.dry_run and not parsed.space):
-        parser.error("OWNER/NAME and --dry-run go with deploy, which needs OWNER/NAME")
+    if (parsed.command == "deploy") != bool(parsed.space) or ((parsed.dry_run or parsed.no_trial) and not parsed.space):
+        parser.error("OWNER/NAME, --dry-run and --no-trial go with deploy, which needs OWNER/NAME")
     return parsed
 
 
-def serve(settings: Settings) -> None:
-    stopping = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stopping.set())
-    with Quartet(settings) as quartet:
-        from demos.server.launch import serving  # Gradio takes seconds to import, and the models load meanwhile
-
-        with serving(quartet):
-            stopping.wait()
-
-
-def fetch(settings: Settings) -> None:
-    with closing(Quartet(settings)) as quartet:
-        for model in quartet.pool.models:
-            print(f"Fetching {model.name}", flush=True)
-            model.fetch()
-            model.wait()
-    print("The models are on disk, and will start with no network.")
-
-
-def doctor(settings: Settings) -> None:
-    findings = list(examine(settings))
-    for finding in findings:
-        print(f"{finding.subject:18}{finding.value}")
-    if problems := [f"{finding.subject}: {finding.problem}" for finding in findings if finding.problem]:
-        sys.exit("\n".join(["", *problems]))
-    print("\nNo problems found.")
-
-
-def deploy(settings: Settings, name: str, folder: Path | None) -> None:
-    from demos.commands.space import check_space_name, publish_space, space_files, write_space
-
-    check_space_name(name)
-    files = space_files(settings)
-    if folder:
-        write_space(files, folder)
-    print(f"Wrote {len(files)} files to {folder}" if folder else f"Published {publish_space(files, name, settings)}")
-
-
 def main(arguments: Sequence[str] | None = None) -> None:
-    flags = vars(parse_arguments(arguments))
-    command, space, folder = (flags.pop(name) for name in ("command", "space", "dry_run"))
+    flags = parse_arguments(arguments)
     try:
-        settings = load_settings(flags, os.environ)
+        settings = load_settings(vars(flags), os.environ)
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
         logging.getLogger("quartet").setLevel(logging.DEBUG if settings.verbose else logging.INFO)
-        if command == "deploy":
-            deploy(settings, space, folder)
+        if flags.command == "deploy":
+            from demos.commands.deploy import deploy  # huggingface_hub would slow every other start
+
+            deploy(settings, flags.space, flags.dry_run, trial=not flags.no_trial)
         else:
-            {"serve": serve, "fetch": fetch, "doctor": doctor}[command](settings)
+            {"serve": serve, "fetch": fetch, "doctor": doctor}[flags.command](settings)
     except QuartetError as error:
         sys.exit(f"quartet: {error}")
 

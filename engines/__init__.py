@@ -1,8 +1,10 @@
 """Quartet's Python API. docs/python.md shows it in use; what is not exported here is private."""
 
+from engines.bundle.bundle import Bundle
+from engines.bundle.checks import CheckedModel
 from engines.captions import Captions
 from engines.chat import Chat
-from engines.config import CONFIG_VERSION, DEFAULT_CONFIG, load_settings
+from engines.config import load_settings
 from engines.doctor import examine
 from engines.documents.engine import Documents
 from engines.lab.engine import Lab
@@ -13,13 +15,12 @@ from engines.media.arrays import save_rows
 from engines.media.subtitle_reader import parse_subtitles
 from engines.media.subtitles import srt, vtt
 from engines.media.text import decode_text, parse_json
-from engines.models.names import HubName, is_repository, parse_hub_name, parse_name
+from engines.models.names import HubName, parse_hub_name, parse_name
 from engines.quartet import Quartet
 from engines.speech import Speech, Transcript
 from engines.supervisor.metrics import ModelMetrics
 from engines.supervisor.model import Model
 from engines.supervisor.pool import ModelPool
-from engines.supervisor.process import ROOT
 from engines.supervisor.stream import Stream
 from engines.types.answer_options import AnswerOptions, ReasoningEffort
 from engines.types.capabilities import Capability
@@ -64,25 +65,24 @@ from engines.types.transcription import (
 from engines.vision import Vision
 
 __all__ = [
-    "CONFIG_VERSION",
-    "DEFAULT_CONFIG",
     "DEFAULT_SAMPLING",
     "LANGUAGES",
     "MAX_SPEAKERS",
     "MEGABYTE",
     "ROLES",
-    "ROOT",
     "SAMPLING_RANGES",
     "SWEEP_STEPS",
     "AnswerOptions",
     "Answers",
     "AudioTrack",
     "BadInput",
+    "Bundle",
     "Busy",
     "Candidate",
     "Capability",
     "Captions",
     "Chat",
+    "CheckedModel",
     "ContextOverflow",
     "Delta",
     "Detail",
@@ -153,7 +153,6 @@ __all__ = [
     "compression_ratio",
     "decode_text",
     "examine",
-    "is_repository",
     "load_settings",
     "parse_definitions",
     "parse_hub_name",

@@ -186,6 +186,11 @@ def test_a_failure_of_xet_names_its_cause(hub, monkeypatch):
         answer("test/gguf")
 
 
+def test_fetch_goes_on_without_a_speakers_model(hub):
+    result = command("fetch", "--speakers", "test/nothing", chat="test/gguf", check=True)
+    assert b"without a speakers model" in result.stdout
+
+
 def test_a_killed_conversion_is_done_again(tmp_path):
     script = (
         "import os, pathlib, sys; from engines.models.store import build_once\n"

@@ -1,0 +1,202 @@
+"""`deploy`, against a stand-in hub."""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+from huggingface_hub import SpaceCard
+
+from demos.commands.deploy import contents, hardware
+from engines import BadInput, CheckedModel, Settings, load_settings
+from tests.support import EXAMPLES, ROOT, tiny
+from tests.support.hub import commit_of, running_hub
+from tests.support.server import serving
+
+HELLO = [{"role": "user", "content": "Hi"}]
+ONLY_CHAT = ["--vision", "none", "--speech", "none", "--embedding", "none"]
+WITHOUT_WAITING = "import app; from demos.commands.deploy import space; space.POLL_SECONDS = 0; app.main()"
+CONFIG = '''
+title = "Böb's \\"bot\\": 1"
+description = """Answers **briefly**, and [cites](https://example.invalid) nothing at all, ever, to anybody. 🎻"""
+accent = "crimson"
+logo = "my logo.jpg"
+tabs = ["chat"]
+chat = ["test/checkpoint@v1", "mine:F16"]
+embedding = "none"
+port = 1234
+
+[limits]
+queue_depth = 7
+
+[examples]
+chat = []
+vision = [{file = "other/my logo.jpg", question = "Who?"}]
+
+[models."mine:F16"]
+thinking = false
+remote_key = "sesame-4711"
+sampling = {temperature = 0, stop = ["\\n"], logit_bias = {30 = -1.5}}
+'''
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    root = tmp_path_factory.mktemp("repositories")
+    tiny.checkpoint(root / "checkpoint")
+    (root / "checkpoint/optimizer.pt").write_text("not needed")
+    tiny.checkpoint(root / "odd", model_type="gpt_neox")
+    for name in ("gguf", "broken"):
+        (root / name).mkdir()
+    whole = tiny.text_gguf(root / "gguf/m-Q8_0.gguf", "llama").read_bytes()
+    (root / "broken/half.gguf").write_bytes(whole[: len(whole) // 2])
+    return root
+
+
+@pytest.fixture
+def hub(folders, tmp_path, monkeypatch):
+    with running_hub() as hub:
+        hub.repositories = {f"test/{folder.name}": folder for folder in folders.iterdir()}
+        for name, value in hub.environment(tmp_path / "home").items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+        monkeypatch.chdir(tmp_path)
+        yield hub
+
+
+def run(*arguments, **variables):
+    """The exit status, and all that was printed."""
+    command = [sys.executable, "-c", WITHOUT_WAITING, "deploy", "owner/name", *arguments]
+    environment = os.environ | {"PYTHONPATH": str(ROOT)} | variables
+    result = subprocess.run(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert "Traceback" not in result.stdout
+    return result.returncode, result.stdout
+
+
+def deploy(model, *flags, **variables):
+    return run("--chat", model, *ONLY_CHAT, *flags, **variables)
+
+
+def test_a_page_of_ones_own_is_published_whole_and_serves(hub, folders, tmp_path):
+    hub.repositories["test/checkpoint@v1"] = folders / "checkpoint"
+    shutil.copytree(folders / "checkpoint", "mine")
+    (tmp_path / "other").mkdir()
+    shutil.copy(EXAMPLES / "cat.jpg", "my logo.jpg")
+    shutil.copy(EXAMPLES / "rocket.jpg", "other/my logo.jpg")
+    (tmp_path / "own.toml").write_text(CONFIG)
+
+    status, printed = run("--config", "own.toml", "--api-key", "sesame-4711")
+    assert (status, printed.splitlines()[-1]) == (0, f"The Space is up: {hub.url}/spaces/owner/name")
+    assert "settings of this machine: port." in printed
+    files = hub.space.files
+    assert hub.space.secrets == {"QUARTET_API_KEY": "sesame-4711"}
+    assert not any(b"sesame-4711" in data or bytes(tmp_path) in data for data in files.values())
+    assert not any("optimizer" in name for name in files)
+
+    card = SpaceCard(files["README.md"].decode()).data
+    assert (card["title"], card["colorFrom"], card["models"]) == ('Böb\'s "bot": 1', "red", ["test/checkpoint"])
+    assert card["short_description"] == "Answers briefly, and cites nothing at all, ever, to…"
+    ((repo, preloaded, commit),) = map(str.split, card["preload_from_hub"])
+    assert (repo, commit) == ("test/checkpoint", commit_of(folders / "checkpoint"))
+    assert set(preloaded.split(",")) == set(hub.downloads)
+
+    assert run("--config", "own.toml", "--no-trial", "--dry-run", "space")[0] == 0
+    space = tmp_path / "space"
+    assert files == {str(path.relative_to(space)): path.read_bytes() for path in space.rglob("*") if path.is_file()}
+    subprocess.run(["git", "init", "-q"], cwd=space, check=True)
+    filters = subprocess.check_output(["git", "check-attr", "filter", *hub.space.large], cwd=space, text=True)
+    assert filters.count("filter: lfs") == len(hub.space.large) > 5
+
+    here = load_settings({"config": "own.toml"}, {})
+    there = load_settings({"config": space / "quartet.toml"}, {})
+    for name in ("title", "description", "accent", "tabs", "limits", "vision", "speech", "embedding", "speakers"):
+        assert getattr(there, name) == getattr(here, name)
+    assert there.examples.chat == ()
+    assert there.logo.read_bytes() == here.logo.read_bytes()
+    assert there.examples.vision[0].file.read_bytes() == here.examples.vision[0].file.read_bytes()
+    assert there.models[there.chat[1]] == replace(here.models["mine:F16"], remote_key=None)
+
+    shutil.rmtree("mine")
+    start = ["sh", "-c", 'cd "$0" && exec "$@"', space, sys.executable, "app.py"]
+    with serving(command=start, chat=None, vision=None, speech=None) as server:
+        assert server.client().chat.completions.create(model="mine:F16", messages=HELLO, max_tokens=2).choices
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        ("test/nothing", "missing from the Hub"),
+        ("test/odd", "Unsupported architecture"),
+        ("test/checkpoint", "gated"),
+        ("test/broken", "truncated"),
+        ("openai:http://127.0.0.1:7929/v1#big", "cannot be taken along"),
+    ],
+)
+def test_a_model_that_cannot_start_is_refused_before_anything_is_published(hub, model, cause):
+    hub.gated["test/checkpoint"] = []
+    status, printed = deploy(model)
+    assert (status, hub.space.exists) == (1, False)
+    assert cause in printed
+    assert "model.safetensors" not in hub.downloads
+
+
+def test_a_gated_model_takes_a_token_of_the_spaces_own(hub):
+    hub.gated["test/gguf"] = ["test", "reader"]
+    assert "SPACE_HF_TOKEN" in deploy("test/gguf", "--no-trial")[1]
+    assert "gated" in deploy("test/gguf", "--no-trial", SPACE_HF_TOKEN="stranger")[1]
+    assert not hub.space.exists
+    assert deploy("test/gguf", "--no-trial", SPACE_HF_TOKEN="reader")[0] == 0
+    assert hub.space.secrets == {"HF_TOKEN": "reader"}
+    assert b"preload_from_hub" not in hub.space.files["README.md"]
+    assert hub.downloads == []
+
+
+def test_a_second_deploy_removes_only_what_the_first_left_and_is_not_judged_by_it(hub):
+    space = hub.space
+    space.exists = True
+    space.files = {"quartet.toml": b"", "engines/old.py": b"", "notes.md": b"mine"}
+    space.secrets = {"QUARTET_AUTH": "a:b"}
+    space.build = ("RUNTIME_ERROR", "BUILDING", "APP_STARTING", "RUNNING")
+    status, printed = deploy("test/gguf", "--no-trial")
+    assert status == 0
+    assert "keeps its secrets QUARTET_AUTH" in printed
+    assert space.files.keys() & {"engines/old.py", "notes.md"} == {"notes.md"}
+
+
+@pytest.mark.parametrize(("stage", "cause"), [("BUILD_ERROR", "No matching distribution"), ("RUNNING", "disk is full")])
+def test_a_space_that_does_not_come_up_is_reported(hub, stage, cause):
+    hub.space.build = ("BUILDING", stage)
+    hub.space.log = "Collecting gradio\nERROR: No matching distribution\n"
+    hub.space.health = {"models": [{"id": "m", "role": "chat", "state": "failed", "detail": "The disk is full."}]}
+    status, printed = deploy("test/gguf", "--no-trial")
+    assert status == 1
+    assert cause in printed
+
+
+def test_a_dry_run_needs_no_network(hub, tmp_path):
+    status, printed = run("--dry-run", "space", HF_HUB_OFFLINE="1")
+    assert status == 0
+    assert "was not checked" in printed
+    assert load_settings({"config": tmp_path / "space/quartet.toml"}, {}) == Settings()
+
+
+def sized(role, gigabytes):
+    return CheckedModel("m", role, (), disk=gigabytes * 10**9, memory=gigabytes * 10**9)
+
+
+def test_chat_models_take_turns_in_memory_and_other_roles_add_up():
+    assert "10.5 GB of memory" in hardware.check_fit([sized("chat", 10), sized("chat", 9)], "cpu-basic")
+    both = [sized("chat", 10), sized("vision", 9)]
+    assert hardware.check_fit(both, "cpu-upgrade")
+    with pytest.raises(BadInput, match="cpu-basic has 16"):
+        hardware.check_fit(both, "cpu-basic")
+
+
+@pytest.mark.parametrize(
+    ("accent", "colour"), [("#334", "indigo"), ("#777", "gray"), ("teal", "green"), ("gold", "yellow")]
+)
+def test_the_card_takes_the_nearest_colour(accent, colour):
+    card = SpaceCard(contents.card((ROOT / "README.md").read_text(), Settings(accent=accent), []))
+    assert card.data["colorFrom"] == colour
