@@ -1,4 +1,4 @@
-"""Quartet's entry point: flags to settings, settings to engines, engines to the page and the routes."""
+"""Quartet's entry point: flags to settings, and settings to a command."""
 
 import argparse
 import logging
@@ -7,26 +7,56 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from demos.commands import transcribe
 from demos.commands.doctor import doctor
 from demos.commands.fetch import fetch
 from demos.commands.serve import serve
-from engines import ROLES, QuartetError, load_settings
+from engines import ROLES, QuartetError, Settings, load_settings
 
-COMMANDS = "serve (the default), fetch the models for offline use, check the installation, or deploy a Space"
+COMMANDS = {
+    "serve": "the page and the API (the default)",
+    "fetch": "the models, for offline use",
+    "doctor": "check the installation",
+    "deploy": "publish a Space",
+    "transcribe": "files and folders, with no server",
+}
+INTERRUPTED = 130  # the shell's status for Ctrl-C
 
 
 def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
+    """The settings' flags may stand on either side of the command, so it is found before its own are known."""
+    finder = argparse.ArgumentParser(prog="quartet", add_help=False)
+    _add_settings(finder)
+    finder.add_argument("words", nargs="*")
+    words = finder.parse_known_intermixed_args(arguments)[0].words
+    command = next((word for word in words if word in COMMANDS), "serve")
+
     parser = argparse.ArgumentParser(
         prog="quartet",
         description="Chat, speech-to-text, vision and embedding injection, as a page and an OpenAI-compatible API.",
         epilog="MODEL is owner/repo, owner/repo:QUANT, owner/repo/file.gguf, a local file or folder, "
-        "openai:URL#model, sophgo:PATH, or none. Every flag is also read from QUARTET_<NAME>.",
+        "openai:URL#model, sophgo:PATH, or none. Every setting is also read from QUARTET_<NAME>. "
+        "For a command's own flags, run COMMAND --help.",
     )
+    summary = "; ".join(f"{name}: {what}" for name, what in COMMANDS.items())
+    parser.add_argument("command", nargs="?", default="serve", choices=COMMANDS, help=summary)
+    if command == "deploy":
+        _add_deploy_arguments(parser)
+    if command == "transcribe":
+        transcribe.add_arguments(parser)
+    _add_settings(parser)
+    return parser.parse_intermixed_args(arguments)
+
+
+def _add_deploy_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("command", nargs="?", default="serve", choices=("serve", "fetch", "doctor", "deploy"), help=COMMANDS)
-    add("space", nargs="?", metavar="OWNER/NAME", help="the Space that `deploy` publishes")
-    add("--dry-run", metavar="DIR", type=Path, help="have `deploy` write its files here and publish nothing")
-    add("--no-trial", action="store_true", help="have `deploy` check the models without loading them here")
+    add("space", metavar="OWNER/NAME", help="the Space to publish")
+    add("--dry-run", metavar="DIR", type=Path, help="write its files here and publish nothing")
+    add("--no-trial", action="store_true", help="check the models without loading them here")
+
+
+def _add_settings(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("settings").add_argument
     for role, traits in ROLES.items():
         if traits.takes_model:
             add(f"--{role}", metavar="MODEL", action="append" if traits.several else "store", help=traits.summary)
@@ -47,10 +77,22 @@ def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--cache-dir", metavar="FOLDER", help="where converted models are kept (~/.cache/quartet)")
     add("--llama-lib", metavar="FOLDER", help="a folder with your own build of libllama and libmtmd")
     add("--verbose", action=argparse.BooleanOptionalAction, help="log what the native libraries print")
-    parsed = parser.parse_intermixed_args(arguments)
-    if (parsed.command == "deploy") != bool(parsed.space) or ((parsed.dry_run or parsed.no_trial) and not parsed.space):
-        parser.error("OWNER/NAME, --dry-run and --no-trial go with deploy, which needs OWNER/NAME")
-    return parsed
+
+
+def run(flags: argparse.Namespace, settings: Settings) -> None:
+    match flags.command:
+        case "serve":
+            serve(settings)
+        case "fetch":
+            fetch(settings)
+        case "doctor":
+            doctor(settings)
+        case "transcribe":
+            sys.exit(transcribe.transcribe(settings, flags))
+        case "deploy":
+            from demos.commands.deploy import deploy  # huggingface_hub would slow every other start
+
+            deploy(settings, flags.space, flags.dry_run, trial=not flags.no_trial)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -59,14 +101,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         settings = load_settings(vars(flags), os.environ)
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
         logging.getLogger("quartet").setLevel(logging.DEBUG if settings.verbose else logging.INFO)
-        if flags.command == "deploy":
-            from demos.commands.deploy import deploy  # huggingface_hub would slow every other start
-
-            deploy(settings, flags.space, flags.dry_run, trial=not flags.no_trial)
-        else:
-            {"serve": serve, "fetch": fetch, "doctor": doctor}[flags.command](settings)
+        run(flags, settings)
     except QuartetError as error:
         sys.exit(f"quartet: {error}")
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
 
 
 if __name__ == "__main__":

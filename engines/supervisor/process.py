@@ -12,7 +12,6 @@ from typing import IO
 
 import psutil
 
-from engines.installation import ROOT as ROOT
 from engines.installation import module_command, python_path
 from engines.models.names import display_name
 from engines.protocol import wire
@@ -29,6 +28,8 @@ ENVIRONMENT = {
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
     # numpy's own pool would compete with ggml's.
     "OPENBLAS_NUM_THREADS": "1",
+    # On an abort ggml would attach a debugger, which takes seconds and pushes the cause out of the last lines.
+    "GGML_NO_BACKTRACE": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
 }

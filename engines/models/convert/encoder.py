@@ -11,7 +11,6 @@ import gguf
 from engines.models.convert.checkpoint import Checkpoint
 from engines.models.convert.tensors import Tensor, write_gguf
 from engines.types.errors import Unavailable
-from engines.types.messages import Floats
 
 # The rest, such as a pooler or a classifier, has no part in a text's states.
 NAMES = {
@@ -56,7 +55,7 @@ def write(checkpoint: Checkpoint, quant: str, path: Path) -> None:
     writer.add_head_count(config["num_attention_heads"])
     writer.add_layer_norm_eps(config.get("layer_norm_eps", 1e-12))
     writer.add_causal_attention(False)
-    writer.add_token_type_count(config.get("type_vocab_size", 2))
+    writer.add_token_type_count(1)
     writer.add_tokenizer_model("no_vocab")
     writer.add_vocab_size(config["vocab_size"])
     write_gguf(writer, list(_tensors(checkpoint)), quant, path, checkpoint.report)
@@ -69,9 +68,13 @@ def _tensors(checkpoint: Checkpoint) -> Iterator[Tensor]:
             continue
         block = f"blk.{parts['layer']}." if parts["layer"] else ""
         name = f"{block}{NAMES[parts['module']]}.{PARAMETERS[parts['parameter']]}"
-        skipped = first_position(checkpoint.config) if name == "position_embd.weight" else 0
-        yield Tensor(name, (shape[0] - skipped, *shape[1:]), partial(_rows_from, checkpoint, source, skipped))
+        yield _used_part(Tensor(name, shape, partial(checkpoint.tensor, source)), checkpoint.config)
 
 
-def _rows_from(checkpoint: Checkpoint, source: str, first: int) -> Floats:
-    return checkpoint.tensor(source)[first:]
+def _used_part(tensor: Tensor, config: Mapping[str, Any]) -> Tensor:
+    if tensor.name == "token_types.weight":  # a lone text's tokens are all of the first type
+        return tensor.mapped(lambda rows: rows[0], shape=tensor.shape[1:])
+    if tensor.name == "position_embd.weight":
+        first = first_position(config)
+        return tensor.mapped(lambda rows: rows[first:], shape=(tensor.shape[0] - first, tensor.shape[1]))
+    return tensor

@@ -65,7 +65,7 @@ def test_an_owners_page_and_its_login_form(page, tmp_path):
         page.get_by_label("username").fill("owner")
         page.get_by_label("password").fill("secret")
         page.get_by_role("button", name="Login").click()
-        expect(page.get_by_role("button", name="Name a sea bird.")).to_be_visible()
+        expect(page.get_by_role("link", name="Sign out")).to_be_visible()
         assert_owners()
         expect(page.get_by_role("tab")).to_have_count(0)
         page.get_by_role("link", name="Sign out").click()
