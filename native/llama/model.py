@@ -42,6 +42,7 @@ class LlamaModel:
         self.layers: int = lib.llama_model_n_layer(self.handle)
         self.heads: int = lib.llama_model_n_head(self.handle)
         self.recurrent: bool = lib.llama_model_is_recurrent(self.handle) or lib.llama_model_is_hybrid(self.handle)
+        self.sliding_window: int = lib.llama_model_n_swa(self.handle)  # 0: every layer sees every token
         self.multi_rope = max(0, lib.llama_model_rope_type(self.handle)) & _MULTI_ROPE != 0
         self.quantisation: str = lib.llama_ftype_name(lib.llama_model_ftype(self.handle)).decode()
 

@@ -106,7 +106,9 @@ class PrefixCache:
         limit = min(len(slot), most)
         pairs = zip(range(limit), slot.keys, prompt.keys, strict=False)
         shared = prompt.boundary(next((cell for cell, ours, theirs in pairs if ours != theirs), limit))
-        return shared if self._capacity.can_cut or shared == len(slot) else 0
+        window = self._capacity.sliding_window
+        can_cut = self._capacity.can_cut and (not window or len(slot) < window)
+        return shared if can_cut or shared == len(slot) else 0
 
     def _can_swap_in(self, slot: Slot) -> bool:
         """A slot comes back whole before it can be cut, so all of it must fit beside the running ones."""

@@ -102,6 +102,7 @@ def _open_context(
         parallel=options.parallel,
         batch=context.batch,
         can_cut=not model.recurrent,
+        sliding_window=model.sliding_window,
         multi_rope=model.multi_rope,
     )
     return context, capacity
