@@ -1,4 +1,4 @@
-"""The Runner for every back end that gives logits: messages to spans, and spans to the batcher."""
+"""The Runner for every back end that gives logits: requests to spans, and spans to the batcher."""
 
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import replace
@@ -6,29 +6,33 @@ from dataclasses import replace
 import numpy as np
 
 from engines.protocol.runner import Job, JobSteps, Runner
-from engines.types.capabilities import Capability
+from engines.types.capabilities import Capabilities, Capability
 from engines.types.documents import Document
 from engines.types.errors import BadInput, ContextOverflow
 from engines.types.events import Embedding, InputRows, Started
 from engines.types.messages import Message, Part, Picture, Rows, Span, Tokens
 from engines.types.model import ModelInfo, WorkerSpec
 from engines.types.requests import Embed, Generate, InputEmbeddings, NearestTokens
-from engines.worker.generation import sequence as sequences
+from engines.worker.generation.answers import Answerer
 from engines.worker.generation.batcher import Batcher
 from engines.worker.generation.checks import check_spans
 from engines.worker.generation.decoder import Decoder
-from engines.worker.generation.output.completion import Completion
+from engines.worker.generation.output.answer_form import AnswerForm, is_constrained
+from engines.worker.generation.output.answer_reader import AnswerReader
 from engines.worker.generation.output.meter import Meter
 from engines.worker.generation.output.text_stream import TextStream
+from engines.worker.generation.output.token_mask import OutputVocabulary
 from engines.worker.generation.pooling import Pooling
 from engines.worker.generation.prompt import truncation
-from engines.worker.generation.prompt.builder import PromptBuilder, PromptPart
+from engines.worker.generation.prompt.builder import Prompt, PromptBuilder, PromptPart
 from engines.worker.generation.prompt.system_prompt import with_system_prompt
 from engines.worker.generation.prompt.tiles import TileEncoder
 from engines.worker.generation.token_table import TokenTable
 
 
 class TextRunner(Runner):
+    """Serves a language model's requests through one Decoder."""
+
     def __init__(
         self,
         spec: WorkerSpec,
@@ -38,15 +42,15 @@ class TextRunner(Runner):
         table: TokenTable | None = None,
         tiles: TileEncoder | None = None,
     ) -> None:
-        capabilities = decoder.capabilities | {Capability.COMPLETIONS, Capability.TOKEN_IDS}
-        if table:
-            capabilities |= {Capability.PROMPT_EMBEDS, Capability.INPUT_EMBEDDINGS}
-        if tiles:
-            capabilities |= {Capability.IMAGES}
-        self.info = replace(info, features=capabilities, base_model=not builder.template.is_own)
-        self._decoder, self._builder, self._table, self._tiles = decoder, builder, table, tiles
+        self._spec = spec
+        self._decoder = decoder
+        self._builder = builder
+        self._table = table
+        self._tiles = tiles
         self._batcher = Batcher(decoder, speculate=spec.options.speculate)
-        self._spec, self._output_tokens = spec, spec.limits.output_tokens
+        self._answerer = Answerer(decoder, self._batcher)
+        self._output_vocabulary = OutputVocabulary(decoder.vocabulary, builder.renderer.is_marker)
+        self.info = replace(info, features=self._capabilities(), base_model=not builder.template.is_own)
 
     def run(self, job: Job) -> JobSteps:
         match job.request:
@@ -56,7 +60,8 @@ class TextRunner(Runner):
                 yield from self._embed(inputs, job.visitor)
             case InputEmbeddings(inputs):
                 for part in inputs:
-                    yield (yield from self._input_rows(part))
+                    rows = yield from self._input_rows(part)
+                    yield rows
             case NearestTokens(rows, count) if self._table:
                 self._check([rows] if rows else [])
                 yield from self._table.survey(rows, count)
@@ -67,40 +72,68 @@ class TextRunner(Runner):
     def close(self) -> None:
         self._decoder.close()
 
+    def _capabilities(self) -> Capabilities:
+        own = {Capability.COMPLETIONS, Capability.TOKEN_IDS, Capability.N, Capability.CONTINUE_FINAL_MESSAGE}
+        if Capability.JSON_SCHEMA in self._decoder.capabilities:
+            own.add(Capability.TOOLS)
+        if self._builder.renderer.thinking.exists:
+            own.add(Capability.REASONING)
+        if self._table:
+            own |= {Capability.PROMPT_EMBEDS, Capability.INPUT_EMBEDDINGS}
+        if self._tiles:
+            own.add(Capability.IMAGES)
+        return self._decoder.capabilities | own
+
     def _generate(self, request: Generate, visitor: str) -> JobSteps:
         meter = Meter()
         self._check([*request.parts, Tokens(tuple(request.sampling.logit_bias))])
-        if not request.raw:
-            request = self._with_defaults(request)
-
-        def lay_out(messages: Sequence[Message]) -> list[PromptPart]:
-            laid = self._builder.raw(messages[0].parts) if request.raw else self._builder.chat(messages)
-            return [*laid, Tokens(request.answer_start)]
-
+        request = self._with_defaults(request)
         kept = truncation.fit(
-            request, self.info.context, lambda m: self._size(lay_out(m)), lambda m: self._size(m.parts)
+            request,
+            self.info.context,
+            lambda messages: self._size(self._prompt(request, messages)),
+            lambda message: self._size([*message.parts, *(call.arguments for call in message.tool_calls)]),
         )
-        spans, encoded = yield from self._spans(lay_out(kept))
-        sequence = sequences.Sequence(spans, visitor)
-        if not len(sequence):
+        prompt = self._prompt(request, kept)
+        form = AnswerForm(request, prompt.rendered, self._builder.renderer.thinking.format, self._output_vocabulary)
+        spans, tiles_encoded = yield from self._spans(prompt)
+        size = self._size(spans)
+        if not size:
             raise BadInput("The prompt is empty.")
-        completion = Completion(sequence, request, self._decoder, self._text(request), meter, self._output_tokens)
-        completion.events.append(Started(len(sequence), len(request.messages) - len(kept), encoded))
-        yield from self._batcher.run(completion)
-
-    def _text(self, request: Generate) -> TextStream:
-        stops = request.sampling.stop if request.raw else (*request.sampling.stop, *self._builder.template.stops)
-        return TextStream(stops, skip_space=not (request.raw or request.sampling.grammar))
+        readers = [AnswerReader(form, self._text(request, form)) for _ in range(request.options.n)]
+        started = Started(size, dropped_messages=len(request.messages) - len(kept), tiles_encoded=tiles_encoded)
+        yield from self._answerer.run(request, spans, visitor, started=started, readers=readers, meter=meter)
 
     def _with_defaults(self, request: Generate) -> Generate:
-        template = self._builder.template
-        return with_system_prompt(request, self._spec, takes_system=template.takes_system)
+        request = with_system_prompt(request, self._spec, takes_system=self._builder.template.takes_system)
+        thinking = request.options.wants_thinking
+        if thinking is None:
+            thinking = self._spec.options.thinking
+        if thinking is None and is_constrained(request):  # the caller's max_tokens was meant for the JSON
+            thinking = False
+        most = self._spec.limits.output_tokens
+        sampling = replace(request.sampling, max_tokens=min(request.sampling.max_tokens or most, most))
+        return replace(request, sampling=sampling, options=replace(request.options, thinking=thinking))
+
+    def _prompt(self, request: Generate, messages: Sequence[Message]) -> Prompt:
+        if request.raw:
+            prompt = Prompt(self._builder.raw(messages[0].parts))
+        else:
+            prompt = self._builder.chat(messages, request.options, constrained=is_constrained(request))
+        return replace(prompt, parts=[*prompt.parts, Tokens(request.answer_start)])
+
+    def _text(self, request: Generate, form: AnswerForm) -> TextStream:
+        if not form.rendered:
+            return TextStream(request.sampling.stop)
+        stops = (*request.sampling.stop, *self._builder.template.stops)
+        return TextStream(stops, skip_space=not (request.sampling.grammar or form.rendered.resumed))
 
     def _embed(self, inputs: Sequence[str | Tokens], visitor: str) -> JobSteps:
         self._check(inputs)
         for part in inputs:
             spans, _ = yield from self._spans(self._builder.raw([part], special=False))
-            self._check_size(size := self._size(spans))
+            size = self._size(spans)
+            self._check_size(size)
             pooling = Pooling(spans, visitor)
             yield from self._batcher.run(pooling)
             yield Embedding(pooling.vector(), size)
@@ -115,17 +148,17 @@ class TextRunner(Runner):
         self._check_size(len(ids))
         return InputRows(Rows(self._table.rows(ids)), ids)
 
-    def _spans(self, laid: Iterable[PromptPart]) -> Generator[object, None, tuple[list[Span], int]]:
+    def _spans(self, parts: Iterable[PromptPart]) -> Generator[object, None, tuple[list[Span], int]]:
         """Pictures become rows. Also returns how many tiles had to be encoded."""
         if self._tiles:
-            return (yield from self._tiles.expand(list(laid), lambda: self.threads))
-        return [part for part in laid if not isinstance(part, Picture)], 0
+            return (yield from self._tiles.expand(list(parts), lambda: self.threads))
+        return [part for part in parts if not isinstance(part, Picture)], 0
 
     def _size(self, parts: Iterable[Part]) -> int:
         def cells(part: Part) -> int:
+            assert not isinstance(part, Document)  # the server has put its passages in its place
             if isinstance(part, Picture):
                 return self._tiles.size(part) if self._tiles else 0
-            assert not isinstance(part, Document)
             return len(self._decoder.vocabulary.encode(part) if isinstance(part, str) else part)
 
         return sum(map(cells, parts))

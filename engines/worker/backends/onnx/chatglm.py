@@ -9,6 +9,7 @@ from engines.types.errors import Unavailable
 from engines.types.messages import Tokens
 from engines.types.requests import Generate
 from engines.types.sampling import Sampling
+from engines.worker.generation.output.answer_form import AnswerForm
 from engines.worker.generation.output.text_stream import TextStream
 from engines.worker.generation.prompt.builder import PromptBuilder, PromptPart
 from engines.worker.generation.runner import TextRunner
@@ -32,7 +33,8 @@ _CONTROL = re.compile(f"({'|'.join(map(re.escape, _CONTROLS[:3]))})")
 # Just inside each name that SentencePiece would take for the token itself.
 _INSIDE_NAME = re.compile(rf"(?<=[<\[])(?={'|'.join(re.escape(name[1:]) for name in (*_SPACES, *_CONTROLS))})")
 
-_PLACEHOLDER, _TRAINED = "[[训练时间]]", "2023年"
+_PLACEHOLDER = "[[训练时间]]"  # the model writes this for the date of its training
+_TRAINED = "2023年"
 _FULL_WIDTH = dict(zip(",!:;?", "，！：；？", strict=True))
 _BESIDE_HAN = re.compile(r"(?<=[\u4e00-\u9fff])[,!:;?]|[,!:;?](?=[\u4e00-\u9fff])")
 _STARTS = "|".join(re.escape(_PLACEHOLDER[:length]) for length in range(len(_PLACEHOLDER)))
@@ -40,13 +42,18 @@ _UNDECIDED = re.compile(rf"(?:[,!:;?]|{_STARTS})\Z")
 
 
 class ChatGlmVocabulary:
+    """A SentencePiece model in which newlines, tabs and runs of spaces are tokens with names."""
+
     adds_bos = False
 
     def __init__(self, path: Path) -> None:
-        self._pieces = pieces = open_sentencepiece(path)
+        pieces = open_sentencepiece(path)
+        self._pieces = pieces
         self.size: int = pieces.vocab_size()
-        self.control_tokens = {name: n for name in _CONTROLS if (n := pieces.piece_to_id(name)) != pieces.unk_id()}
-        if missing := [name for name in _CONTROLS[:3] if name not in self.control_tokens]:
+        ids = {name: pieces.piece_to_id(name) for name in _CONTROLS}
+        self.control_tokens = {name: token for name, token in ids.items() if token != pieces.unk_id()}
+        missing = [name for name in _CONTROLS[:3] if name not in self.control_tokens]
+        if missing:
             raise Unavailable(f"{path.name} is not ChatGLM-6B's tokenizer: it lacks {missing[0]}.")
         self.bos: int | None = self.control_tokens["<sop>"]
         self.eos: int | None = self.control_tokens["<eop>"]
@@ -81,12 +88,13 @@ class ChatGlmVocabulary:
 
 
 class ChatGlmPromptBuilder(PromptBuilder):
-    def _finish(self, laid: list[PromptPart]) -> list[PromptPart]:
+    def _finish(self, parts: list[PromptPart]) -> list[PromptPart]:
         """The model answers by filling in [gMASK], from <sop> on."""
-        laid = super()._finish(laid)
-        mask, start = (self._vocabulary.control_tokens[name] for name in ("[gMASK]", "<sop>"))
-        written = any(isinstance(part, Tokens) and start in part.ids for part in laid)
-        return laid if written or not laid else [*laid, Tokens((mask, start))]
+        parts = super()._finish(parts)
+        mask = self._vocabulary.control_tokens["[gMASK]"]
+        start = self._vocabulary.control_tokens["<sop>"]
+        written = any(isinstance(part, Tokens) and start in part.ids for part in parts)
+        return parts if written or not parts else [*parts, Tokens((mask, start))]
 
 
 class TidyStream(TextStream):
@@ -94,7 +102,8 @@ class TidyStream(TextStream):
 
     def __init__(self, stops: Sequence[str]) -> None:
         super().__init__(stops, skip_space=True)
-        self._before = self._undecided = ""
+        self._before = ""  # the last character that was passed on
+        self._undecided = ""
 
     def push(self, piece: bytes | str, *, last: bool = False) -> str:
         new = piece if isinstance(piece, str) else self._utf8.decode(piece, last)
@@ -102,11 +111,14 @@ class TidyStream(TextStream):
         start = len(self._before)
         undecided = _UNDECIDED.search(text, start)
         end = undecided.start() if undecided and not last else len(text)
-        self._before, self._undecided = text[:end][-1:], text[end:]
+        self._before = text[:end][-1:]
+        self._undecided = text[end:]
         return super().push(_BESIDE_HAN.sub(lambda match: _FULL_WIDTH[match[0]], text)[start:end], last=last)
 
 
 class ChatGlmRunner(TextRunner):
-    def _text(self, request: Generate) -> TextStream:
-        exact = request.raw or request.sampling.json_schema is not None  # full-width commas would break JSON
-        return super()._text(request) if exact else TidyStream(request.sampling.stop)
+    """Tidies an answer's text, unless it is JSON, which full-width commas would break."""
+
+    def _text(self, request: Generate, form: AnswerForm) -> TextStream:
+        exact = request.raw or form.constrained
+        return super()._text(request, form) if exact else TidyStream(request.sampling.stop)

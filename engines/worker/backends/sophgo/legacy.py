@@ -16,37 +16,40 @@ from native.sophgo.chat import MAX_TOKENS
 
 
 class LegacyRunner(Runner):
+    """Answers one request at a time, in the order of their arrival."""
+
     def __init__(self, legacy_model: Baichuan | Qwen, spec: WorkerSpec) -> None:
-        self._legacy_model, self._spec = legacy_model, spec
-        self._line: deque[object] = deque()
+        self._model = legacy_model
+        self._spec = spec
+        self._queue: deque[object] = deque()
         devices = ", ".join(map(str, spec.options.sophgo_devices))
         card = (("Context", f"{legacy_model.context} tokens"), ("Runs on", f"Sophgo device {devices}"))
         self.info = ModelInfo(f"Sophgo {legacy_model.name}", context=legacy_model.context, card=card)
 
     def run(self, job: Job) -> JobSteps:
         assert isinstance(job.request, Generate)
-        self._line.append(ticket := object())
+        ticket = object()
+        self._queue.append(ticket)
         try:
-            while self._line[0] is not ticket:
+            while self._queue[0] is not ticket:
                 yield None
             yield from self._generate(with_system_prompt(job.request, self._spec))
         finally:
-            self._line.remove(ticket)
+            self._queue.remove(ticket)
 
     def close(self) -> None:
-        self._legacy_model.close()
+        self._model.close()
 
     def _generate(self, request: Generate) -> JobSteps:
-        legacy_model, meter = self._legacy_model, Meter()
-        markup = legacy_model.count([Message("user", "")])
-        kept = truncation.fit(
-            request, legacy_model.context, legacy_model.count, lambda each: legacy_model.count([each]) - markup
-        )
-        size = legacy_model.count(kept)
+        model = self._model
+        meter = Meter()
+        markup = model.count([Message("user", "")])
+        kept = truncation.fit(request, model.context, model.count, lambda message: model.count([message]) - markup)
+        size = model.count(kept)
         yield Started(size, len(request.messages) - len(kept))
         limit = min(request.sampling.max_tokens or MAX_TOKENS, MAX_TOKENS - size, self._spec.limits.output_tokens)
         text = TextStream(request.sampling.stop, skip_space=True)
-        for piece in legacy_model.answer(kept):
+        for piece in model.answer(kept):
             meter.tick()
             yield Delta(text.push(piece))
             if text.stopped or meter.tokens >= limit:

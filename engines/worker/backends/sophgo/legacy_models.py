@@ -13,6 +13,8 @@ from native.sophgo.chat import MAX_TOKENS, BaichuanHandle, QwenHandle
 
 
 class Baichuan:
+    """Baichuan 2 behind libtpuchat, which takes text and gives text."""
+
     name = "libtpuchat"
     context = 503  # the library refuses prompts of more than 502 tokens
 
@@ -40,9 +42,13 @@ class Baichuan:
 
 
 class Qwen:
+    """Qwen behind libqwenc, which takes and gives token ids."""
+
     name = "libqwenc"
     context = MAX_TOKENS
-    END_OF_TEXT, START, END = 151_643, 151_644, 151_645
+    END_OF_TEXT = 151_643
+    START = 151_644
+    END = 151_645
 
     def __init__(self, library: CDLL, devices: Sequence[int], model: Path, tokenizer: Path) -> None:
         if not re.fullmatch(rb"(?:[A-Za-z0-9+/=]+ \d+\r?\n?)++", tokenizer.read_bytes()):  # the library would abort
@@ -63,7 +69,8 @@ class Qwen:
     def _prompt(self, messages: Sequence[Message]) -> list[int]:
         """ChatML. The library's own template has a fixed system prompt, and leaves out the assistant's role."""
         system = [] if messages[0].role == "system" else [Message("system", "You are a helpful assistant.")]
-        ids, newline = [], self._encode("\n")
+        newline = self._encode("\n")
+        ids = []
         for message in (*system, *messages):
             # Cut inside "<|", typed control tokens are text.
             runs = re.split(r"(?<=<)(?=\|)", f"{message.role}\n{message.text}".replace("\0", ""))

@@ -1,49 +1,58 @@
 """One answer in the making: logits in, events out."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from engines.types.errors import BadInput
-from engines.types.events import Candidate, Delta, SampledToken
+from engines.types.events import Delta, Finished, FinishReason, SampledToken
 from engines.types.messages import Floats
-from engines.types.requests import Generate
+from engines.types.sampling import Sampling
 from engines.worker.generation.batcher import Task
 from engines.worker.generation.decoder import Decoder
 from engines.worker.generation.drafting import NgramDrafter
+from engines.worker.generation.output.answer_reader import AnswerReader
+from engines.worker.generation.output.logprobs import sampled_token
 from engines.worker.generation.output.meter import Meter
-from engines.worker.generation.output.schema import SchemaMask
-from engines.worker.generation.output.text_stream import TextStream
 from engines.worker.generation.sequence import Sequence
-from engines.worker.logits import likeliest, log_softmax
+from engines.worker.logits import log_softmax
 
 
 class Completion(Task):
+    """Samples one answer, up to `sampling.max_tokens`. `index` is its place among the request's answers."""
+
     def __init__(
-        self, sequence: Sequence, request: Generate, decoder: Decoder, text: TextStream, meter: Meter, limit: int
+        self, sequence: Sequence, sampling: Sampling, decoder: Decoder, reader: AnswerReader, meter: Meter, index: int
     ) -> None:
         super().__init__(sequence)
-        self._sampling = sampling = request.sampling
+        self._sampling = sampling
         self._vocabulary = decoder.vocabulary
+        self._reader = reader
         self._meter = meter
-        self._limit = min(sampling.max_tokens or limit, limit, decoder.capacity.context - sequence.prompt_length)
-        self._text = text
+        self._index = index
+        room = decoder.capacity.context - sequence.prompt_length
+        self._limit = min(sampling.max_tokens or room, room)
         self._drafter = NgramDrafter()
-        self._guessed = 0
-        self._schema = None if sampling.json_schema is None else SchemaMask(sampling.json_schema, self._vocabulary)
+        self._accepted_drafts = 0
+        self._reasoning_tokens = 0
         self._sampler = decoder.sampler(sampling, [key for key in sequence.cells.keys if key >= 0])
+        self._is_closed = False
 
     def draft(self, cost: float) -> tuple[int, ...]:
         return self._drafter.draft(self.sequence.cells.keys, cost, self._limit - self._meter.tokens - 1)
 
     def consume(self, outputs: Floats) -> None:
-        """Row 0 follows the prompt. Each further row follows a guess, and counts only if that was right."""
-        for logits, guess in zip(outputs, (*self.sequence.draft, None), strict=False):
+        """Row 0 follows the last sure token. Each further row follows a drafted one, and counts if that was right."""
+        for logits, drafted in zip(outputs, (*self.sequence.draft, None), strict=False):
             token = self._emit(logits)
-            if self.done or token != guess:
+            if self.done or token != drafted:
                 return
-            self._guessed += 1
+            self._accepted_drafts += 1
 
     def close(self) -> None:
-        self._sampler.close()
+        if not self._is_closed:  # its maker closes it too, in case it never reached the batcher
+            self._is_closed = True
+            self._sampler.close()
 
     def _emit(self, logits: Floats) -> int:
         if not np.isfinite(logits.max()):
@@ -55,31 +64,44 @@ class Completion(Task):
         self._meter.tick()
 
         ended = self._vocabulary.ends_text(token)
-        text = "" if ended else self._text.push(self._vocabulary.piece(token))
-        self.done = ended or self._text.stopped or self._meter.tokens >= self._limit
-        if self.done:
-            text += self._text.flush()
-        choices = () if logprobs is None or ended else (self._choice(token, logprobs),)
-        if text or choices:
-            self.events.append(Delta(text, choices))
-        if self.done:
-            cut_short = not (ended or self._text.stopped)
-            counts = self.sequence.prompt_length, self.sequence.cached or 0, self._guessed
-            self.events.append(self._meter.finished("length" if cut_short else "stop", *counts))
+        if not ended:
+            self._read(token, logprobs)
+        if ended or self._reader.stopped or self._meter.tokens >= self._limit:
+            self._finish(ended=ended)
         return token
 
     def _sample(self, logits: Floats) -> int:
         for token, bias in self._sampling.logit_bias.items():
             logits[token] += bias
-        if self._schema:
-            self._schema.apply(logits)
-        token = self._sampler.sample(logits)
-        if self._schema:
-            self._schema.accept(token)
-        return token
+        self._reader.restrict(logits)
+        return self._sampler.sample(logits)
 
-    def _choice(self, token: int, logprobs: Floats) -> SampledToken:
-        def candidate(token: int) -> Candidate:
-            return Candidate(token, self._vocabulary.piece(token, special=True), float(logprobs[token]))
+    def _read(self, token: int, logprobs: Floats | None) -> None:
+        was_reasoning = self._reader.in_reasoning
+        delta = self._reader.push(token)
+        if was_reasoning or self._reader.in_reasoning:
+            self._reasoning_tokens += 1
+        choices: tuple[SampledToken, ...] = ()
+        if logprobs is not None:
+            choices = (sampled_token(token, logprobs, self._sampling.logprobs or 0, self._vocabulary),)
+        self._send(replace(delta, choices=choices))
 
-        return SampledToken(candidate(token), tuple(map(candidate, likeliest(logprobs, self._sampling.logprobs or 0))))
+    def _finish(self, *, ended: bool) -> None:
+        self._send(self._reader.flush(ended=ended))
+        reason: FinishReason = "length"
+        if ended or self._reader.stopped:
+            reason = "tool_calls" if self._reader.has_calls else "stop"
+        self.events.append(self._finished(reason))
+        self.done = True
+
+    def _finished(self, reason: FinishReason) -> Finished:
+        finished = self._meter.finished(reason, self.sequence.prompt_length, self.sequence.cached or 0)
+        if self._index:
+            finished = replace(finished, prompt_tokens=0, cached_tokens=0)
+        return replace(
+            finished, guessed_tokens=self._accepted_drafts, reasoning_tokens=self._reasoning_tokens, index=self._index
+        )
+
+    def _send(self, delta: Delta) -> None:
+        if delta.text or delta.choices or delta.reasoning or delta.tool_calls:
+            self.events.append(replace(delta, index=self._index))

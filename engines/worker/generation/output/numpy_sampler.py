@@ -44,7 +44,8 @@ class NumpySampler:
     def _penalise(self, logits: Floats) -> None:
         sampling = self._sampling
         repeat = sampling.repeat_penalty or 1
-        frequency, presence = sampling.frequency_penalty or 0, sampling.presence_penalty or 0
+        frequency = sampling.frequency_penalty or 0
+        presence = sampling.presence_penalty or 0
         if self._recent and (repeat, frequency, presence) != (1, 0, 0):
             ids, counts = np.array(list(Counter(self._recent).items())).T
             seen = logits[ids]
@@ -57,10 +58,12 @@ class NumpySampler:
         scores = logits[ids].astype(np.float64) - logits.max()
         if sampling.top_p is not None and sampling.top_p < 1:
             kept = _nucleus(np.exp(scores), sampling.top_p)
-            ids, scores = ids[kept], scores[kept]
+            ids = ids[kept]
+            scores = scores[kept]
         if sampling.min_p:
             likely = scores >= np.log(sampling.min_p)
-            ids, scores = ids[likely], scores[likely]
+            ids = ids[likely]
+            scores = scores[likely]
         totals = np.exp(scores / max(temperature, 1e-30)).cumsum()
         return int(ids[totals.searchsorted(self._random.random() * totals[-1], side="right")])
 
@@ -72,7 +75,8 @@ def _largest(values: NDArray[np.floating], count: int) -> Ids:
 
 def _nucleus(weights: NDArray[np.float64], share: float) -> Ids:
     """The fewest entries that hold `share` of the weight. They are seldom many, so only the heaviest are sorted."""
-    wanted, count = share * weights.sum(), 64
+    wanted = share * weights.sum()
+    count = 64
     while True:
         heaviest = _largest(weights, count)
         heaviest = heaviest[np.argsort(-weights[heaviest], kind="stable")]

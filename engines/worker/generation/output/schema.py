@@ -1,54 +1,101 @@
-"""JSON-schema output: llguidance says which tokens may come next."""
+"""JSON schemas as people send them, made fit for llguidance."""
 
-from collections.abc import Mapping
-from functools import cache
-from types import SimpleNamespace
+import json
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
-from llguidance import LLMatcher, LLTokenizer, TokenizerWrapper
+Schema = Mapping[str, Any]
 
-from engines.types.errors import BadInput
-from engines.types.messages import Floats
-from engines.worker.generation.decoder import Vocabulary
-
-# Left free, a small model can fill its whole answer with white space.
-WHITESPACE = r"[ ]?|\n[ ]{0,12}"
-LEAD = "\x02"  # no vocabulary merges it with what follows
+# Any other format is a hint to the reader, such as pydantic's "path", and allows every string.
+CHECKED_FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid", "uri")
+# Keywords by what they hold: a schema or a list of them, and schemas by name.
+_COMBINERS = ("allOf", "anyOf", "oneOf")
+_HOLD_SCHEMAS = ("items", "prefixItems", "additionalItems", "additionalProperties", *_COMBINERS)
+_HOLD_NAMED_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions")
 
 
-class SchemaMask:
-    def __init__(self, schema: Mapping[str, Any], vocabulary: Vocabulary) -> None:
-        try:
-            grammar = LLMatcher.grammar_from_json_schema(dict(schema), defaults={"whitespace_pattern": WHITESPACE})
-        except ValueError as error:
-            raise BadInput(f"The JSON schema cannot be used: {error}") from None
-        self._matcher = LLMatcher(_tokenizer(vocabulary), grammar, log_level=0)
-        self._check()
-
-    def apply(self, logits: Floats) -> None:
-        allowed = np.frombuffer(self._matcher.compute_logit_bias(), np.uint8)[: len(logits)]
-        self._check()
-        logits[allowed == 0] = -np.inf
-
-    def accept(self, token: int) -> None:
-        self._matcher.consume_token(token)
-
-    def _check(self) -> None:
-        if self._matcher.is_error():
-            raise BadInput(f"The JSON schema cannot be used: {self._matcher.get_error().splitlines()[0]}")
+def enforceable(schema: Any) -> Any:
+    """Without the keywords that rule nothing out, and without `uniqueItems`, which `without_repeats` sees to."""
+    if isinstance(schema, list):
+        return [enforceable(each) for each in schema]
+    if not isinstance(schema, Mapping):
+        return schema
+    kept = {}
+    for keyword, value in schema.items():
+        if keyword in _HOLD_SCHEMAS:
+            kept[keyword] = enforceable(value)
+        elif keyword in _HOLD_NAMED_SCHEMAS and isinstance(value, Mapping):
+            kept[keyword] = {name: enforceable(each) for name, each in value.items()}
+        elif not _can_be_dropped(keyword, schema):
+            kept[keyword] = value
+    return kept
 
 
-class _Adapter(SimpleNamespace):
-    def __call__(self, text: str) -> list[int]:
-        """SentencePiece puts a space before a text. Here a control character takes it, and both are dropped."""
-        encode = self.vocabulary.encode
-        return list(encode(LEAD + text)[len(encode(LEAD)) :])  # the TypeError on bytes tells llguidance to send str
+def _can_be_dropped(keyword: str, schema: Schema) -> bool:
+    value = schema[keyword]
+    match keyword:
+        case "format":
+            return value not in CHECKED_FORMATS
+        case "type":
+            return value in ("any", None) or (isinstance(value, list) and "any" in value)
+        case "propertyNames":
+            return value in (True, {}, {"type": "string"})
+        case "uniqueItems":  # dropping repeats could leave fewer than a larger minimum
+            return not value or schema.get("minItems", 0) in (0, 1)
+    return False
 
 
-@cache
-def _tokenizer(vocabulary: Vocabulary) -> LLTokenizer:
-    # llguidance marks control tokens with a leading 0xFF.
-    pieces = [vocabulary.piece(t) or b"\xff" + vocabulary.piece(t, special=True) for t in range(vocabulary.size)]
-    adapter = _Adapter(vocabulary=vocabulary, tokens=pieces, eos_token_id=vocabulary.eos, bos_token_id=None)
-    return LLTokenizer(TokenizerWrapper(adapter))
+def resolved(schema: Any, root: Schema) -> Schema:
+    """With what its `$ref` names in the place of that."""
+    if not isinstance(schema, Mapping):
+        return {}
+    reference = schema.get("$ref")
+    if not isinstance(reference, str) or not reference.startswith("#"):
+        return schema
+    target: Any = root
+    for step in reference.split("/")[1:]:
+        target = target.get(step) if isinstance(target, Mapping) else None
+    own = {keyword: value for keyword, value in schema.items() if keyword != "$ref"}
+    return {**target, **own} if isinstance(target, Mapping) else schema
+
+
+def has_sets(schema: Schema | bool) -> bool:
+    return '"uniqueItems": true' in json.dumps(schema, default=dict)
+
+
+def without_repeats(text: str, schema: Schema) -> str:
+    """JSON text, with each item once in the lists that are sets. No grammar can count that."""
+    try:
+        value = json.loads(text)
+        before = json.dumps(value, ensure_ascii=False)
+        _drop_repeats(value, schema, schema)
+    except (ValueError, RecursionError):  # it was cut off
+        return text
+    after = json.dumps(value, ensure_ascii=False)
+    return text if after == before else after
+
+
+def _drop_repeats(value: Any, schema: Any, root: Schema) -> None:
+    for branch in _branches(schema, root):
+        if isinstance(value, dict):
+            for name, member in value.items():
+                _drop_repeats(member, branch.get("properties", {}).get(name, branch.get("additionalProperties")), root)
+        elif isinstance(value, list):
+            firsts = branch.get("prefixItems", [])
+            for index, item in enumerate(value):
+                _drop_repeats(item, firsts[index] if index < len(firsts) else branch.get("items"), root)
+            if branch.get("uniqueItems"):
+                value[:] = {json.dumps(item, sort_keys=True): item for item in value}.values()
+
+
+def _branches(schema: Any, root: Schema) -> Iterator[Schema]:
+    """A schema, and those that it is combined from."""
+    waiting = [schema]
+    seen = set()
+    while waiting:
+        each = waiting.pop()
+        if isinstance(each, Mapping) and id(each) not in seen:
+            seen.add(id(each))
+            branch = resolved(each, root)
+            waiting += [inner for keyword in _COMBINERS for inner in branch.get(keyword, ())]
+            yield branch

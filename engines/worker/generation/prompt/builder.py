@@ -3,82 +3,94 @@
 import re
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
 
+from engines.types.answer_options import AnswerOptions
 from engines.types.documents import Document
-from engines.types.errors import BadInput
 from engines.types.messages import Message, Part, Picture, Rows, Tokens
 from engines.worker.generation.decoder import Vocabulary
+from engines.worker.generation.prompt.conversation import ConversationRenderer, Rendered
+from engines.worker.generation.prompt.shield import Shield
 from engines.worker.generation.prompt.template import ChatTemplate
 
 PromptPart = Tokens | Rows | Picture
 
 
+@dataclass(frozen=True)
+class Prompt:
+    """What a model is to read."""
+
+    parts: list[PromptPart]
+    rendered: Rendered | None = None  # a bare prompt has been through no template
+
+    def __iter__(self) -> Iterator[PromptPart]:
+        return iter(self.parts)
+
+
 class PromptBuilder:
+    """Makes one model's prompts."""
+
     def __init__(self, vocabulary: Vocabulary, template_source: str) -> None:
         self._vocabulary = vocabulary
-        bos, eos = (self._text_of(token) for token in (vocabulary.bos, vocabulary.eos))
-        self.template = ChatTemplate(template_source, bos, eos)
-        controls = sorted(filter(None, vocabulary.control_tokens), key=len, reverse=True)
-        self._control = re.compile("(" + ("|".join(map(re.escape, controls)) or "(?!)") + ")")
-        # Both marks are unguessable, and made of characters that a template's filters leave alone.
-        nonce = secrets.randbits(96)
-        self._shield = f"\ue000{nonce}\ue001"  # breaks up control-token text that a user typed
-        self._hole = f"\ue002{nonce}-"  # then an index and U+E003: where a part that is not text goes
+        self._shield = Shield(vocabulary, template_source)
+        self.template = ChatTemplate(template_source, self._text_of(vocabulary.bos), self._text_of(vocabulary.eos))
+        self.renderer = ConversationRenderer(self.template, self._shield)
+        # Nobody can guess it. An index and U+E003 follow: together they stand for a part that is not text.
+        self._hole = f"\ue002{secrets.randbits(96)}-"
         self._holes = re.compile(rf"{self._hole}(\d+)\ue003")
 
-    def chat(self, messages: Sequence[Message]) -> list[PromptPart]:
-        if not self.template.takes_system and any(message.role == "system" for message in messages):
-            raise BadInput("This model's chat template has no system role. Put that text in the first message.")
+    def chat(
+        self, messages: Sequence[Message], options: AnswerOptions | None = None, *, constrained: bool = False
+    ) -> Prompt:
         held: list[PromptPart] = []
-        turns = [(message.role, "".join(self._mask(message.parts, held))) for message in messages]
-        pieces = self._holes.split(self.template.render(turns))
-        laid: list[PromptPart] = []
-        for text, index in zip(pieces[::2], [*pieces[1::2], None], strict=True):
-            part = None if index is None else held[int(index)]
+        texts = [replace(message, content=self._with_holes(message.parts, held)) for message in messages]
+        rendered = self.renderer.render(texts, options or AnswerOptions(), constrained=constrained)
+        *runs, last = self._holes.split(rendered.text)
+        parts: list[PromptPart] = []
+        for text, index in zip(runs[::2], runs[1::2], strict=True):
+            part = held[int(index)]
             # Vision models were trained on "User:<image>", without the space that precedes text.
-            laid.append(self._encode(text.removesuffix(" ") if isinstance(part, Picture) else text))
-            laid += [] if part is None else [part]
-        return self._finish(laid)
+            parts += [self._encode(text.removesuffix(" ") if isinstance(part, Picture) else text), part]
+        return Prompt(self._finish([*parts, self._encode(last)]), rendered)
 
     def raw(self, parts: Iterable[Part], *, special: bool = True) -> list[PromptPart]:
         """With no template, the caller writes the control tokens."""
         encode = self._vocabulary.encode
-        joined = (part for part in _join_text(parts) if not isinstance(part, Document))
+        joined = _join_text(parts)
         return self._finish([Tokens(tuple(encode(p, special=special))) if isinstance(p, str) else p for p in joined])
 
-    def _mask(self, parts: Iterable[Part], held: list[PromptPart]) -> Iterator[str]:
+    def _with_holes(self, parts: Iterable[Part], held: list[PromptPart]) -> str:
+        """One text for all the parts. Those that are not text are added to `held`."""
+        text = ""
         for part in _join_text(parts):
             if isinstance(part, str):
-                yield self._control.sub(lambda match: self._shield.join(match[0]), part)
+                text += part
             else:
-                assert not isinstance(part, Document)  # Documents has put its passages in its place
-                yield f"{self._hole}{len(held)}\ue003"
+                text += f"{self._hole}{len(held)}\ue003"
                 held.append(part)
+        return text
 
     def _encode(self, text: str) -> Tokens:
-        vocabulary = self._vocabulary
-        if self._shield not in text:
-            return Tokens(tuple(vocabulary.encode(text, special=True)))
-        ids = []
-        for index, piece in enumerate(self._control.split(text)):
-            plain = piece.replace(self._shield, "")
-            ids += [vocabulary.control_tokens[piece]] if index % 2 else vocabulary.encode(plain)
-        return Tokens(tuple(ids))
+        return Tokens(tuple(self._shield.encode(text)))
 
-    def _finish(self, laid: list[PromptPart]) -> list[PromptPart]:
+    def _finish(self, parts: list[PromptPart]) -> list[PromptPart]:
         """Drop empty spans, and add BOS if the model wants it and the text has not brought it."""
-        laid = [part for part in laid if not isinstance(part, Tokens) or part.ids]
+        parts = [part for part in parts if not isinstance(part, Tokens) or part.ids]
         bos = self._vocabulary.bos
-        present = laid and isinstance(laid[0], Tokens) and laid[0].ids[0] == bos
-        return [Tokens((bos,)), *laid] if bos is not None and self._vocabulary.adds_bos and not present else laid
+        present = parts and isinstance(parts[0], Tokens) and parts[0].ids[0] == bos
+        return [Tokens((bos,)), *parts] if bos is not None and self._vocabulary.adds_bos and not present else parts
 
     def _text_of(self, token: int | None) -> str:
         return "" if token is None else self._vocabulary.piece(token, special=True).decode(errors="replace")
 
 
-def _join_text(parts: Iterable[Part]) -> Iterator[Part]:
-    """Neighbouring texts become one, so that they are tokenized, and shielded, together."""
+def _join_text(parts: Iterable[Part]) -> Iterator[str | PromptPart]:
+    """Neighbouring texts become one, so that they are tokenized together."""
     for is_text, group in groupby(parts, lambda part: isinstance(part, str)):
-        members = list(group)
-        yield from ["".join(map(str, members))] if is_text else members
+        if is_text:
+            yield "".join(map(str, group))
+            continue
+        for part in group:
+            assert not isinstance(part, Document)  # the server has put its passages in its place
+            yield part

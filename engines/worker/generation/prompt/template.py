@@ -1,7 +1,7 @@
 """A model's own chat template, rendered in a sandbox."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, NoReturn
 
@@ -12,7 +12,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from engines.types.errors import BadInput, Unavailable
 
-Turn = tuple[str, str]  # role, text
+TemplateMessage = dict[str, Any]  # in OpenAI's shape, with its content as one text
 
 # For base models, which have no template.
 PLAIN = (
@@ -20,6 +20,8 @@ PLAIN = (
     "{% if add_generation_prompt %}Assistant:{% endif %}"
 )
 PLAIN_STOP = "\nUser:"
+HELLO: TemplateMessage = {"role": "user", "content": "Hello"}
+_PROBE = "\x00probe"  # it does not survive being printed inside a list
 
 
 class _Generation(Extension):
@@ -33,38 +35,49 @@ class _Generation(Extension):
 
 
 class ChatTemplate:
+    """Turns messages into the text of a prompt. What a template can do is found by trying it."""
+
     def __init__(self, source: str, bos: str = "", eos: str = "") -> None:
-        self.is_own = bool(source)
+        self.source = source
         self.stops = () if source else (PLAIN_STOP,)
         environment = ImmutableSandboxedEnvironment(
             trim_blocks=True, lstrip_blocks=True, extensions=[loopcontrols, _Generation]
         )
         environment.filters["tojson"] = lambda value, **options: json.dumps(value, **{"ensure_ascii": False, **options})
-        names = {"bos_token": bos, "eos_token": eos, "raise_exception": _refuse, "strftime_now": _now}
+        self._globals = {"bos_token": bos, "eos_token": eos, "raise_exception": _refuse, "strftime_now": _now}
         try:
-            self._template = environment.from_string(source or PLAIN, names)
+            self._template = environment.from_string(source or PLAIN, self._globals)
         except TemplateError as error:
             raise Unavailable(f"The chat template does not parse: {error}. Set `chat_template`.") from None
-        self._typed = False
-        self._typed = not self._shows([("user", "\x00probe")])
-        self.takes_system = self._shows([("system", "\x00probe"), ("user", "Hello")])
+        # Templates of vision models often want a list of parts, even for plain text.
+        self._wants_parts = False
+        if _PROBE not in self.probe([{"role": "user", "content": _PROBE}]):
+            self._wants_parts = True
+        self.takes_system = _PROBE in self.probe([{"role": "system", "content": _PROBE}, HELLO])
 
-    def render(self, turns: Sequence[Turn]) -> str:
-        def content(text: str) -> Any:
-            """Templates of vision models often want a list of parts, even for plain text."""
-            return [{"type": "text", "text": text}] if self._typed else text
+    @property
+    def is_own(self) -> bool:
+        return bool(self.source)
 
-        messages = [{"role": role, "content": content(text)} for role, text in turns]
+    def check_arguments(self, arguments: Mapping[str, Any]) -> None:
+        reserved = sorted(arguments.keys() & {"messages", "tools", "add_generation_prompt", *self._globals})
+        if reserved:
+            raise BadInput(f"{reserved[0]} cannot be given as an argument of the chat template.")
+
+    def render(self, messages: Sequence[TemplateMessage], variables: Mapping[str, Any]) -> str:
+        if self._wants_parts:
+            messages = [each | {"content": [{"type": "text", "text": each["content"]}]} for each in messages]
         try:
-            return self._template.render(messages=messages, add_generation_prompt=True)
-        except (TemplateError, TypeError) as error:
+            return self._template.render({"messages": messages, "add_generation_prompt": True, **variables})
+        except Exception as error:  # a template is a program, and can fail in any way that one can
             raise BadInput(f"The model's chat template refused this conversation: {error}") from None
 
-    def _shows(self, turns: Sequence[Turn]) -> bool:
+    def probe(self, messages: Sequence[TemplateMessage], **variables: Any) -> str:
+        """The prompt, or nothing if the template refuses."""
         try:
-            return turns[0][1] in self.render(turns)
+            return self.render(messages, variables)
         except BadInput:
-            return False
+            return ""
 
 
 def _refuse(message: str) -> NoReturn:

@@ -1,6 +1,7 @@
 """Fitting a conversation into the context."""
 
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 
 from engines.types.errors import ContextOverflow
 from engines.types.messages import Message
@@ -20,11 +21,11 @@ def fit(
     size = size_of_all(messages)
     room = context - min(request.sampling.max_tokens or context, context // 4)  # the rest is for the answer
     if request.trim and size > room:
-        head = tuple(message for message in messages[:1] if message.role == "system")
+        head = messages[:1] if messages[0].role == "system" else ()
         costs = [size_of_one(message) + MARKUP for message in messages]
         starts = [index for index, message in enumerate(messages) if message.role == "user"]
-        first = _steady_start(starts, costs, room - sum(costs[: len(head)]))
-        for start in (start for start in starts if start >= first):
+        first = _first_kept_turn(starts, costs, room - sum(costs[: len(head)]))
+        for start in starts[first:]:
             messages = head + request.messages[start:]
             if (size := size_of_all(messages)) <= room:
                 break
@@ -34,18 +35,17 @@ def fit(
     return messages
 
 
-def _steady_start(starts: Sequence[int], costs: Sequence[int], room: int) -> int:
-    """Replay the conversation, cutting it to half of `room` whenever it outgrew it.
+def _first_kept_turn(starts: Sequence[int], costs: Sequence[int], room: int) -> int:
+    """The first turn to keep. A turn is a user's message and all that answers it, calls and results included.
 
+    The conversation is replayed, and cut to half of `room` whenever it outgrew it.
     Dropping only what is needed would change the prompt's beginning on every turn, and each answer would
     wait for a whole prefill. This way the cut stays put for many turns.
     """
-    totals = [0]
-    for cost in costs:
-        totals.append(totals[-1] + cost)
+    totals = list(accumulate(costs, initial=0))
     kept = 0
     for turn, start in enumerate(starts):
         if totals[start + 1] - totals[starts[kept]] > room:
             while kept < turn and totals[start + 1] - totals[starts[kept]] > room // 2:
                 kept += 1
-    return starts[kept] if starts else 0
+    return kept

@@ -1,0 +1,94 @@
+"""Tool calls, read from an answer while it streams."""
+
+from collections.abc import Sequence
+
+from engines.types.events import ToolCallDelta
+from engines.types.tools import Tool, new_call_id
+from engines.worker.generation.formats.tools import ToolFormat
+from engines.worker.generation.output.arguments import ArgumentReader, JsonArguments, TaggedArguments
+from engines.worker.generation.output.schema import has_sets, without_repeats
+from engines.worker.generation.output.text_stream import safe_length
+
+
+class CallFinder:
+    """Passes on an answer's text, and holds back whatever is or could become the start of its calls."""
+
+    def __init__(self, format_: ToolFormat, *, only_first: bool) -> None:
+        self._first_triggers = (*format_.first_triggers, *format_.triggers)
+        self._triggers = () if only_first else format_.triggers
+        self._held = ""
+        self._at_start = True
+
+    def push(self, text: str) -> tuple[str, str]:
+        """The text that is certain, and all from a trigger on if one has come."""
+        text = self._held + text
+        self._held = ""
+        if self._at_start:
+            start = text.lstrip()
+            if any(trigger.startswith(start) and trigger != start for trigger in self._first_triggers):
+                self._held = text
+                return "", ""
+            self._at_start = False
+            if start.startswith(self._first_triggers):
+                return "", start
+        found = [text.index(trigger) for trigger in self._triggers if trigger in text]
+        if found:
+            return text[: min(found)], text[min(found) :]
+        # The white space before a call is layout.
+        safe = text[: safe_length(text, self._triggers)].rstrip()
+        self._held = text[len(safe) :]
+        return safe, ""
+
+    def flush(self) -> str:
+        return self._held
+
+
+class CallReader:
+    """Turns the text of a run of calls into deltas. The grammar has ensured its form."""
+
+    def __init__(self, format_: ToolFormat, tools: Sequence[Tool]) -> None:
+        self.count = 0
+        self.unread = ""
+        self._format = format_
+        self._head = format_.head_reader()
+        self._tools = {tool.name: tool for tool in tools}
+        self._arguments: ArgumentReader | None = None  # inside a call
+        self._with_sets: Tool | None = None  # the call's tool, if its arguments must wait until they are whole
+        self._waiting = ""
+
+    def push(self, text: str) -> list[ToolCallDelta]:
+        self.unread += text
+        deltas = []
+        while self.unread:
+            delta = self._read_arguments(self._arguments) if self._arguments else self._read_head()
+            if not delta:
+                break
+            if delta.name or delta.arguments:
+                deltas.append(delta)
+        return deltas
+
+    def _read_head(self) -> ToolCallDelta | None:
+        head = self._head.search(self.unread)
+        if not head or head["name"] not in self._tools:
+            return None
+        tool = self._tools[head["name"]]
+        tags = self._format.tags
+        self._arguments = TaggedArguments(tool, tags, self._format.tail) if tags else JsonArguments()
+        self._with_sets = tool if has_sets(tool.parameters) else None
+        self.unread = self.unread[head.end() :]
+        self.count += 1
+        return ToolCallDelta(self.count - 1, id=new_call_id(), name=tool.name)
+
+    def _read_arguments(self, reader: ArgumentReader) -> ToolCallDelta:
+        arguments = reader.push(self.unread)
+        self.unread = reader.rest or ""
+        is_whole = reader.rest is not None
+        if is_whole:
+            self._arguments = None
+        if self._with_sets:
+            self._waiting += arguments
+            arguments = ""
+            if is_whole:
+                arguments = without_repeats(self._waiting, self._with_sets.parameters)
+                self._waiting = ""
+        return ToolCallDelta(self.count - 1, arguments=arguments)

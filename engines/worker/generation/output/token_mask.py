@@ -1,0 +1,100 @@
+"""Constrained output: llguidance says which tokens may come next."""
+
+import re
+from collections.abc import Callable
+from copy import copy
+from functools import cached_property
+
+import numpy as np
+from llguidance import LLMatcher, LLTokenizer, TokenizerWrapper
+
+from engines.types.errors import BadInput
+from engines.types.messages import Floats
+from engines.worker.generation.decoder import Vocabulary
+from engines.worker.generation.encoding import any_of, encode_within
+
+_CONTROL = b"\xff"  # llguidance knows a control token by this first byte
+
+
+class OutputVocabulary:
+    """A vocabulary as answers are read: the control tokens that mark reasoning or calls have their text.
+
+    So a format is a matter of text alone, whether a model has one token for a marker or spells it out.
+    """
+
+    def __init__(self, vocabulary: Vocabulary, is_marker: Callable[[str], bool]) -> None:
+        self._vocabulary = vocabulary
+        self._markers = {
+            text: token
+            for text, token in vocabulary.control_tokens.items()
+            if text and is_marker(text) and not vocabulary.ends_text(token)
+        }
+        self._pieces = {token: text.encode() for text, token in self._markers.items()}
+        self._marker = any_of(self._markers)
+
+    def piece(self, token: int) -> bytes:
+        return self._pieces.get(token) or self._vocabulary.piece(token)
+
+    def encode(self, text: str) -> list[int]:
+        ids = []
+        for index, run in enumerate(self._marker.split(text)):
+            ids += [self._markers[run]] if index % 2 else encode_within(self._vocabulary, run)
+        return ids
+
+    @cached_property
+    def ends(self) -> list[int]:
+        """The tokens that end an answer."""
+        return [token for token in range(self._vocabulary.size) if self._vocabulary.ends_text(token)]
+
+    @cached_property
+    def tokenizer(self) -> LLTokenizer:
+        vocabulary = self._vocabulary
+        if not self.ends:
+            raise BadInput("This model has no token that ends an answer, so it cannot keep to a schema.")
+        pieces = [b"" if token in self.ends else self.piece(token) for token in range(vocabulary.size)]
+        tokens = [piece or _CONTROL + vocabulary.piece(token, special=True) for token, piece in enumerate(pieces)]
+        return LLTokenizer(TokenizerWrapper(_Tokenizer(tokens, self.ends[0], self.encode)), eos_token=self.ends)
+
+
+class _Tokenizer:
+    """What llguidance's TokenizerWrapper takes."""
+
+    bos_token_id = None
+
+    def __init__(self, tokens: list[bytes], eos: int, encode: Callable[[str], list[int]]) -> None:
+        self.tokens = tokens
+        self.eos_token_id = eos
+        self._encode = encode
+
+    def __call__(self, text: bytes | str) -> list[int]:
+        return self._encode(text if isinstance(text, str) else text.decode())
+
+
+class TokenMask:
+    """One place in a grammar. `subject` names the grammar's source in errors."""
+
+    def __init__(self, grammar: str, vocabulary: OutputVocabulary, subject: str) -> None:
+        self._tokenizer = vocabulary.tokenizer
+        self._subject = subject
+        self._matcher = LLMatcher(self._tokenizer, LLMatcher.grammar_from_lark(grammar), log_level=0)
+        self._check()
+
+    def apply(self, logits: Floats) -> None:
+        allowed = np.frombuffer(self._matcher.compute_logit_bias(), np.uint8)[: len(logits)]
+        self._check()
+        logits[allowed == 0] = -np.inf
+
+    def accept(self, token: int) -> None:
+        self._matcher.consume_token(token)
+
+    def after(self, text: str) -> "TokenMask | None":
+        """A mask of its own, for the place after `text`. None if the grammar does not allow that text."""
+        mask = copy(self)
+        mask._matcher = self._matcher.deep_copy()
+        tokens = self._tokenizer.greedy_tokenize(text)
+        return mask if mask._matcher.try_consume_tokens(tokens) == len(tokens) else None
+
+    def _check(self) -> None:
+        if self._matcher.is_error():
+            cause = self._matcher.get_error().splitlines()[0]
+            raise BadInput(f"{self._subject} cannot be used: {re.sub(r'^at [0-9()]+: ', '', cause)}")
