@@ -19,7 +19,8 @@ from benchmarks.harness import PEER_PYTHON, PEERS, Figures, Options, compare, qu
 from benchmarks.materials import files_of, manifest
 from engines.types.catalogue import DEFAULT_VISION
 
-SUBJECT, TOTAL = "What is in this picture?", "What is the total amount on this receipt?"
+SUBJECT = "What is in this picture?"
+TOTAL = "What is the total amount on this receipt?"
 # file, question, and the answers that count as right
 Case = tuple[str, str, tuple[str, ...]]
 PHOTOS: list[Case] = [
@@ -36,13 +37,18 @@ DOCUMENTS: list[Case] = [
 _serial = itertools.count(1)
 
 
-def picture(path: str, detail: str, edge: int | None) -> dict[str, object]:
-    """With faint noise that differs each time, so that no server finds any tile in its cache."""
+def noisy(path: str, edge: int | None = None) -> bytes:
+    """A PNG file with faint noise that differs each time, so that no server finds any tile in its cache."""
     image = ImageOps.exif_transpose(Image.open(path)).convert("RGB")
     image = ImageOps.contain(image, (edge, edge)) if edge else image
     noise = np.random.default_rng(next(_serial)).integers(0, 2, (image.height, image.width, 3), np.uint8)
-    Image.fromarray(np.asarray(image) ^ noise).save(buffer := io.BytesIO(), "PNG", compress_level=1)
-    url = "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+    buffer = io.BytesIO()
+    Image.fromarray(np.asarray(image) ^ noise).save(buffer, "PNG", compress_level=1)
+    return buffer.getvalue()
+
+
+def picture(path: str, detail: str, edge: int | None) -> dict[str, object]:
+    url = "data:image/png;base64," + base64.b64encode(noisy(path, edge)).decode()
     return {"type": "image_url", "image_url": {"url": url, "detail": detail}}
 
 
@@ -58,8 +64,10 @@ def run(options: Options) -> None:
     files = files_of(DEFAULT_VISION, "vision")
     assert files.projector
 
-    def theme_options(url: str, cases: Sequence[Case], detail: str = "auto", edge: int | None = None) -> Figures:
-        times, follow_ups, right = [], [], 0
+    def measure(url: str, cases: Sequence[Case], detail: str = "auto", edge: int | None = None) -> Figures:
+        times = []
+        follow_ups = []
+        right = 0
         for file, question, answers in cases:
             turns = [
                 {"role": "user", "content": [picture(paths[file], detail, edge), {"type": "text", "text": question}]}
@@ -81,15 +89,11 @@ def run(options: Options) -> None:
             service([*llama, files.projector]) as small,
         ):
             servers = {"Quartet": ours, "llama-server": usual, "llama-server at 512 pixels": small}
-            photos = {name: partial(theme_options, server.url, PHOTOS) for name, server in servers.items()}
+            photos = {name: partial(measure, server.url, PHOTOS) for name, server in servers.items()}
             compare("Photographs", photos, 1, "llama-server")
             pair = {"Quartet": ours, "llama-server": medium}
-            equal = {
-                name: partial(theme_options, server.url, PHOTOS[:1], "high", 1024) for name, server in pair.items()
-            }
+            equal = {name: partial(measure, server.url, PHOTOS[:1], "high", 1024) for name, server in pair.items()}
             compare("Equal detail: five tiles each", equal, options.rounds, "llama-server")
-            documents = {
-                f"Quartet, {d}": partial(theme_options, ours.url, DOCUMENTS, d) for d in ("low", "auto", "high")
-            }
-            documents["llama-server"] = partial(theme_options, usual.url, DOCUMENTS)
+            documents = {f"Quartet, {d}": partial(measure, ours.url, DOCUMENTS, d) for d in ("low", "auto", "high")}
+            documents["llama-server"] = partial(measure, usual.url, DOCUMENTS)
             compare("A page and three receipts", documents, 1, "llama-server")

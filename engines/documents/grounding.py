@@ -13,7 +13,7 @@ from engines.types.events import Progress, Started, TextEvent
 from engines.types.messages import Message
 from engines.types.requests import Generate
 
-PASSAGE_BUDGET = 640  # tokens. Reading them is most of the wait for the first word.
+PASSAGE_BUDGET = 560  # tokens. Reading them is most of the wait for the first word.
 MESSAGE_TOKENS = 8  # that a template adds around a message
 DEFAULT_CONTEXT = 4096  # for a remote model that does not state its own
 # Token counts are estimates, so a prompt that turns out too long is laid out again in a smaller share of the room.

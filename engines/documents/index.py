@@ -23,7 +23,10 @@ MAX_QUERY_TERMS = 64
 SATURATION = 1.2
 LENGTH_WEIGHT = 0.75
 EARLIER_WEIGHT = 0.25  # of the previous question's words, which a follow-up may lean on
-MEANING_WEIGHT = 2.0  # of a cosine, against a word score whose best is 1
+MEANING_WEIGHT = 4.0  # of a cosine, against a word score whose best is 1
+# A table of contents or an index has the words of every question, and the answer to none.
+CONTENTS_LINE = re.compile(r"(?:\. ?){5} *\d+$", re.MULTILINE)
+CONTENTS_WEIGHT = 0.3
 ENTRY_BYTES = 2000  # taken by a passage beside its text: a vector, and Python's objects
 
 
@@ -35,6 +38,7 @@ class Index:
         self.vectors: dict[int, Floats] = {}  # by position in `passages`
         # Each passage's terms, set off by spaces. Counting in strings is quick, and far smaller than postings.
         self.terms = ["".join(f" {term} " for term in terms(passage.text)) for passage in self.passages]
+        self.weights = [CONTENTS_WEIGHT if CONTENTS_LINE.search(passage.text) else 1 for passage in self.passages]
         self.size = sum(3 * len(passage.text) + ENTRY_BYTES for passage in self.passages)  # bytes
 
 
@@ -47,6 +51,7 @@ class Search:
         weights = dict.fromkeys(terms(earlier)[-MAX_QUERY_TERMS:], EARLIER_WEIGHT)
         weights |= dict.fromkeys(terms(question)[-MAX_QUERY_TERMS:], 1.0)
         scores = _bm25([text for index in indexes for text in index.terms], weights)
+        scores *= [weight for index in indexes for weight in index.weights]
         self._word_scores = scores / (scores.max(initial=0) or 1) + _named_pages(self.passages, question)
 
     def unembedded(self) -> list[int]:

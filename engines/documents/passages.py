@@ -1,5 +1,6 @@
 """Cutting pages into passages, and judging how many tokens a text takes."""
 
+import csv
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -14,6 +15,7 @@ MAX_CHARS_PER_TOKEN = 16
 BREAKS = tuple(map(re.compile, (r"\n\s*\n", r"[.!?:。]\n", r"[.!?]\s|[。！？]", r"\n", r"\s")))
 TABLE_SUFFIXES = (".csv", ".tsv")
 MAX_HEADER_CHARS = 300
+HEADER_LINES = 10  # that are searched for it
 
 
 def count_tokens(text: str) -> int:
@@ -38,7 +40,7 @@ def split(document: Document, tokens: int) -> list[Passage]:
         for piece in _pieces(page.text, tokens):
             text = piece.strip()
             first_line = line + piece[: piece.find(text)].count("\n")
-            if text and header and first_line > 1:
+            if text and header not in text:
                 text = f"{header}\n{text}"
             if text:
                 passages.append(Passage(document.name, page.label or f"line {first_line}", text))
@@ -58,10 +60,16 @@ def render(passages: Sequence[Passage]) -> str:
 
 
 def _table_header(document: Document, text: str) -> str:
-    """Rows mean little without the names of their columns."""
+    """Rows mean little without the names of their columns: the first full row, which a title may precede."""
     if not document.name.lower().endswith(TABLE_SUFFIXES):
         return ""
-    return text.lstrip().partition("\n")[0][:MAX_HEADER_CHARS]
+    lines = [line[:MAX_HEADER_CHARS] for line in text.split("\n", HEADER_LINES)[:HEADER_LINES]]
+    delimiter = max("\t;,", key="".join(lines).count)
+
+    def filled_cells(line: str) -> int:
+        return sum(bool(cell.strip()) for row in csv.reader(line.splitlines(), delimiter=delimiter) for cell in row)
+
+    return max(lines, key=filled_cells)
 
 
 def _pieces(text: str, tokens: int) -> Iterator[str]:

@@ -21,7 +21,8 @@ from engines.types.requests import Embed
 
 # Embedding a hundred pages takes many times as long as an answer may. So a question embeds only the passages
 # that its words make likeliest, and `prepare` does the rest while no one is waiting.
-EMBEDDED_PER_QUESTION = 40
+EMBEDDED_AT_FIRST = 80
+EMBEDDED_LATER = 24
 PREPARE_BATCH = 8  # passages
 IDLE_POLL_SECONDS = 0.2
 MAX_QUESTION_CHARS = 500  # that are embedded, from its end
@@ -101,7 +102,9 @@ def _embed_likeliest(
     jobs: JobGroup, embedder: Model, search: Search, question: str
 ) -> Generator[Progress, None, Floats | None]:
     """Give vectors to the passages that most need one, and return the question's."""
-    numbers = search.unembedded()[:EMBEDDED_PER_QUESTION]
+    numbers = search.unembedded()
+    is_first = len(numbers) == len(search.passages)
+    numbers = numbers[: EMBEDDED_AT_FIRST if is_first else EMBEDDED_LATER]
     vectors = yield from _embed(jobs, embedder, [search.passages[number].text for number in numbers], "document")
     for number, vector in zip(numbers, vectors, strict=False):
         search.set_vector(number, vector)

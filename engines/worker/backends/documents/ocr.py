@@ -69,6 +69,8 @@ class Ocr:
             readings = self._recognise([_crop(image, quad) for quad in batch])
             lines += [Line(quad, *reading) for quad, reading in zip(batch, readings, strict=True)]
         legible = [line for line in lines if line.text and line.confidence >= MIN_CONFIDENCE]
+        if not any(len(line.text) > 1 for line in legible):  # an eye or a cup's handle, taken for a digit
+            legible = []
         # A square box is more often a logo or a speck than a word.
         illegible = sum(_shape(line.quad) > 3 for line in set(lines).difference(legible))
         return Scan(image, legible, illegible)
