@@ -1,13 +1,20 @@
 """What the answers to one request may look like."""
 
+from collections.abc import Sequence
+
+from llguidance import LLMatcher
+
 from engines.types.errors import BadInput
 from engines.types.requests import Generate
+from engines.types.tools import Tool
 from engines.worker.generation.formats.reasoning import ReasoningFormat
 from engines.worker.generation.formats.tools import ToolFormat
 from engines.worker.generation.output.grammar import call_rules, json_rule, literal
 from engines.worker.generation.output.schema import Schema
-from engines.worker.generation.output.token_mask import OutputVocabulary, TokenMask
+from engines.worker.generation.output.token_mask import OutputVocabulary, TokenMask, compile_grammar
 from engines.worker.generation.prompt.conversation import Rendered
+
+_BLANK_LINE = r"/\n{1,2}/?"
 
 
 def is_constrained(request: Generate) -> bool:
@@ -16,7 +23,10 @@ def is_constrained(request: Generate) -> bool:
 
 
 class AnswerForm:
-    """A request's formats and its compiled grammar, which all its answers share."""
+    """A request's formats and its compiled grammars, which all its answers share.
+
+    `rendered` is None for a bare prompt, whose continuation has no reasoning and no calls.
+    """
 
     def __init__(
         self, request: Generate, rendered: Rendered | None, reasoning: ReasoningFormat, vocabulary: OutputVocabulary
@@ -26,50 +36,57 @@ class AnswerForm:
         self.rendered = rendered
         self.reasoning = reasoning
         self.tools = options.callable_tools
+        self.tool_format = rendered.tool_format if rendered and self.tools else None
         self.constrained = is_constrained(request)
         self.schema = None if options.must_call else _schema_of(request)
-        self.banned: list[int] = []  # tokens
-        self._parallel = options.parallel_tool_calls and isinstance(options.tool_choice, str)
-        self.mask = self._compile() if self.constrained or self.tools else None
-        if rendered and options.tools and not self.tools:
-            # Earlier calls in the conversation would tempt the model to write one more, as text.
-            triggers = [vocabulary.encode(trigger) for trigger in rendered.tool_format.triggers]
-            self.banned = [tokens[0] for tokens in triggers if len(tokens) == 1]
-        if self.mask and self.schema is not None and rendered and rendered.resumed and not rendered.in_reasoning:
-            self.mask = self.mask.after(request.messages[-1].text.lstrip())
-            if not self.mask:
-                raise BadInput("The message to continue does not begin as the JSON schema requires.")
+        # Earlier calls in the conversation would tempt the model to write one more, as text.
+        self.banned_tokens = self._trigger_tokens() if options.tool_choice == "none" and options.tools else []
+        self._parallel = options.parallel_tool_calls and not isinstance(options.tool_choice, Tool)
+        self._in_reasoning = bool(rendered and rendered.in_reasoning)
+        self._in_answer = bool(rendered and rendered.resumed and not rendered.in_reasoning)
+        self.mask = self._mask(request.messages[-1].text) if self.constrained or self.tools else None
 
-    @property
-    def tool_format(self) -> ToolFormat | None:
-        return self.rendered.tool_format if self.rendered and self.tools else None
+    def _mask(self, final_message: str) -> TokenMask:
+        matchers = []
+        if self.schema is not None:
+            matchers.append(self._schema_matcher(self.schema))
+        if self.tool_format:
+            matchers.append(self._calls_matcher(self.tools, self.tool_format))
+        mask = TokenMask(matchers, self.vocabulary.tokenizer)
+        if self.schema is None or not self._in_answer:
+            return mask
+        resumed = mask.after(final_message.lstrip())
+        if not resumed:
+            raise BadInput("The message to continue does not begin as the JSON schema requires.")
+        return resumed
 
-    def _compile(self) -> TokenMask:
+    def _schema_matcher(self, schema: Schema) -> LLMatcher:
+        headers = self.reasoning.answer_headers if self.rendered and not self._in_answer else ()
+        header = literal(headers[0]) if headers else ""
+        grammar = f"start: {self._lead()} {header} answer\nanswer: {json_rule(schema)}"
+        return compile_grammar(grammar, self.vocabulary.tokenizer, "The JSON schema")
+
+    def _calls_matcher(self, tools: Sequence[Tool], format_: ToolFormat) -> LLMatcher:
+        grammar = f"start: {self._lead()} calls\n{call_rules(tools, format_, parallel=self._parallel)}"
+        if len(tools) == 1:
+            return compile_grammar(grammar, self.vocabulary.tokenizer, f"The schema of the tool {tools[0].name}")
         try:
-            return TokenMask(self._grammar(), self.vocabulary, "The JSON schema")
+            return compile_grammar(grammar, self.vocabulary.tokenizer, "The tools' schemas together")
         except BadInput:
-            if self.tool_format:
-                for tool in self.tools:  # to name the one at fault, if it is a tool
-                    rules = call_rules([tool], self.tool_format, parallel=False)
-                    TokenMask(f"start: calls\n{rules}", self.vocabulary, f"The schema of the tool {tool.name}")
+            for tool in tools:  # to name the one at fault
+                self._calls_matcher([tool], format_)
             raise
 
-    def _grammar(self) -> str:
-        after_reasoning = self.constrained and self.rendered and self.rendered.in_reasoning
-        lead = ""
-        if after_reasoning:
-            lead = literal(self.reasoning.next_message) or r"/\n{1,2}/?"
-        choices = []
-        rules = []
-        if self.schema is not None:
-            needs_header = self.rendered and (after_reasoning or not self.rendered.resumed)
-            headers = self.reasoning.answer_headers[:1] if needs_header else ()
-            choices.append(f"{literal(''.join(headers))} answer")
-            rules.append(f"answer: {json_rule(self.schema)}")
-        if self.tool_format:
-            choices.append("calls")
-            rules.append(call_rules(self.tools, self.tool_format, parallel=self._parallel))
-        return "\n".join([f"start: {lead} ({' | '.join(choices)})", *rules])
+    def _lead(self) -> str:
+        """What stands between the reasoning and a constrained answer."""
+        if not (self.constrained and self._in_reasoning):
+            return ""
+        return literal(self.reasoning.next_message) or _BLANK_LINE
+
+    def _trigger_tokens(self) -> list[int]:
+        """Those that begin a call all by themselves."""
+        triggers = self.rendered.tool_format.triggers if self.rendered else ()
+        return [tokens[0] for tokens in map(self.vocabulary.encode, triggers) if len(tokens) == 1]
 
 
 def _schema_of(request: Generate) -> Schema | None:

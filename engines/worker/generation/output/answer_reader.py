@@ -47,7 +47,7 @@ class AnswerReader:
 
     def restrict(self, logits: Floats) -> None:
         if not self._mask:
-            logits[self._form.banned] = -np.inf
+            logits[self._form.banned_tokens] = -np.inf
         elif self.in_reasoning:  # the constrained answer is still to come
             logits[self._form.vocabulary.ends] = -np.inf
         else:
@@ -63,6 +63,8 @@ class AnswerReader:
             self._splitter.restart()
             split.text = ""
         text, calls = self._take_calls(split.text)
+        if self._mask and calls:  # a schema that allows any JSON would allow any arguments too
+            self._mask.keep_last()
         if self._holds_text:
             self._held += text
             text = ""

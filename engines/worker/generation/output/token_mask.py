@@ -1,8 +1,7 @@
 """Constrained output: llguidance says which tokens may come next."""
 
 import re
-from collections.abc import Callable
-from copy import copy
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +13,7 @@ from engines.worker.generation.decoder import Vocabulary
 from engines.worker.generation.encoding import any_of, encode_within
 
 _CONTROL = b"\xff"  # llguidance knows a control token by this first byte
+_PLACE = re.compile(r"^at [0-9()]+: ")  # in a grammar that the user has never seen
 
 
 class OutputVocabulary:
@@ -71,30 +71,48 @@ class _Tokenizer:
 
 
 class TokenMask:
-    """One place in a grammar. `subject` names the grammar's source in errors."""
+    """One place in a text that must follow any of some grammars.
 
-    def __init__(self, grammar: str, vocabulary: OutputVocabulary, subject: str) -> None:
-        self._tokenizer = vocabulary.tokenizer
-        self._subject = subject
-        self._matcher = LLMatcher(self._tokenizer, LLMatcher.grammar_from_lark(grammar), log_level=0)
-        self._check()
+    They have a matcher each. In one grammar, a call that begins with a brace would shut out a JSON object,
+    since llguidance's lexer takes the longer terminal and never goes back.
+    """
+
+    def __init__(self, matchers: Sequence[LLMatcher], tokenizer: LLTokenizer) -> None:
+        self._matchers = matchers  # those that the text so far fits
+        self._tokenizer = tokenizer
 
     def apply(self, logits: Floats) -> None:
-        allowed = np.frombuffer(self._matcher.compute_logit_bias(), np.uint8)[: len(logits)]
-        self._check()
+        allowed = np.zeros(len(logits), np.uint8)
+        for matcher in self._matchers:
+            allowed |= np.frombuffer(matcher.compute_logit_bias(), np.uint8)[: len(logits)]
+            _check(matcher, "The JSON schema")
         logits[allowed == 0] = -np.inf
 
     def accept(self, token: int) -> None:
-        self._matcher.consume_token(token)
+        self._matchers = [matcher for matcher in self._matchers if matcher.consume_token(token)]
+        if not self._matchers:
+            raise BadInput("The JSON schema allows no token of this model's vocabulary here.")
+
+    def keep_last(self) -> None:
+        """Hold the text to the last of its grammars alone."""
+        self._matchers = self._matchers[-1:]
 
     def after(self, text: str) -> "TokenMask | None":
-        """A mask of its own, for the place after `text`. None if the grammar does not allow that text."""
-        mask = copy(self)
-        mask._matcher = self._matcher.deep_copy()
+        """A mask of its own, for the place after `text`. None if no grammar allows that text."""
         tokens = self._tokenizer.greedy_tokenize(text)
-        return mask if mask._matcher.try_consume_tokens(tokens) == len(tokens) else None
+        copies = [matcher.deep_copy() for matcher in self._matchers]
+        fitting = [matcher for matcher in copies if matcher.try_consume_tokens(tokens) == len(tokens)]
+        return TokenMask(fitting, self._tokenizer) if fitting else None
 
-    def _check(self) -> None:
-        if self._matcher.is_error():
-            cause = self._matcher.get_error().splitlines()[0]
-            raise BadInput(f"{self._subject} cannot be used: {re.sub(r'^at [0-9()]+: ', '', cause)}")
+
+def compile_grammar(grammar: str, tokenizer: LLTokenizer, subject: str) -> LLMatcher:
+    """`subject` names the grammar's source in an error."""
+    matcher = LLMatcher(tokenizer, LLMatcher.grammar_from_lark(grammar), log_level=0)
+    _check(matcher, subject)
+    return matcher
+
+
+def _check(matcher: LLMatcher, subject: str) -> None:
+    if matcher.is_error():
+        cause = _PLACE.sub("", matcher.get_error().splitlines()[0])
+        raise BadInput(f"{subject} cannot be used: {cause}")
