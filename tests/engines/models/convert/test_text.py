@@ -2,7 +2,7 @@
 
 import pytest
 
-from engines import Tokens, Unavailable
+from engines import Reply, Tokens, Unavailable
 from engines.models.convert.architectures import ARCHITECTURES
 from engines.types.events import InputRows
 from tests.support import CHAT, chat_only, greedy, tiny
@@ -42,3 +42,17 @@ def test_a_truncated_checkpoint_says_so(tmp_path, cache):
     weights.write_bytes(weights.read_bytes()[:-1000])
     with chat_only(weights.parent, cache_dir=cache) as quartet, pytest.raises(Unavailable, match="truncated"):
         quartet.wait()
+
+
+def test_a_prefix_that_has_left_the_sliding_window_gives_the_same_answer_again(tmp_path, cache):
+    start = tuple(range(100, 180))
+    with chat_only(f"{tiny.checkpoint(tmp_path, 'gemma3_text')}:F32", cache_dir=cache) as quartet:
+
+        def next_token(ids):
+            return Reply().add(quartet.chat.complete([Tokens(ids)], greedy(1, logprobs=1)))
+
+        fresh = next_token((*start, 7))
+        next_token((*start, *range(500, 600)))
+        next_token(tuple(range(900, 990)))
+        again = next_token((*start, 7))
+    assert again.choices[0].top[0].logprob == pytest.approx(fresh.choices[0].top[0].logprob, abs=0.02)
