@@ -9,9 +9,9 @@ from engines.doctor import examine
 from engines.documents.engine import Documents
 from engines.lab.engine import Lab
 from engines.lab.experiment import SWEEP_STEPS
-from engines.lab.findings import Answers, Experiment, FilledSlot, NextTokens, SweepPoint
+from engines.lab.findings import Answers, Experiment, FilledPrompt, FilledSlot, LabPrompt, NextTokens, SweepPoint
 from engines.lab.slots import parse_definitions
-from engines.media.arrays import save_rows
+from engines.media.arrays import load_vector, save_rows
 from engines.media.subtitle_reader import parse_subtitles
 from engines.media.subtitles import srt, vtt
 from engines.media.text import decode_text, parse_json
@@ -22,6 +22,7 @@ from engines.supervisor.metrics import ModelMetrics
 from engines.supervisor.model import Model
 from engines.supervisor.pool import ModelPool
 from engines.supervisor.stream import Stream
+from engines.types.adaptation import Lora, Steering
 from engines.types.answer_options import AnswerOptions, ReasoningEffort
 from engines.types.capabilities import Capability
 from engines.types.documents import Document, Page, Passage, Sources, TextBox
@@ -39,6 +40,7 @@ from engines.types.events import (
     TextEvent,
     ToolCallDelta,
 )
+from engines.types.inspection import Attention, HiddenStates, Lens, Patching, Position
 from engines.types.languages import LANGUAGES
 from engines.types.limits import MEGABYTE, Limits
 from engines.types.messages import Detail, Message, MessageRole, Part, Picture, Rows, Tokens
@@ -74,6 +76,7 @@ __all__ = [
     "SWEEP_STEPS",
     "AnswerOptions",
     "Answers",
+    "Attention",
     "AudioTrack",
     "BadInput",
     "Bundle",
@@ -93,14 +96,19 @@ __all__ = [
     "Embedding",
     "Examples",
     "Experiment",
+    "FilledPrompt",
     "FilledSlot",
     "Finished",
+    "HiddenStates",
     "HubName",
     "InputRows",
     "Lab",
     "LabExample",
+    "LabPrompt",
     "Language",
+    "Lens",
     "Limits",
+    "Lora",
     "Message",
     "MessageRole",
     "Model",
@@ -113,7 +121,9 @@ __all__ = [
     "Page",
     "Part",
     "Passage",
+    "Patching",
     "Picture",
+    "Position",
     "Progress",
     "Quartet",
     "QuartetError",
@@ -132,6 +142,7 @@ __all__ = [
     "SpeechOptions",
     "Started",
     "Status",
+    "Steering",
     "Stream",
     "SweepPoint",
     "Tab",
@@ -154,6 +165,7 @@ __all__ = [
     "decode_text",
     "examine",
     "load_settings",
+    "load_vector",
     "parse_definitions",
     "parse_hub_name",
     "parse_json",

@@ -1,22 +1,43 @@
 """The lab: rows of floats in a prompt, and experiments that show what they do."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
 from engines.chat import check_parts
+from engines.lab.answers import GREEDY, side_by_side
 from engines.lab.experiment import ExperimentRun
-from engines.lab.findings import Answers, Experiment, FilledSlot, NextTokens, SweepPoint
+from engines.lab.findings import Answers, Experiment, FilledPrompt, FilledSlot, LabPrompt, NextTokens, SweepPoint
 from engines.media.arrays import load_rows
-from engines.supervisor.compose import compose
+from engines.media.control_vector import is_gguf, read_control_vector
+from engines.supervisor.compose import JobGroup, compose
 from engines.supervisor.model import Model
 from engines.supervisor.pool import ModelPool
 from engines.supervisor.stream import Stream
+from engines.types.adaptation import Lora, Steering
 from engines.types.capabilities import Capability
+from engines.types.documents import Document
 from engines.types.errors import BadInput
 from engines.types.events import InputRows, Progress
-from engines.types.messages import Rows, Tokens
+from engines.types.inspection import (
+    Attention,
+    Contrast,
+    HiddenStates,
+    Lens,
+    Patch,
+    Patching,
+    Prompt,
+    ReadAttention,
+    ReadLens,
+    ReadStates,
+)
+from engines.types.messages import Message, Rows, Tokens
 from engines.types.requests import InputEmbeddings
+
+MAX_PINNED = 8
 
 
 class Lab:
-    """Looks up the rows that a model's tokens stand for, and puts any rows in a prompt."""
+    """Looks up the rows that a model's tokens stand for, puts any rows in a prompt, and looks inside."""
 
     def __init__(self, pool: ModelPool) -> None:
         self._pool = pool
@@ -54,3 +75,105 @@ class Lab:
         """Follow the competing answers as `w` goes from 0 to 1."""
         chosen = self.model(model)
         return compose(chosen, visitor, lambda jobs: ExperimentRun(experiment, jobs, self._limits).sweep())
+
+    def fill(
+        self, experiment: Experiment, *, model: str | None = None, visitor: str = ""
+    ) -> Stream[FilledSlot | FilledPrompt]:
+        """Fill the slots, if there are any, and give the prompt with and without them."""
+        return compose(self.model(model), visitor, lambda jobs: ExperimentRun(experiment, jobs, self._limits).prompts())
+
+    def hidden_states(
+        self, prompt: LabPrompt, layers: Sequence[int] | None = None, *, model: str | None = None, visitor: str = ""
+    ) -> Stream[Progress | HiddenStates]:
+        """Layer 0 is what enters the first block, and layer n the residual after block n. None gives them all."""
+        if layers is not None and not 0 < len(layers) == len(set(layers)):
+            raise BadInput("layers must name at least one layer, and none twice.")
+        request = ReadStates(self._prompts(prompt), None if layers is None else tuple(layers))
+        return self.model(model).submit(request, visitor)
+
+    def lens(
+        self, prompt: LabPrompt, pin: Sequence[str | int] = (), *, model: str | None = None, visitor: str = ""
+    ) -> Stream[Progress | Lens]:
+        """What each state would predict. `pin` names tokens to follow: by id, or as the first of a text's."""
+        pinned = (pin,) if isinstance(pin, str) else tuple(pin)
+        if len(pinned) > MAX_PINNED:
+            raise BadInput(f"Up to {MAX_PINNED} tokens can be pinned, not {len(pinned)}.")
+        check_parts([each for each in pinned if isinstance(each, str)], self._limits)
+        return self.model(model).submit(ReadLens(self._prompts(prompt), pinned), visitor)
+
+    def attention(
+        self, prompt: LabPrompt, position: int = -1, *, model: str | None = None, visitor: str = ""
+    ) -> Stream[Progress | Attention]:
+        """Where one position looks, by layer and head."""
+        return self.model(model).submit(ReadAttention(self._prompts(prompt), position), visitor)
+
+    def patch(
+        self, source: LabPrompt, target: LabPrompt, *, model: str | None = None, visitor: str = ""
+    ) -> Stream[Progress | Patching]:
+        """Copy each state of `source` into `target` in turn. Each Patching has one more position than the last."""
+        return self.model(model).submit(Patch(self._prompts(source, target)), visitor)
+
+    def steering_vector(
+        self,
+        positive: Sequence[str],
+        negative: Sequence[str],
+        layer: int,
+        *,
+        model: str | None = None,
+        visitor: str = "",
+    ) -> Stream[Progress | Steering]:
+        """The difference of the two sets' mean states at their last tokens. No template is applied."""
+        sets = [[texts] if isinstance(texts, str) else list(texts) for texts in (positive, negative)]
+        if not all(sets):
+            raise BadInput("A steering vector needs at least one positive and one negative example.")
+        self._limits.check("steering_examples", sum(map(len, sets)), "There are {} examples")
+        request = Contrast(self._prompts(*sets[0], *sets[1]), positives=len(sets[0]), layer=layer)
+        return self.model(model).submit(request, visitor)
+
+    def load_steering(self, data: bytes, layer: int, *, model: str | None = None) -> tuple[Steering, ...]:
+        """From a file of one vector, for `layer`; or from llama.cpp's control vector, which names its own layers."""
+        info = self.model(model).describe()
+        if is_gguf(data):
+            return read_control_vector(data, info.width, info.layers)
+        rows = load_rows(data, info.width, limits=self._limits)
+        if len(rows) > 1:
+            raise BadInput(f"The file holds {len(rows)} rows, and a steering vector is one.")
+        return (Steering(rows.values[0].tolist(), layer),)
+
+    def compare(
+        self,
+        prompt: LabPrompt,
+        steering: Sequence[Steering] = (),
+        lora: Sequence[Lora] = (),
+        *,
+        max_tokens: int = 48,
+        model: str | None = None,
+        visitor: str = "",
+    ) -> Stream[Answers]:
+        """Greedy answers with the steering and adapters, and without."""
+        [asked] = self._prompts(prompt)
+        self._limits.check("output_tokens", max_tokens, "max_tokens is {}")
+        plain = replace(GREEDY, max_tokens=max_tokens)
+        adapted = replace(plain, steering=tuple(steering), lora=tuple(lora))
+
+        def answers(jobs: JobGroup) -> Iterator[Answers]:
+            return side_by_side(jobs.submit(asked.answered_by(adapted)), jobs.submit(asked.answered_by(plain)))
+
+        return compose(self.model(model), visitor, answers)
+
+    def _prompts(self, *given: LabPrompt) -> tuple[Prompt, ...]:
+        prompts = tuple(map(_as_prompt, given))
+        parts = [part for prompt in prompts for part in prompt.parts]
+        if any(isinstance(part, Document) for part in parts):
+            raise BadInput("The lab takes text, rows and pictures, and no documents.")
+        check_parts(parts, self._limits)
+        return prompts
+
+
+def _as_prompt(given: LabPrompt) -> Prompt:
+    entries = [given] if isinstance(given, str) else list(given)
+    messages = tuple(entry for entry in entries if isinstance(entry, Message))
+    parts = tuple(entry for entry in entries if not isinstance(entry, Message))
+    if messages and parts:
+        raise BadInput("A prompt is either messages or parts, not both.")
+    return Prompt(messages, raw=False) if messages else Prompt((Message("user", parts),), raw=True)

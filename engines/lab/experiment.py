@@ -1,12 +1,13 @@
 """Running one experiment: fill its slots, answer with and without them, and see where the answers part."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from engines.chat import check_parts
-from engines.lab.findings import Answers, Experiment, FilledSlot, NextTokens, SweepPoint
+from engines.lab.answers import GREEDY, side_by_side
+from engines.lab.findings import Answers, Experiment, FilledPrompt, FilledSlot, NextTokens, SweepPoint
 from engines.lab.formula import Formula
 from engines.lab.slots import Placeholder, fill, split_prompt
 from engines.lab.sources import ModelSources
@@ -18,14 +19,11 @@ from engines.types.limits import Limits
 from engines.types.messages import Message, Part, Rows
 from engines.types.reply import Reply
 from engines.types.requests import Generate, NearestTokens
-from engines.types.sampling import Sampling
 
 SURVEYED_ROWS = 32  # of each slot
 TOP_TOKENS = 8
 SWEEP_STEPS = 11
 FAR = 2.5  # times beyond the range of the table's norms
-# The penalties are named, so that a model's own defaults do not come between the rows and the answer.
-GREEDY = Sampling(temperature=0, repeat_penalty=1, frequency_penalty=0, presence_penalty=0, logprobs=TOP_TOKENS)
 
 
 class ExperimentRun:
@@ -40,27 +38,34 @@ class ExperimentRun:
         self._template = split_prompt(experiment.prompt)
         # A slot that is used both after a space and not has different rows in the two places.
         self._placeholders = list(dict.fromkeys(each for each in self._template if isinstance(each, Placeholder)))
-        if not self._placeholders:
-            raise BadInput("The prompt has no slot. Mark a place for rows with braces, as in {a}.")
         self._fillers = {each.name: self._filler(each.name) for each in self._placeholders}
         self._sources = ModelSources(jobs, experiment.files, limits)
 
-    def run(self) -> Iterator[FilledSlot | Answers | NextTokens]:
+    def fill(self) -> Generator[FilledSlot, None, dict[Placeholder, Rows]]:
         rows = {}
         for placeholder in self._placeholders:
             self._sources.warnings.clear()
             rows[placeholder] = self._rows(placeholder, self._experiment.weight)
             yield self._describe(placeholder, rows[placeholder])
-        injected, plain = Reply(), Reply()
+        return rows
+
+    def prompts(self) -> Iterator[FilledSlot | FilledPrompt]:
+        rows = yield from self.fill()
+        injected, plain = fill(self._template, rows), fill(self._template, {})
+        slots = tuple(each.name for each in self._template if isinstance(each, Placeholder))
+        if self._experiment.raw:
+            yield FilledPrompt(injected, plain, slots)
+        else:
+            yield FilledPrompt([Message("user", injected)], [Message("user", plain)], slots)
+
+    def run(self) -> Iterator[FilledSlot | Answers | NextTokens]:
+        if not self._placeholders:
+            raise BadInput("The prompt has no slot. Mark a place for rows with braces, as in {a}.")
+        rows = yield from self.fill()
         bare = fill(self._template, {})
         with_rows = self._answer(fill(self._template, rows))
         without = self._answer(bare) if bare or not self._experiment.raw else None
-        while (events := with_rows.take()) is not None:
-            if without:
-                plain.add(without.take(wait=False) or [])
-            yield Answers(injected.add(events).text, plain.text)
-        for event in without or []:
-            yield Answers(injected.text, plain.add([event]).text)
+        injected, plain = yield from side_by_side(with_rows, without)
         shared = _shared_start(injected.choices, plain.choices)
         yield NextTokens(
             after=_text(shared),
@@ -98,7 +103,7 @@ class ExperimentRun:
 
     def _answer(self, parts: tuple[Part, ...], after: Sequence[SampledToken] | None = None) -> Stream[TextEvent]:
         """A greedy answer, or with `after` only the one token that follows those."""
-        sampling = replace(GREEDY, max_tokens=self._experiment.max_tokens if after is None else 1)
+        sampling = replace(GREEDY, logprobs=TOP_TOKENS, max_tokens=self._experiment.max_tokens if after is None else 1)
         start = tuple(token.chosen.token for token in after or ())
         request = Generate((Message("user", parts),), sampling, raw=self._experiment.raw, answer_start=start)
         return self._jobs.submit(request)

@@ -1,14 +1,19 @@
 """What an experiment is, and what it reports."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from engines.types.messages import Rows
+from engines.types.messages import Message, Part, Rows
+
+# A text or its parts are taken as they stand. Messages go through the model's chat template.
+LabPrompt = str | Sequence[Part] | Sequence[Message]
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """A prompt with slots, and what goes in each."""
+
     prompt: str  # with slots, as in "What is the capital of {a}?"
     slots: Mapping[str, str | Rows]  # for each slot, a formula or its rows
     files: Mapping[str, bytes | Path] = field(default_factory=dict)  # by the names that formulas use
@@ -28,11 +33,22 @@ class FilledSlot:
 
 
 @dataclass(frozen=True)
+class FilledPrompt:
+    """An experiment's prompt, in the form that `lens`, `attention`, `patch` and `compare` take."""
+
+    injected: LabPrompt
+    plain: LabPrompt  # with the slots left out
+    slots: tuple[str, ...]  # the name of each run of rows in `injected`
+
+
+@dataclass(frozen=True)
 class Answers:
-    """Greedy answers so far, with the slots filled and with the slots left out."""
+    """Two greedy answers so far: with the slots filled and left out, or with the steering and without."""
 
     injected: str
     plain: str
+    injected_cut: bool = False  # it ended at `max_tokens`
+    plain_cut: bool = False
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import ml_dtypes
 import numpy as np
 import safetensors
 from numpy.lib import format as npy
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from engines.media.number_text import read_numbers
 from engines.media.text import decode_text
@@ -45,10 +45,19 @@ def load_rows(data: bytes, width: int, name: str | None = None, limits: Limits |
     return Rows(as_matrix(pick(arrays, name), width))
 
 
-def save_rows(rows: Rows) -> bytes:
+def save_rows(rows: Rows | ArrayLike) -> bytes:
+    """As a .npy file of float32."""
     buffer = io.BytesIO()
-    np.save(buffer, rows.values)
+    np.save(buffer, np.asarray(rows.values if isinstance(rows, Rows) else rows, np.float32))
     return buffer.getvalue()
+
+
+def load_vector(data: bytes) -> list[float]:
+    """The one vector in a file of numbers, whatever its width."""
+    array = pick(read_arrays(data, Limits(vector_mb=1)), None)
+    if array.size not in array.shape:
+        raise BadInput(f"The array has the shape {list(array.shape)}; expected one vector.")
+    return list(array.astype(np.float64).ravel().tolist())
 
 
 def pick(arrays: Arrays, name: str | None) -> NDArray[Any]:

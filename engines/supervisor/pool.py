@@ -22,6 +22,8 @@ IDS_AND_VECTORS = {
     Capability.TOKEN_IDS,
     Capability.LOGIT_BIAS,
     Capability.PROMPT_EMBEDS,
+    Capability.STEERING,
+    Capability.HIDDEN_STATES,
     Capability.EMBEDDINGS,
     Capability.INPUT_EMBEDDINGS,
 }

@@ -42,6 +42,13 @@ class Capability(StrEnum):
     LOGPROBS = auto()
     GRAMMAR = auto()
     JSON_SCHEMA = auto()
+    STEERING = auto()
+    LORA = auto()
+    REPEATABLE = auto()
+
+    # Looking inside.
+    HIDDEN_STATES = auto()
+    PATCHING = auto()
 
     # Fields of SpeechOptions.
     LANGUAGE = auto()

@@ -32,6 +32,9 @@ class Limits:
     document_chars: int = 5_000_000
     ocr_pages: int = 50
     document_seconds: int = 300
+    lab_tokens: int = 512
+    patch_tokens: int = 32
+    steering_examples: int = 64
 
     def check(self, name: str, amount: float, what: str) -> None:
         """Refuse an amount past the limit `name`. `what` describes it, with `{}` for the number."""

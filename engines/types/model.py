@@ -49,5 +49,7 @@ class ModelInfo:
     card: tuple[tuple[str, str], ...] = ()  # labels and values to display
     notice: str = ""  # something the operator should know, such as a fall-back to the CPU
     uses_cores: bool = True  # False when another machine does the work
+    layers: int = 0  # blocks
+    loras: tuple[str, ...] = ()  # the names of its adapters
     base_model: bool = False  # it has no chat template, and only continues text
     sampling: Sampling = field(default_factory=Sampling)  # its defaults, where they differ from DEFAULT_SAMPLING

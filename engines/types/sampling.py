@@ -6,12 +6,14 @@ from dataclasses import dataclass, field, fields, replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
+from engines.types.adaptation import Lora, Steering
 from engines.types.capabilities import Capability
 from engines.types.errors import BadInput
 
 MAX_STOPS = 16
 MAX_STOP_CHARS = 256
 MAX_BIASES = 1024
+MAX_ADAPTATIONS = 128  # a control vector has one for each layer
 
 
 class Range(NamedTuple):
@@ -39,6 +41,7 @@ SAMPLING_RANGES = {
     "seed": Range(-(2**63), 2**64 - 1),
     "logprobs": Range(0, 20),
 }
+UNSET_WHEN_EMPTY = ("logit_bias", "stop", "grammar", "steering", "lora", "repeatable")
 INTEGERS = {"max_tokens", "top_k", "mirostat", "repeat_last_n", "seed", "logprobs"}
 
 
@@ -67,6 +70,9 @@ class Sampling:
     logprobs: int | None = None  # alternatives to report beside each token; 0 for the token alone
     grammar: str | None = None  # GBNF
     json_schema: Mapping[str, Any] | None = None
+    steering: tuple[Steering, ...] = ()
+    lora: tuple[Lora, ...] = ()
+    repeatable: bool = False  # the same bits whatever is cached or running, at the cost of reading the prompt afresh
 
     def __post_init__(self) -> None:
         for name, (lowest, highest, _) in SAMPLING_RANGES.items():
@@ -82,6 +88,12 @@ class Sampling:
             if not isinstance(token, Integral):
                 raise BadInput("The keys of logit_bias must be token ids.")
             _check_number("logit_bias", bias, -100, 100)
+        for name in ("steering", "lora"):
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+            if len(getattr(self, name)) > MAX_ADAPTATIONS:
+                raise BadInput(f"{name} takes up to {MAX_ADAPTATIONS} entries.")
+        if len({lora.name for lora in self.lora}) < len(self.lora):
+            raise BadInput("lora names an adapter twice.")
         if self.grammar and self.json_schema is not None:
             raise BadInput("Give a grammar or a JSON schema, not both.")
 
@@ -91,9 +103,9 @@ class Sampling:
         return 64 if self.repeat_last_n is None else self.repeat_last_n
 
     def given(self) -> dict[str, Any]:
-        """The fields that were set. An empty schema is set, and an empty grammar, `stop` or `logit_bias` is not."""
+        """The fields that were set. An empty schema is one of them."""
         values = {entry.name: getattr(self, entry.name) for entry in fields(self)}
-        unset = {name for name in ("logit_bias", "stop", "grammar") if not values[name]}
+        unset = {name for name in UNSET_WHEN_EMPTY if not values[name]}
         return {name: value for name, value in values.items() if value is not None and name not in unset}
 
     def needs(self) -> set[Capability]:

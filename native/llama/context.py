@@ -1,6 +1,7 @@
 """A llama.cpp context: one pool of KV cells that all its sequences draw on."""
 
 import ctypes
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from native.llama.library import failure, llama
 from native.llama.model import LlamaModel
+from native.llama.taps import Taps
 
 Floats = NDArray[np.float32]
 _GGML_TYPES = {"f32": 0, "f16": 1, "q4_0": 2, "q8_0": 8, "bf16": 30}
@@ -32,7 +34,7 @@ class ContextOptions:
 class LlamaContext:
     """Owns a context. A slot is what llama.cpp calls a sequence id."""
 
-    def __init__(self, model: LlamaModel, options: ContextOptions) -> None:
+    def __init__(self, model: LlamaModel, options: ContextOptions, taps: Taps | None = None) -> None:
         lib = llama()
         params = lib.llama_context_default_params()
         params.n_ctx = options.cells
@@ -42,6 +44,8 @@ class LlamaContext:
         params.type_k = params.type_v = _GGML_TYPES[options.kv_type]
         if not options.flash:
             params.flash_attn_type = lib.LLAMA_FLASH_ATTN_TYPE_DISABLED
+        if taps:
+            params.cb_eval = taps.callback
         params.embeddings = options.hidden
         params.pooling_type = lib.LLAMA_POOLING_TYPE_NONE
         # One pool lets sequences of any lengths share a pass over the weights, and share a prefix's cells.
@@ -65,6 +69,8 @@ class LlamaContext:
         self.flash = options.flash
         self._hidden = options.hidden
         self._causal = True
+        self._taps = taps  # the library holds only a pointer to its callback
+        self._adapters: Mapping[int, float] = {}
         self.batch: int = lib.llama_n_ubatch(self._handle)
 
     def decode(
@@ -116,18 +122,35 @@ class LlamaContext:
         """Give an empty sequence what `source` holds before `position`. The cells are shared, not copied."""
         llama().llama_memory_seq_cp(self._memory, source, target, 0, position)
 
+    def clear(self) -> None:
+        """Forget every sequence. The next one fills the pool from its first cell."""
+        llama().llama_memory_clear(self._memory, False)
+
     def swap_out(self, slot: int) -> "ctypes.Array[ctypes.c_uint8]":
         """Move a sequence's cells from the pool to plain memory."""
+        cells = self.save(slot)
+        self.cut(slot, 0)
+        return cells
+
+    def save(self, slot: int) -> "ctypes.Array[ctypes.c_uint8]":
         size: int = llama().llama_state_seq_get_size(self._handle, slot)
         state = (ctypes.c_uint8 * size)()
         if not llama().llama_state_seq_get_data(self._handle, state, len(state), slot):
             raise failure("cannot save a sequence")
-        self.cut(slot, 0)
         return state
 
     def swap_in(self, slot: int, cells: "ctypes.Array[ctypes.c_uint8]") -> None:
         if not llama().llama_state_seq_set_data(self._handle, cells, len(cells), slot):
             raise failure("cannot restore a sequence")
+
+    def set_adapters(self, scales: Mapping[int, float]) -> None:
+        """By the adapters' handles. They act on every sequence from now on."""
+        if scales != self._adapters:
+            self._adapters = scales
+            kind = llama().llama_adapter_lora_p_ctypes
+            handles = (kind * len(scales))(*(ctypes.cast(handle, kind) for handle in scales))
+            strengths = (ctypes.c_float * len(scales))(*scales.values())
+            llama().llama_set_adapters_lora(self._handle, handles, len(scales), strengths)
 
     def set_threads(self, threads: int) -> None:
         if threads != self._threads:

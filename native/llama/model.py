@@ -45,6 +45,14 @@ class LlamaModel:
         self.sliding_window: int = lib.llama_model_n_swa(self.handle)  # 0: every layer sees every token
         self.multi_rope = max(0, lib.llama_model_rope_type(self.handle)) & _MULTI_ROPE != 0
         self.quantisation: str = lib.llama_ftype_name(lib.llama_model_ftype(self.handle)).decode()
+        self.architecture = self.metadata("general.architecture")
+
+    def load_adapter(self, path: Path) -> int:
+        """A LoRA's handle, which lasts as long as the model."""
+        adapter = llama().llama_adapter_lora_init(self.handle, os.fsencode(path))
+        if not adapter:
+            raise failure("cannot load the adapter")
+        return int(ctypes.cast(adapter, ctypes.c_void_p).value or 0)
 
     def metadata(self, key: str) -> str:
         """Empty when the file has no such key."""

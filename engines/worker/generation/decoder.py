@@ -52,6 +52,7 @@ class Capacity:
     batch: int  # cells in one step
     can_cut: bool = True  # False: a slot is only ever extended, copied whole or emptied
     whole_prompt: int = 0  # if set, a prompt starts from an empty slot, with up to this many cells in its first step
+    fixed_prefill: int = 0  # if set, a prompt is read in chunks of exactly this, whatever the machine's speed
     multi_rope: bool = False  # rows may bring positions of their own
     sliding_window: int = 0  # if set, cells further than this from a slot's end may be lost
 

@@ -51,7 +51,7 @@ class Scheduler:
         ordered = sorted(self.running, key=lambda sequence: sequence.pending)
         for rank, sequence in enumerate(ordered):
             draft = sequence.draft[:room] if sequence.pending == 1 else ()
-            share = max(1, prefill // (len(ordered) - rank))
+            share = self.capacity.fixed_prefill or max(1, prefill // (len(ordered) - rank))
             if self.capacity.whole_prompt and not sequence.evaluated:
                 share = self.capacity.whole_prompt
             entries[sequence] = _entry(sequence, share, draft)

@@ -64,7 +64,7 @@ def _on_llama(files: ModelFiles, spec: WorkerSpec, most: int) -> _Opened:
         encoder = LlamaEncoder(model, max_tokens, spec.threads)
     own_vocabulary = model.metadata("tokenizer.ggml.model") != "no_vocab"
     tokenize = partial(model.vocabulary.encode, marks=True) if own_vocabulary else _tokenizer(files)
-    pooling = model.metadata(model.metadata("general.architecture") + ".pooling_type")
+    pooling = model.metadata(f"{model.architecture}.pooling_type")
     return _Opened("llama.cpp", encoder, tokenize, max_tokens, GGUF_POOLINGS.get(pooling))
 
 

@@ -1,7 +1,8 @@
 """Opening a GGUF model and assembling its Runner."""
 
 import logging
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from dataclasses import replace
 
 from engines.models.files import ModelFiles
 from engines.protocol.runner import Runner
@@ -11,6 +12,10 @@ from engines.types.model import ModelInfo, WorkerSpec
 from engines.types.settings import ModelSettings
 from engines.worker.backends.llama.decoder import LlamaDecoder
 from engines.worker.backends.llama.failures import llama_failures
+from engines.worker.backends.llama.lab.inspector import Inspector
+from engines.worker.backends.llama.lab.loading import open_adapters, open_isolated
+from engines.worker.backends.llama.lab.prompts import PromptReader
+from engines.worker.backends.llama.lab.runner import LabParts, LabRunner
 from engines.worker.backends.llama.pictures import MAX_IMAGE_ROWS, picture_layout
 from engines.worker.backends.llama.token_table import open_table
 from engines.worker.generation.decoder import POOL_CONTEXTS, Capacity
@@ -54,37 +59,59 @@ def _assemble(files: ModelFiles, spec: WorkerSpec, gpu_layers: int, notice: str)
         model = LlamaModel(files.weights, gpu_layers=gpu_layers, mmap=mmap, mlock=options.mlock)
         handles.callback(model.close)
         builder = PromptBuilder(model.vocabulary, options.chat_template or model.metadata("tokenizer.chat_template"))
-        tiles, batch = None, BATCH
+        tiles = None
         if files.projector:
             projector = Projector(files.projector, model, threads=spec.threads, gpu=gpu_layers != 0)
             handles.callback(projector.close)
             if not projector.sees:
                 raise Unavailable("The model's projector is not for images.")
             layout = picture_layout(files.projector, projector, model.vocabulary)
-            tiles, batch = TileEncoder(layout, options.tile_cache_mb * MEGABYTE), MAX_IMAGE_ROWS
-        context, capacity = _open_context(model, options, batch, spec.threads, gpu_layers)
+            tiles = TileEncoder(layout, options.tile_cache_mb * MEGABYTE)
+        batch = MAX_IMAGE_ROWS if tiles else BATCH
+        settings = _context_options(model, options, batch, spec.threads, gpu_layers)
+        context = LlamaContext(model, settings)
         handles.callback(context.close)
+        capacity = _capacity(model, options, settings, context.batch)
+        adapters = open_adapters(model, spec)
         table = open_table(files.weights, model)
         card = _card(model, files, capacity, gpu_layers)
         info = ModelInfo("llama.cpp", context=capacity.context, width=model.input_width, card=card, notice=notice)
-        decoder = LlamaDecoder(model.vocabulary, context, capacity, handles.pop_all())
-        return TextRunner(spec, info, decoder, builder, table, tiles)
+        kept = handles.pop_all()
+    decoder = LlamaDecoder(model.vocabulary, context, capacity, kept)
+    # Checking a draft changes the shape of a step, and with it the rounding of its sums.
+    exact = replace(spec, options=replace(options, speculate=False))
+    parts = LabParts(
+        model=model,
+        open_context=lambda: open_isolated(model, settings, capacity, adapters, kept),
+        open_inspector=lambda threads: kept.enter_context(
+            closing(Inspector(model, files.weights, spec.limits, threads))
+        ),
+        make_runner=lambda own: TextRunner(
+            exact, replace(info, context=own.capacity.context), own, builder, table, tiles
+        ),
+        prompts=PromptReader(spec, decoder, info.width, builder, tiles),
+        adapters=tuple(adapters),
+    )
+    return LabRunner(TextRunner(spec, info, decoder, builder, table, tiles), parts)
 
 
-def _open_context(
-    model: LlamaModel, options: ModelSettings, batch: int, threads: int, gpu_layers: int
-) -> tuple[LlamaContext, Capacity]:
+def _context_length(model: LlamaModel, options: ModelSettings) -> int:
     length = options.context or model.trained_context
-    if not (options.rope_scale or options.rope_base):  # past its training, a model's answers fall apart
-        length = min(length, model.trained_context)
+    scaled = options.rope_scale or options.rope_base
+    return length if scaled else min(length, model.trained_context)  # past its training, a model's answers fall apart
+
+
+def _context_options(
+    model: LlamaModel, options: ModelSettings, batch: int, threads: int, gpu_layers: int
+) -> ContextOptions:
+    length = _context_length(model, options)
     cells = max(length, options.cache_tokens or POOL_CONTEXTS * length)
-    slots = 2 * options.parallel
     # Plain attention needs an unquantised cache, and a buffer for its scores. LlamaDecoder says what it gains.
     needs_flash = options.kv_type.startswith("q") or model.recurrent or model.multi_rope
     suits_flash = gpu_layers != 0 or 4 * cells * batch * model.heads > MAX_SCORE_BYTES
-    settings = ContextOptions(
+    return ContextOptions(
         cells=cells,
-        slots=slots,
+        slots=2 * options.parallel,
         batch=batch,
         threads=threads,
         kv_type=options.kv_type,
@@ -94,24 +121,25 @@ def _open_context(
         rope_base=options.rope_base,
         yarn_original_context=options.yarn_original_context,
     )
-    context = LlamaContext(model, settings)
-    capacity = Capacity(
-        context=length,
-        cells=cells,
-        slots=slots,
+
+
+def _capacity(model: LlamaModel, options: ModelSettings, settings: ContextOptions, batch: int) -> Capacity:
+    return Capacity(
+        context=_context_length(model, options),
+        cells=settings.cells,
+        slots=settings.slots,
         parallel=options.parallel,
-        batch=context.batch,
+        batch=batch,
         can_cut=not model.recurrent,
         sliding_window=model.sliding_window,
         multi_rope=model.multi_rope,
     )
-    return context, capacity
 
 
 def _card(model: LlamaModel, files: ModelFiles, capacity: Capacity, gpu_layers: int) -> tuple[tuple[str, str], ...]:
     entries = {
         "Name": model.metadata("general.name"),
-        "Architecture": model.metadata("general.architecture"),
+        "Architecture": model.architecture,
         "Parameters": f"{model.parameters / 1e6:,.0f} million",
         "Weights": f"{model.quantisation}, {files.size / MEGABYTE:,.0f} MB",
         "Layers": f"{model.layers}, of width {model.input_width}",

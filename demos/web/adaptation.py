@@ -1,0 +1,53 @@
+"""Steering and adapters as JSON, which the routes take and the page passes from the lab to a chat."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from engines import BadInput, Lora, Steering, load_vector, save_rows
+
+Json = dict[str, Any]
+
+
+def read_adaptation(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Keyword arguments for Sampling, from the fields `steering` and `lora`."""
+    return {
+        "steering": tuple(map(_steering, _entries(fields, "steering"))),
+        "lora": tuple(map(_lora, _entries(fields, "lora"))),
+    }
+
+
+def write_adaptation(steering: Sequence[Steering], lora: Sequence[Lora]) -> Json:
+    return {
+        "steering": [{"data": npy_base64(each.vector), "layer": each.layer, "scale": each.scale} for each in steering],
+        "lora": [{"name": each.name, "scale": each.scale} for each in lora],
+    }
+
+
+def npy_base64(array: Any) -> str:
+    return base64.b64encode(save_rows(array)).decode()
+
+
+def _entries(fields: Mapping[str, Any], name: str) -> list[Any]:
+    entries = fields.get(name) or []
+    if not isinstance(entries, list):
+        raise BadInput(f"{name} must be a list.")
+    return entries
+
+
+def _steering(entry: Any) -> Steering:
+    match entry:
+        case {"data": str(data), "layer": layer}:
+            try:
+                file = base64.b64decode(data)
+            except ValueError:
+                raise BadInput("The data of steering is not base64.") from None
+            return Steering(load_vector(file), layer, entry.get("scale", 1.0))
+    raise BadInput("Each entry of steering needs data, a .npy file in base64, and a layer.")
+
+
+def _lora(entry: Any) -> Lora:
+    match entry:
+        case {"name": name}:
+            return Lora(name, entry.get("scale", 1.0))
+    raise BadInput("Each entry of lora needs a name.")

@@ -1,0 +1,126 @@
+"""Looking inside a model: what its worker is asked, and what it answers.
+
+Layer 0 is what enters the first block, and layer n the residual after block n, before any final norm.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engines.types.adaptation import Steering
+from engines.types.capabilities import Capability
+from engines.types.events import Progress
+from engines.types.messages import Floats, Message, Part
+from engines.types.requests import Event, Generate, Request
+from engines.types.sampling import Sampling
+
+
+@dataclass(frozen=True)
+class Position:
+    """One place in a prompt: a token, or a row."""
+
+    text: str  # empty for a row
+    token: int | None = None
+    span: int | None = None  # for a row: which of the prompt's runs of rows it is in, from 0
+
+
+@dataclass(frozen=True, eq=False)
+class HiddenStates:
+    positions: tuple[Position, ...]
+    layers: tuple[int, ...]
+    states: Floats  # [layers, positions, width]
+
+
+@dataclass(frozen=True, eq=False)
+class Lens:
+    """The tokens that each state would predict, if the final norm and the output head came straight after it."""
+
+    positions: tuple[Position, ...]
+    tokens: NDArray[np.int32]  # [layers, positions, rank], the likeliest first
+    probabilities: Floats  # [layers, positions, rank]
+    texts: Mapping[int, str]  # of every token named here
+    pinned: tuple[int, ...]
+    pinned_probabilities: Floats  # [layers, positions, pinned]
+
+    def likeliest(self, layer: int, position: int = -1) -> str:
+        return self.texts[int(self.tokens[layer, position, 0])]
+
+
+@dataclass(frozen=True, eq=False)
+class Attention:
+    """Where one position looks."""
+
+    positions: tuple[Position, ...]
+    query: int
+    layers: tuple[int, ...]  # the blocks that have attention, from 1
+    weights: Floats  # [layers, heads, positions]; each head's sum to 1, and are 0 after the query
+
+
+@dataclass(frozen=True, eq=False)
+class Patching:
+    """How far the target's next token moves toward the source's when one state is copied across.
+
+    The measure is the difference of those two tokens' logits: 0 is the target's own, and 1 the source's.
+    """
+
+    source: tuple[Position, ...]
+    target: tuple[Position, ...]
+    source_answer: str
+    target_answer: str
+    effects: Floats  # [layers, positions]; NaN where it is not known yet
+
+
+@dataclass(frozen=True)
+class Prompt:
+    messages: tuple[Message, ...]
+    raw: bool  # the parts of the one message as they stand, with no template
+
+    @property
+    def parts(self) -> list[Part]:
+        return [part for message in self.messages for part in message.parts]
+
+    def answered_by(self, sampling: Sampling) -> Generate:
+        return Generate(self.messages, sampling, raw=self.raw)
+
+
+@dataclass(frozen=True)
+class Inspection(Request[Event]):
+    """A request to run some prompts and watch."""
+
+    prompts: tuple[Prompt, ...]
+
+    def needs(self) -> set[Capability]:
+        return {Capability.HIDDEN_STATES}.union(*(prompt.answered_by(Sampling()).needs() for prompt in self.prompts))
+
+
+@dataclass(frozen=True)
+class ReadStates(Inspection[Progress | HiddenStates]):
+    layers: tuple[int, ...] | None  # None: all
+
+
+@dataclass(frozen=True)
+class ReadLens(Inspection[Progress | Lens]):
+    pinned: tuple[str | int, ...]  # a text stands for its first token
+
+
+@dataclass(frozen=True)
+class ReadAttention(Inspection[Progress | Attention]):
+    query: int  # from the end, if negative
+
+
+@dataclass(frozen=True)
+class Patch(Inspection[Progress | Patching]):
+    """The prompts are the source and the target."""
+
+    def needs(self) -> set[Capability]:
+        return super().needs() | {Capability.PATCHING}
+
+
+@dataclass(frozen=True)
+class Contrast(Inspection[Progress | Steering]):
+    """The mean state at the last position of the first `positives` prompts, less that of the others."""
+
+    positives: int
+    layer: int

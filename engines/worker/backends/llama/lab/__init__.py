@@ -1,0 +1,1 @@
+"""Steering, adapters and inspection, on a context of their own so that no other visitor's work is touched."""

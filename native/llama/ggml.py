@@ -1,0 +1,55 @@
+"""The ggml that llama.cpp brings. llama-cpp-python binds none of it, but its symbols resolve through libllama."""
+
+import ctypes
+from ctypes import c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
+from functools import cache
+
+from native.llama.library import llama
+from native.signatures import Signature, declare
+
+F32 = 0  # enum ggml_type
+
+
+class ArenaParams(ctypes.Structure):
+    """ggml_init_params."""
+
+    _fields_ = (("size", c_size_t), ("buffer", c_void_p), ("no_alloc", c_bool))
+
+
+class HeaderParams(ctypes.Structure):
+    """gguf_init_params."""
+
+    _fields_ = (("no_alloc", c_bool), ("context", c_void_p))
+
+
+_SIGNATURES: dict[str, Signature] = {
+    "gguf_init_from_file": (c_void_p, c_char_p, HeaderParams),
+    "gguf_find_tensor": (c_int64, c_void_p, c_char_p),
+    "gguf_get_data_offset": (c_size_t, c_void_p),
+    "gguf_get_tensor_offset": (c_size_t, c_void_p, c_int64),
+    "gguf_get_tensor_size": (c_size_t, c_void_p, c_int64),
+    "gguf_get_tensor_type": (c_int, c_void_p, c_int64),
+    "gguf_free": (None, c_void_p),
+    "ggml_get_name": (c_char_p, c_void_p),
+    "ggml_get_data": (c_void_p, c_void_p),
+    "ggml_nelements": (c_int64, c_void_p),
+    "ggml_nrows": (c_int64, c_void_p),
+    "ggml_nbytes": (c_size_t, c_void_p),
+    "ggml_backend_tensor_get": (None, c_void_p, c_void_p, c_size_t, c_size_t),
+    "ggml_backend_tensor_set": (None, c_void_p, c_void_p, c_size_t, c_size_t),
+    "ggml_init": (c_void_p, ArenaParams),
+    "ggml_free": (None, c_void_p),
+    "ggml_new_tensor_2d": (c_void_p, c_void_p, c_int, c_int64, c_int64),
+    "ggml_mul_mat": (c_void_p, c_void_p, c_void_p, c_void_p),
+    "ggml_scale_inplace": (c_void_p, c_void_p, c_void_p, c_float),
+    "ggml_tanh_inplace": (c_void_p, c_void_p, c_void_p),
+    "ggml_soft_max_inplace": (c_void_p, c_void_p, c_void_p),
+    "ggml_new_graph": (c_void_p, c_void_p),
+    "ggml_build_forward_expand": (None, c_void_p, c_void_p),
+    "ggml_graph_compute_with_ctx": (c_int, c_void_p, c_void_p, c_int),
+}
+
+
+@cache
+def ggml() -> ctypes.CDLL:
+    return declare(llama()._lib, _SIGNATURES)
