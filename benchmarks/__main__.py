@@ -7,7 +7,21 @@ from pathlib import Path
 from benchmarks.harness import Options
 from native.cpu import usable_cores
 
-SUITES = ("chat", "quality", "answers", "models", "embeddings", "vision", "speech", "onnx", "app", "response")
+SUITES = (
+    "chat",
+    "quality",
+    "answers",
+    "models",
+    "embeddings",
+    "tools",
+    "documents",
+    "passages",
+    "vision",
+    "speech",
+    "onnx",
+    "app",
+    "response",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("suites", nargs="*", default=SUITES, metavar="SUITE", help=", ".join(SUITES))

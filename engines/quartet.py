@@ -30,6 +30,7 @@ class Quartet:
         for name in sorted(settings.models.keys() - {model.spec.name for model in self.pool.models}):
             log.warning("There are settings for %s, but no configured model has that name.", display_name(name))
         self.chat = Chat(self.pool)
+        self.documents = self.chat.documents
         self.vision = Vision(self.pool, self.chat)
         self.inject = Lab(self.pool)
         self.speech = Speech(self.pool)

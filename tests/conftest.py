@@ -30,9 +30,12 @@ def server():
 
 
 @pytest.fixture(scope="session")
-def granite():
+def granite(tmp_path_factory):
     """The default chat and embedding models, for what the smallest ones are too weak to do."""
-    with serving("--embedding", DEFAULT_EMBEDDING, chat=DEFAULT_CHAT) as running:
+    # Stock clients send no temperature, and their answers must not vary.
+    config = tmp_path_factory.mktemp("granite") / "quartet.toml"
+    config.write_text(f'[models."{DEFAULT_CHAT}"]\nsampling = {{ temperature = 0 }}\n')
+    with serving("--config", config, "--embedding", DEFAULT_EMBEDDING, chat=DEFAULT_CHAT) as running:
         yield running
 
 

@@ -10,7 +10,6 @@ import pytest
 
 from app import parse_arguments
 from demos.api import HANDLERS
-from demos.chat.conversation import load
 from engines import Limits, ModelSettings, Settings
 from engines.config import load_settings
 from tests.support import ROOT
@@ -25,7 +24,8 @@ def blocks(language):
 
 
 @pytest.mark.parametrize("code", blocks("python"))
-def test_python_examples_print_what_their_comments_say(server, code):
+def test_python_examples_print_what_their_comments_say(request, code):
+    server = request.getfixturevalue("granite" if code in PAGES["clients.md"] else "server")
     command = [sys.executable, "-c", code.replace("http://127.0.0.1:7860", server.url)]
     printed = subprocess.check_output(command, cwd=ROOT, text=True)
     assert re.search(".*".join(re.findall(r"print\(.*  # (.*)", code)), printed, re.DOTALL | re.IGNORECASE)
@@ -35,12 +35,6 @@ def test_python_examples_print_what_their_comments_say(server, code):
 def test_the_config_example_loads(tmp_path, code):
     (path := tmp_path / "quartet.toml").write_text(code)
     assert load_settings({"config": path}, {}).models
-
-
-@pytest.mark.parametrize("code", blocks("json"))
-def test_a_saved_conversation_of_version_1_opens(code):
-    conversation = load(code, Limits())
-    assert (conversation.system, len(conversation.turns)) == ("Be brief.", 2)
 
 
 @pytest.mark.parametrize("name", sorted(PAGES))

@@ -6,6 +6,9 @@ DEFAULT_CHAT = "ibm-granite/granite-4.0-350m"
 # The first release's chat model, so the token ids and vectors that people have stored are this one's.
 LAB_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_CHATS = (DEFAULT_CHAT, LAB_MODEL)
+# Chat clients send their own tools with every message, and Open WebUI's alone take about 4,800 tokens.
+DEFAULT_CHAT_CONTEXT = 8192
+DEFAULT_CHAT_CELLS = 12_288  # so that one full conversation leaves room for others
 DEFAULT_VISION = "HuggingFaceTB/SmolVLM-256M-Instruct"
 DEFAULT_SPEECH = "openai/whisper-base"
 DEFAULT_EMBEDDING = "sentence-transformers/all-MiniLM-L6-v2"

@@ -142,6 +142,10 @@ class Settings:
     def for_model(self, name: str) -> ModelSettings:
         """The options of one model, with the global values filled in."""
         own = self.models.get(name, ModelSettings())
+        context_is_unset = own.context is None and self.context is Settings.context  # by identity, as for the roles
+        if name == catalogue.DEFAULT_CHAT and context_is_unset:
+            cells = own.cache_tokens or catalogue.DEFAULT_CHAT_CELLS
+            own = replace(own, context=catalogue.DEFAULT_CHAT_CONTEXT, cache_tokens=cells)
         return replace(
             own,
             context=own.context or self.context,

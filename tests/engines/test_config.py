@@ -107,3 +107,12 @@ def test_a_page_and_a_models_sampling_from_a_file(tmp_path):
     assert (settings.accent, settings.logo) == ("#dc143c", tmp_path / "art/logo.png")
     assert settings.examples.files == [tmp_path / "a.wav", tmp_path / "b.png"]
     assert settings.for_model("a/b").sampling == Sampling(temperature=0, stop=("END",), logit_bias={30: -5})
+
+
+def test_the_default_chat_model_has_a_longer_context_unless_one_is_given():
+    def context(**flags):
+        settings = load_settings(flags, {})
+        return [settings.for_model(name).context for name in settings.chat]
+
+    assert context() == [8192, 4096]
+    assert context(context="4096") == [4096, 4096]

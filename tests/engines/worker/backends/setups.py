@@ -9,8 +9,8 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from engines import Settings
-from tests.support import CHAT, chat_only, graphs, tiny, wait_until
+from benchmarks.materials import files_of
+from tests.support import CHAT, graphs, tiny, wait_until
 from tests.support.server import free_port, serving
 
 
@@ -36,12 +36,11 @@ def second_quartet(folder):
 
 
 @contextmanager
-def llama_server(folder):
+def llama_server_with(name):
     if not shutil.which("llama-server"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("llama-server is not on the PATH")
-    with chat_only(CHAT) as quartet:
-        quartet.wait()
-    model, port = next(Settings().cache_dir.glob("converted/*SmolLM2-135M*/*Q8_0*/model.gguf")), free_port()
+    model = files_of(name, "chat").weights[0]
+    port = free_port()
 
     def ready():
         with suppress(httpx2.TransportError):
@@ -51,7 +50,7 @@ def llama_server(folder):
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
             wait_until(ready)
-            yield f"openai:http://127.0.0.1:{port}#smollm2"
+            yield f"openai:http://127.0.0.1:{port}#any-name"
         finally:
             process.kill()
 
@@ -64,6 +63,6 @@ SETUPS = {
     "libtpuchat": lambda folder: nullcontext(legacy_library(folder, "libtpuchat")),
     "libqwenc": lambda folder: nullcontext(legacy_library(folder, "libqwenc")),
     "quartet": second_quartet,
-    "llama-server": llama_server,
+    "llama-server": lambda folder: llama_server_with(CHAT),
     "libbmrt": lambda folder: nullcontext(f"sophgo:{simulated('logits')}"),
 }
