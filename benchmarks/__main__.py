@@ -8,6 +8,10 @@ from benchmarks.harness import Options
 from native.cpu import usable_cores
 
 SUITES = (
+    *("chat", "quality", "answers", "models", "onnx"),
+    *("tools", "embeddings", "documents", "passages"),
+    *("vision", "speech", "lab", "app", "response"),
+)
     "chat",
     "quality",
     "answers",

@@ -63,7 +63,7 @@ def browser_share(server: Service, rounds: int) -> None:
             page.wait_for_timeout(1000)
             page.keyboard.press("Enter")
             page.wait_for_function("document.querySelector('#chat .facts')?.textContent.includes('/s')", polling=1000)
-            return {"tokens/s": float(re.findall(r"[\d.]+", page.locator("#chat .facts").inner_text())[0])}
+            return {"tokens/s": float(re.findall(r"([\d.]+) tokens/s", page.locator("#chat .facts").inner_text())[0])}
 
         def over_api() -> Figures:
             return {"tokens/s": ask(server.url, STORY, PAGE_TOKENS, temperature=0.5, seed=1, grammar=grammar).rate}
