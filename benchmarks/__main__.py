@@ -12,20 +12,6 @@ SUITES = (
     *("tools", "embeddings", "documents", "passages"),
     *("vision", "speech", "lab", "app", "response"),
 )
-    "chat",
-    "quality",
-    "answers",
-    "models",
-    "embeddings",
-    "tools",
-    "documents",
-    "passages",
-    "vision",
-    "speech",
-    "onnx",
-    "app",
-    "response",
-)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("suites", nargs="*", default=SUITES, metavar="SUITE", help=", ".join(SUITES))

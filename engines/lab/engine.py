@@ -22,10 +22,10 @@ from engines.types.inspection import (
     Attention,
     Contrast,
     HiddenStates,
+    InspectedPrompt,
     Lens,
     Patch,
     Patching,
-    Prompt,
     ReadAttention,
     ReadLens,
     ReadStates,
@@ -161,7 +161,7 @@ class Lab:
 
         return compose(self.model(model), visitor, answers)
 
-    def _prompts(self, *given: LabPrompt) -> tuple[Prompt, ...]:
+    def _prompts(self, *given: LabPrompt) -> tuple[InspectedPrompt, ...]:
         prompts = tuple(map(_as_prompt, given))
         parts = [part for prompt in prompts for part in prompt.parts]
         if any(isinstance(part, Document) for part in parts):
@@ -170,10 +170,10 @@ class Lab:
         return prompts
 
 
-def _as_prompt(given: LabPrompt) -> Prompt:
+def _as_prompt(given: LabPrompt) -> InspectedPrompt:
     entries = [given] if isinstance(given, str) else list(given)
     messages = tuple(entry for entry in entries if isinstance(entry, Message))
     parts = tuple(entry for entry in entries if not isinstance(entry, Message))
     if messages and parts:
         raise BadInput("A prompt is either messages or parts, not both.")
-    return Prompt(messages, raw=False) if messages else Prompt((Message("user", parts),), raw=True)
+    return InspectedPrompt(messages, raw=False) if messages else InspectedPrompt((Message("user", parts),), raw=True)

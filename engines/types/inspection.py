@@ -73,7 +73,7 @@ class Patching:
 
 
 @dataclass(frozen=True)
-class Prompt:
+class InspectedPrompt:
     messages: tuple[Message, ...]
     raw: bool  # the parts of the one message as they stand, with no template
 
@@ -89,7 +89,7 @@ class Prompt:
 class Inspection(Request[Event]):
     """A request to run some prompts and watch."""
 
-    prompts: tuple[Prompt, ...]
+    prompts: tuple[InspectedPrompt, ...]
 
     def needs(self) -> set[Capability]:
         return {Capability.HIDDEN_STATES}.union(*(prompt.answered_by(Sampling()).needs() for prompt in self.prompts))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Sequence
 
 from engines.types.errors import BadInput
-from engines.types.inspection import Prompt
+from engines.types.inspection import InspectedPrompt
 from engines.types.messages import Picture, Span
 from engines.types.model import WorkerSpec
 from engines.types.sampling import Sampling
@@ -26,7 +26,9 @@ class PromptReader:
         self._builder = builder
         self._tiles = tiles
 
-    def read(self, prompts: Sequence[Prompt], threads: Callable[[], int]) -> Generator[object, None, list[list[Span]]]:
+    def read(
+        self, prompts: Sequence[InspectedPrompt], threads: Callable[[], int]
+    ) -> Generator[object, None, list[list[Span]]]:
         """Every prompt's size is checked before any picture is encoded."""
         built = [self._build(prompt) for prompt in prompts]
         spans = []
@@ -38,14 +40,14 @@ class PromptReader:
             spans.append(expanded)
         return spans
 
-    def _build(self, prompt: Prompt) -> list[PromptPart]:
+    def _build(self, prompt: InspectedPrompt) -> list[PromptPart]:
         check_spans(prompt.parts, self._decoder, self._width)
         if prompt.raw:
             parts = self._builder.raw(prompt.parts)
         else:
             takes_system = self._builder.template.takes_system
             request = with_system_prompt(prompt.answered_by(Sampling()), self._spec, takes_system=takes_system)
-            parts = self._builder.chat(request.messages)
+            parts = self._builder.chat(request.messages).parts
         self._check_size(sum(map(self._size, parts)))
         return parts
 
