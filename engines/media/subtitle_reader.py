@@ -61,5 +61,6 @@ def _with_names(segments: list[Segment]) -> list[Segment]:
         if match:
             named.append(replace(segment, speaker=match[1], text=match[2], new_speaker=bool(named)))
         else:
-            named.append(replace(segment, speaker=named[-1].speaker))
+            speaker = None if segment.new_speaker else named[-1].speaker
+            named.append(replace(segment, speaker=speaker))
     return named

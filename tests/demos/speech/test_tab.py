@@ -1,100 +1,108 @@
-import re
+"""Files: the queue, playback, and what outlives a reload, a break and a restart."""
 
+import re
+import zipfile
+
+import httpx2
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
+from demos.speech.documents import file_stems
+from engines.media.audio import wav_bytes
+from tests.support import EXAMPLES, SPEECH
 from tests.support.audio import encoded, meeting, note
+from tests.support.server import free_port, serving
+from tests.support.speech_page import CALLS, SpeechPage
 
-EVENTS = "**/queue/join*"
-
-
-def upload(page, name, data):
-    page.locator("#speech input[type=file]").first.set_input_files({"name": name, "mimeType": "", "buffer": data})
+NOTE = (EXAMPLES / "speech.wav").read_bytes()
 
 
-def test_a_video_becomes_a_transcript_to_play_download_and_ask_about(open_tab):
-    page = open_tab("Speech")
-    upload(page, "my <b>talk #1.mp4", encoded([note()], "mp4", "aac", video=True))
-    expect(page.locator("#speech .facts")).to_contain_text("English (detected")
-    page.locator(".segment").last.click()
-    page.wait_for_function("document.querySelector('#player audio').played.length")
-    with page.expect_download() as download:
-        page.get_by_role("link", name="SRT").click()
-    assert re.match(r"1\n00:00:00,\d+ --> .*\nThe morning", download.value.path().read_text(), re.IGNORECASE)
-    page.get_by_role("button", name="Ask about this").click()
-    expect(page.get_by_placeholder("Type a message")).to_have_value(re.compile("good book"))
-    expect(page.get_by_placeholder("Type a message")).to_be_visible()
+@pytest.fixture(scope="module")
+def long_meeting(tmp_path_factory):
+    path = tmp_path_factory.mktemp("recordings") / "long.wav"
+    path.write_bytes(wav_bytes(np.tile(meeting(), 15)))
+    return path
 
 
-def test_stop_keeps_the_segments_so_far(open_tab):
-    page = open_tab("Speech")
-    upload(page, "long.wav", encoded([np.tile(meeting(), 20)], "wav", "pcm_s16le", 16_000))
-    expect(page.locator(".segment").first).to_contain_text("Good morning")
-    expect(page.locator("#speech progress")).to_be_visible()
-    page.locator("#speech").get_by_role("button", name="Stop").click()
-    expect(page.locator("#speech .facts")).to_contain_text("Stopped")
-    expect(page.get_by_role("link", name="TXT")).to_be_visible()
+def test_a_file_that_browsers_cannot_play_is_played_named_and_kept(speech):
+    speech.add({"Memo <b>3.m4a": encoded([note()], "ipod", "alac")})
+    expect(speech.tab.locator(".facts")).to_contain_text("English (detected")
+    speech.play(0)
+    speech.field("Name of the transcript").fill("Memo 3")
+    name, path = speech.download("SRT")
+    assert name == "Memo 3.srt"
+    assert re.match(r"1\n00:00:00,\d+ --> .*\nThe morning", path.read_text(), re.IGNORECASE)
+
+    speech.reload()
+    speech.play(0)
 
 
-def captions_tab(open_tab):
-    page = open_tab("Speech")
-    page.get_by_role("tab", name="Live captions").click()
-    return page
+def test_transcribe_again_takes_the_recording_that_is_shown(speech):
+    speech.add({"mine.wav": encoded([meeting()[:56_000]], "wav", "pcm_s16le")})
+    speech.wait_until_done()
+    speech.button("A short note").click()
+    expect(speech.lines.first).to_contain_text("train")
+    speech.button("mine").click()
+    speech.button("Transcribe again").click()
+    expect(speech.saved).to_have_count(3)
+    assert speech.download("TXT")[0] == "mine.txt"
+    expect(speech.lines.first).to_contain_text("Good morning")
 
 
-def test_live_captions(open_tab):
-    page = captions_tab(open_tab)
-    page.get_by_role("button", name="Start captions").click()
-    expect(page.locator(".segment", has_text="station").first).to_be_visible()
-    page.get_by_role("button", name="A meeting").click()
-    expect(page.locator(".toast-body")).to_contain_text("Live captions are running")
-    page.get_by_role("button", name="Stop captions").click()
-    expect(page.get_by_role("link", name="VTT")).to_be_visible()
-    expect(page.locator(".tentative")).to_have_count(0)
-
-    questions = []
-    page.on("dialog", lambda dialog: (questions.append(dialog.message), dialog.dismiss()))
-    page.get_by_role("button", name="Start captions").click()
-    assert questions == ["Replace the transcript with new captions?"]
-    expect(page.get_by_role("link", name="VTT")).to_be_visible()
+def test_a_queue_goes_on_past_a_bad_file_and_ends_in_one_zip(speech):
+    speech.add({"a.wav": NOTE, "a.flac": encoded([note()], "flac", "flac"), "0 bad.mp3": b"junk" * 500})
+    expect(speech.tab.locator(".notices")).to_contain_text("corrupt")
+    expect(speech.tab.locator(".zip")).to_contain_text("2 of 3")
+    _, path = speech.download("VTT", row=".zip")
+    with zipfile.ZipFile(path) as archive:
+        assert archive.namelist() == ["a.vtt", "a (2).vtt"]
+        assert b"station" in archive.read("a (2).vtt")
 
 
-def test_captions_lose_nothing_while_the_link_stalls_or_the_server_refuses(open_tab):
-    page, pieces = captions_tab(open_tab), []
-
-    def hold_the_first_piece(route):
-        pieces.extend([route] if '"wav"' in route.request.post_data else [])
-        if pieces != [route]:
-            route.fallback()
-
-    page.route(EVENTS, hold_the_first_piece)
-    page.get_by_role("button", name="Start captions").click()
-    expect(page.get_by_role("button", name="Stop captions")).to_be_visible()
-    page.wait_for_timeout(7000)  # the fake microphone plays the example clip
-    page.get_by_role("button", name="Stop", exact=True).click()
-    expect(page.get_by_role("button", name="Finishing")).to_be_visible()
-    assert len(pieces) == 1
-    pieces[0].fulfill(status=503, json={"detail": "The queue is full."})
-    expect(page.get_by_role("link", name="VTT")).to_be_visible()
-    expect(page.locator("#transcript")).to_contain_text(re.compile("station.*bring", re.DOTALL))
-    assert [piece.request.post_data_json["event_data"]["number"] for piece in pieces] == [0, 0, 1]
+def test_names_in_a_zip_are_plain_and_distinct():
+    assert file_stems(["../a", "x", "X", "x (2)", ""]) == ["_a", "x", "X (2)", "x (2) (2)", "Untitled"]
 
 
-def test_captions_survive_a_broken_connection(open_tab):
-    page = captions_tab(open_tab)
-    page.get_by_role("button", name="Start captions").click()
-    expect(page.locator("#transcript")).to_contain_text("bring")
-    page.route(EVENTS, lambda route: route.abort(), times=1)
-    expect(page.get_by_text("Their transcript is in the Speech tab")).to_be_visible()
-    page.get_by_role("tab", name="Speech").click()
-    expect(page.locator(".segment", has_text="station").first).to_be_visible()
-    expect(page.get_by_role("link", name="SRT")).to_be_visible()
+def test_a_queue_outlives_a_break_and_a_reload(speech):
+    speech.page.route(CALLS, lambda route: route.abort() if '"follow"' in route.request.post_data else route.fallback())
+    speech.add({"1.wav": wav_bytes(meeting()), "2.wav": NOTE})
+    expect(speech.tab.locator(".working")).to_contain_text("Waiting for the connection")
+    speech.reload()
+    expect(speech.tab.locator(".working")).to_contain_text("Waiting for the connection")
+    speech.page.unroute(CALLS)
+    expect(speech.tab.locator(".zip")).to_be_visible()
+    expect(speech.tab.locator(".zip")).to_contain_text("all 2")
+    assert speech.text_of("TXT").count("Good morning") == 1
 
 
-def test_captions_say_when_the_microphone_is_refused(open_tab):
-    page = captions_tab(open_tab)
-    refuse = "() => Promise.reject(new DOMException('', 'NotAllowedError'))"
-    page.evaluate(f"() => {{ navigator.mediaDevices.getUserMedia = {refuse}; }}")
-    page.get_by_role("button", name="Start captions").click()
-    expect(page.locator("#live .notice")).to_contain_text("not allowed to use the microphone")
-    expect(page.get_by_role("button", name="Start captions")).to_be_enabled()
+def test_stop_keeps_the_segments_so_far_and_says_so(speech, long_meeting):
+    speech.picker.set_input_files([long_meeting, EXAMPLES / "speech.wav"])
+    expect(speech.lines.first).to_contain_text("Good morning")
+    speech.button("Stop").click()
+    expect(speech.saved).to_contain_text(["Stopped", "Stopped"])
+    assert re.fullmatch(r"Good morning.*\[The transcript stops before the end.*", speech.text_of("TXT"), re.DOTALL)
+
+
+def test_a_transcript_and_its_downloads_outlive_the_server(page, long_meeting):
+    speech = SpeechPage(page)
+    port = free_port()
+    with serving(speech=SPEECH, port=port) as server:
+        page.goto(server.url)
+        expect(speech.button("A meeting")).to_be_visible()
+        speech.picker.set_input_files(long_meeting)
+        expect(speech.lines.first).to_contain_text("Good morning")
+    with serving(speech=SPEECH, port=port, wait=False):
+        expect(speech.tab.locator(".notices")).to_contain_text("stops before the end")
+        assert "Good morning" in speech.text_of("SRT")
+        speech.play(0)
+
+
+def test_the_page_s_functions_open_only_uploads(server):
+    components = httpx2.get(f"{server.url}/config").json()["components"]
+    (tab,) = (each["id"] for each in components if each["props"].get("elem_id") == "speech")
+    call = {"component_id": tab, "fn_name": "open_transcript", "session_hash": "test"}
+    answer = httpx2.post(
+        f"{server.url}/gradio_api/component_server/", json={**call, "data": {"path": str(EXAMPLES / "speech.wav")}}
+    )
+    assert "no longer has the file" in answer.json()["error"]

@@ -1,0 +1,52 @@
+"""The Speech tab, as a visitor uses it."""
+
+from playwright.sync_api import expect
+
+CALLS = "**/component_server/"
+
+
+class SpeechPage:
+    def __init__(self, page):
+        self.page = page
+        self.tab = page.locator("#speech")
+        self.lines = page.locator("#transcript .segment > span")
+        self.picker = self.tab.locator("input.files")
+        self.saved = self.tab.locator(".saved li")
+
+    def button(self, name):
+        return self.tab.get_by_role("button", name=name, exact=True)
+
+    def field(self, label):
+        return self.tab.get_by_label(label, exact=True)
+
+    def add(self, files):
+        """`files` holds the bytes of each, by name."""
+        chosen = [{"name": name, "mimeType": "", "buffer": data} for name, data in files.items()]
+        self.picker.set_input_files(chosen)
+
+    def enter(self, label, text):
+        self.field(label).fill(text)
+        self.field(label).press("Enter")
+
+    def wait_until_done(self):
+        expect(self.tab.locator(".downloads")).to_be_visible()
+
+    def download(self, label, row=".downloads"):
+        """The file's name, and its path."""
+        with self.page.expect_download() as download:
+            self.tab.locator(row).get_by_role("button", name=label).click()
+        return download.value.suggested_filename, download.value.path()
+
+    def text_of(self, label):
+        _, path = self.download(label)
+        return path.read_text(encoding="utf-8")
+
+    def play(self, line):
+        """Click a line, and wait until one of its words is marked as being spoken."""
+        expect(self.tab.locator("audio, video")).to_be_visible()
+        self.lines.nth(line).click()
+        expect(self.lines.nth(line).locator(".playing")).to_have_count(1)
+
+    def reload(self):
+        self.page.reload()
+        self.page.get_by_role("tab", name="Speech", exact=True).click()
