@@ -108,7 +108,7 @@ def _unfused(tensor: Tensor, architecture: Architecture) -> list[Tensor]:
 
 def _rearranged(tensor: Tensor, architecture: Architecture, head_width: int) -> Tensor:
     if tensor.name.endswith(architecture.interleaved):
-        return tensor.mapped(lambda values: _interleave(values, head_width))
+        return tensor.mapped(lambda values: interleave(values, head_width))
     if tensor.name.endswith(architecture.transposed):
         return tensor.mapped(np.transpose, shape=tensor.shape[::-1])
     if tensor.name.endswith(architecture.plus_one):
@@ -118,7 +118,7 @@ def _rearranged(tensor: Tensor, architecture: Architecture, head_width: int) -> 
     return tensor
 
 
-def _interleave(rows: Floats, head_width: int) -> Floats:
+def interleave(rows: Floats, head_width: int) -> Floats:
     """Within each head, put row i + half next to row i."""
     order = np.arange(len(rows)).reshape(-1, 2, head_width // 2).transpose(0, 2, 1).ravel()
     return rows[order]
