@@ -17,7 +17,7 @@ from engines.worker.logits import log_softmax
 from native.llama.context import ContextOptions, LlamaContext
 from native.llama.model import LlamaModel
 
-QUANTS = ("F16", "Q8_0", "Q6_K", "Q4_K_M")
+QUANTS = ("F16", "Q8_0", "Q4_K_M")
 TOKENS = 384
 
 
