@@ -24,7 +24,7 @@ TOKENS = 384
 def logprobs(name: str, threads: int) -> Floats:
     """[tokens, vocabulary] over a passage of prose and the project's licence."""
     text = f"{PASSAGE}\n\n{(ROOT / 'LICENSE').read_text()}"
-    options = ContextOptions(cells=512, sequences=1, batch=512, threads=threads)
+    options = ContextOptions(cells=512, slots=1, batch=512, threads=threads)
     with closing(LlamaModel(files_of(name, "chat").weights)) as model:
         ids = np.array(model.vocabulary.encode(text)[:TOKENS], np.int32)
         with closing(LlamaContext(model, options)) as context:
