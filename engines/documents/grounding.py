@@ -68,28 +68,21 @@ class Grounding:
         """The request with text in place of its documents, within `room` tokens."""
         messages = self._request.messages
         talk = sum(count_tokens(message.text) + MESSAGE_TOKENS for message in messages)
-        budget = min(PASSAGE_BUDGET, room // 2)
+        wants_summary = asks_for_summary(self._question)
+        budget = room // 2 if wants_summary else min(PASSAGE_BUDGET, room // 2)  # for what does not go in whole
         whole = _fitting(self._documents, room - talk)
         if len(whole) < len(self._documents):
             whole = _fitting(self._documents, room - talk - budget)
         long = [document for document in self._documents if document not in whole]
 
-        # A summary is of what was attached last.
-        newest = next(filter(None, map(documents_in, reversed(messages))))
-        to_summarise = [document for document in long if document in newest]
         excerpts: list[Passage] = []
         notice = ""
-        if to_summarise and asks_for_summary(self._question):
-            whole = {}
-            for document in to_summarise:
-                excerpts += yield from self._summariser.notes(self._jobs, document, room // 2 // len(to_summarise))
-            for document in newest:
-                if document not in long:
-                    whole |= _fitting([document], room)
-            notice = "The summary is written from the model's own notes on each part."
+        if long and wants_summary:
+            excerpts, notice = yield from self._notes(long, budget)
         elif long:
-            question = self._question.strip() or SUMMARISE
-            excerpts, notice = yield from self._retriever.choose(self._jobs, long, question, self._earlier, budget)
+            excerpts, notice = yield from self._retriever.choose(
+                self._jobs, long, self._question, self._earlier, budget
+            )
 
         given = [page for document in self._documents if document in whole for page in whole_pages(document)]
         notices = [f"{document.name}: {document.notice}" for document in self._documents if document.notice]
@@ -97,6 +90,18 @@ class Grounding:
         # Trimming must not drop a turn that holds a document. Those fit only where nothing needs trimming.
         trim = self._request.trim and not whole
         return replace(self._request, messages=self._as_text(whole, excerpts), trim=trim), sources
+
+    def _notes(self, long: Sequence[Document], tokens: int) -> Generator[Progress, None, tuple[list[Passage], str]]:
+        """A summary is of what was attached last."""
+        newest = next(filter(None, map(documents_in, reversed(self._request.messages))))
+        chosen = [document for document in long if document in newest]
+        notes: list[Passage] = []
+        for document in chosen:
+            notes += yield from self._summariser.notes(self._jobs, document, tokens // len(chosen))
+        notices = [f"{document.name} was left out." for document in long if document not in chosen]
+        if not all(fits(document.text, tokens // len(chosen)) for document in chosen):
+            notices.insert(0, "The summary is written from the model's own notes on each part.")
+        return notes, " ".join(notices)
 
     def _as_text(self, whole: Mapping[Document, str], excerpts: Sequence[Passage]) -> tuple[Message, ...]:
         """A whole document stays where it was first attached, so later turns find it in the prefix cache."""

@@ -8,16 +8,19 @@ from typing import Literal
 from cachetools import LRUCache
 
 from engines.documents.index import Index, Search
-from engines.documents.passages import count_tokens
+from engines.documents.passages import count_tokens, fits
 from engines.supervisor.compose import JobGroup
 from engines.supervisor.model import Model
 from engines.supervisor.pool import ModelPool
+from engines.supervisor.stream import Stream
 from engines.types.documents import Document, Passage
 from engines.types.errors import QuartetError
 from engines.types.events import Embedding, Progress
 from engines.types.limits import MEGABYTE
 from engines.types.messages import Floats
 from engines.types.requests import Embed
+
+Purpose = Literal["query", "document"]
 
 # Embedding a hundred pages takes many times as long as an answer may. So a question embeds only the passages
 # that its words make likeliest, and `prepare` does the rest while no one is waiting.
@@ -64,10 +67,10 @@ class Retriever:
 
     def prepare(self, jobs: JobGroup, document: Document) -> Iterator[Progress]:
         """Embed every passage, pausing whenever another model has work."""
-        index = self._index(document)
         embedder = self._embedder()
-        if not embedder:
+        if not embedder or fits(document.text, self._pool.settings.context // 2):  # it will go in whole
             return
+        index = self._index(document)
         for start in range(0, len(index.passages), PREPARE_BATCH):
             batch = range(start, min(start + PREPARE_BATCH, len(index.passages)))
             missing = [position for position in batch if position not in index.vectors]
@@ -78,7 +81,8 @@ class Retriever:
                 if jobs.cancelled.wait(IDLE_POLL_SECONDS):
                     return
             texts = [index.passages[position].text for position in missing]
-            vectors = yield from _embed(jobs, embedder, texts, "document")
+            events = _submit(jobs, embedder, texts, "document")
+            vectors = [event.vector for event in events if isinstance(event, Embedding)]
             index.vectors.update(zip(missing, vectors, strict=False))
 
     def _embedder(self) -> Model | None:
@@ -113,16 +117,19 @@ def _embed_likeliest(
 
 
 def _embed(
-    jobs: JobGroup, embedder: Model, texts: Sequence[str], purpose: Literal["query", "document"]
+    jobs: JobGroup, embedder: Model, texts: Sequence[str], purpose: Purpose
 ) -> Generator[Progress, None, list[Floats]]:
     """A vector for each text, or for only the first few if the job is stopped."""
     vectors: list[Floats] = []
     if not texts:
         return vectors
-    request = Embed(tuple(texts), purpose=purpose, truncate=True)
-    for event in jobs.adopt(embedder.submit(request, jobs.visitor)):
+    for event in _submit(jobs, embedder, texts, purpose):
         if isinstance(event, Embedding):
             vectors.append(event.vector)
         else:
             yield event
     return vectors
+
+
+def _submit(jobs: JobGroup, embedder: Model, texts: Sequence[str], purpose: Purpose) -> Stream[Progress | Embedding]:
+    return jobs.adopt(embedder.submit(Embed(tuple(texts), purpose=purpose, truncate=True), jobs.visitor))

@@ -28,7 +28,10 @@ ASKS_FOR_SUMMARY = re.compile(
     r"|zusammenfass\w*|fasse?\b.*\bzusammen|résume[rz]?|resum(en|ir|o|a)|riassu\w+)\b|总结|摘要|要約",
     re.IGNORECASE,
 )
-NAMES_A_TOPIC = re.compile(r"\b(about|on|regarding|says?|said|section|chapter|clause|pages?)\s+\w", re.IGNORECASE)
+NAMES_A_TOPIC = re.compile(
+    r"\b(about|on|regarding|says?|said|section|chapter|clause|pages?)\s+\w|\b(our (chat|conversation)|your)\b",
+    re.IGNORECASE,
+)
 LAST_SENTENCE_END = re.compile(r".*[.!?。](?=\s|$)", re.DOTALL)
 
 

@@ -43,6 +43,7 @@ class ImageFile:
         _set_up_pillow()
         self._file = file
         self._limits = limits
+        self.ends_early = False  # a TIFF points to a further page that is not there
         if not file.seek(0, io.SEEK_END):
             raise BadInput("The image file is empty.")
         try:
@@ -78,6 +79,9 @@ class ImageFile:
             try:
                 image.seek(frame)
             except EOFError:
+                break
+            except DAMAGE:
+                self.ends_early = True
                 break
             is_thumbnail = image.getexif().get(ExifTags.Base.NewSubfileType, 0) & 1
             if not is_thumbnail:

@@ -71,7 +71,13 @@ def test_requests_for_a_summary(question):
 
 @pytest.mark.parametrize(
     "question",
-    ["Summarise the rules on pets.", "What does the summary say about tax?", "Where is her resume?", "Sum the totals."],
+    [
+        "Summarise the rules on pets.",
+        "What does the summary say about tax?",
+        "Where is her resume?",
+        "Sum the totals.",
+        "Summarise your last answer.",
+    ],
 )
 def test_other_questions(question):
     assert not asks_for_summary(question)

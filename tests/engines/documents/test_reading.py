@@ -12,7 +12,6 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
 from engines import BadInput, Document, Limits, Progress, Quartet, Segment, Settings, TooLarge, Unavailable
-from engines.documents.engine import Documents
 from tests.support import wait_for_rest
 from tests.support.documents import pdf_of, printed, saved, word_file
 
@@ -21,7 +20,7 @@ PASSWORD = f"/Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O <{'1' * 64}> /U <{
 
 @pytest.fixture(scope="module")
 def documents(quartet):
-    return Documents(quartet.pool)
+    return quartet.documents
 
 
 def zip_of(name, content):
@@ -122,7 +121,7 @@ def test_each_limit_is_named():
     with closing(Quartet(Settings(chat=(), vision=None, speech=None, limits=limits))) as quartet:
         for limit, data in past:
             with pytest.raises(TooLarge, match=limit):
-                Documents(quartet.pool).load(data)
+                quartet.documents.load(data)
 
 
 def test_a_file_is_read_once_whatever_its_name(documents):
@@ -133,7 +132,7 @@ def test_a_file_is_read_once_whatever_its_name(documents):
 
 
 def long_scan():
-    return saved(printed({(9, y): f"Line {y} of a long screenshot" for y in range(0, 20_000, 30)}, (640, 20_000)))
+    return saved(printed({(9, y): f"Line {y} of a long screenshot" for y in range(0, 6000, 30)}, (640, 6000)))
 
 
 def test_stop_ends_the_work_and_others_need_not_wait(documents, quartet):
@@ -145,10 +144,12 @@ def test_stop_ends_the_work_and_others_need_not_wait(documents, quartet):
 
 
 def test_the_reader_comes_back_after_a_hang(documents, quartet):
+    stream = documents.read(long_scan())
+    while Progress("Finding the text") not in stream.take():
+        pass
+    os.kill(quartet.pool.reader.pid, signal.SIGALRM)
     with pytest.raises(Unavailable, match="crashed or hung"):
-        for event in documents.read(long_scan()):
-            if event == Progress("Finding the text") and not quartet.pool.reader.restarts:
-                os.kill(quartet.pool.reader.pid, signal.SIGALRM)
+        stream.result(Document)
     assert isinstance(documents.load(b"After"), Document)
 
 

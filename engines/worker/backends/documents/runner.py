@@ -1,16 +1,18 @@
 """The Runner that reads files: it tells their kind, and holds each parser to the limits."""
 
 import io
+import resource
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 from engines.media.image_file import ImageFile, NotAnImage
 from engines.models.files import ModelFiles
 from engines.protocol.runner import Job, JobSteps, Runner
 from engines.types.documents import Document
 from engines.types.errors import BadInput, TooLarge
+from engines.types.limits import MEGABYTE
 from engines.types.model import ModelInfo, WorkerSpec
 from engines.types.reading import ReadDocument
 from engines.worker.backends.documents.ocr import Ocr
@@ -21,10 +23,14 @@ from engines.worker.backends.documents.steps import Steps
 from engines.worker.backends.documents.word import is_office_file, read_word
 
 MAX_OPEN = 4  # files being read at once; each may hold a few hundred megabytes of pixels
+MAX_MEMORY = 6000 * MEGABYTE
 MAX_STEP_SECONDS = 60  # for one page
 
 
 def load(files: ModelFiles, spec: WorkerSpec) -> Runner:
+    # A small file can unpack without end. Past this, its parser fails and the models keep their memory.
+    with suppress(ValueError):  # the system has a lower limit, or none of this kind
+        resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
     return DocumentRunner(spec)
 
 
@@ -45,6 +51,8 @@ class DocumentRunner(Runner):
         try:
             with closing(self._read(job.request.data)) as steps:
                 yield from self._timed(steps)
+        except MemoryError:
+            raise TooLarge("Reading the file takes too much memory.") from None
         finally:
             self._open -= 1
 

@@ -76,6 +76,8 @@ def read_images(file: ImageFile, ocr: Ocr, limits: Limits) -> Steps[Document]:
         page = yield from reader.read(file.page(index, EDGE), label)
         pages.append(page)
     notices = reader.notices()
+    if file.ends_early:
+        notices.append(f"The file is damaged after page {len(file)}.")
     if not any(page.text for page in pages):
         notices.insert(0, "No text was found in the picture.")
     mostly_text = any(map(_is_mostly_text, pages)) or (len(pages) > 1 and all(page.text for page in pages))

@@ -27,6 +27,8 @@ ZIP = b"PK\x03\x04"
 COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # the container of .doc files, and of any Office file that has a password
 MAX_LABEL_CHARS = 60
 BLOCKS_PER_STEP = 500
+# What zipfile, lxml and python-docx raise.
+DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, EOFError, RuntimeError, ValueError, AttributeError)
 
 PARAGRAPH = qn("w:p")
 TABLE = qn("w:tbl")
@@ -53,7 +55,13 @@ def is_office_file(data: bytes) -> bool:
 
 
 def read_word(data: bytes, limits: Limits) -> Steps[Document]:
-    file = _open(data, limits)
+    try:
+        return (yield from _read(_open(data, limits)))
+    except DAMAGE:
+        raise BadInput("The Word file is truncated or damaged.") from None
+
+
+def _read(file: WordFile) -> Steps[Document]:
     headings = {style.style_id for style in file.styles if (style.name or "").startswith(("Heading", "Title"))}
     blocks = list(_find(file.element.body, PARAGRAPH, TABLE))
     sections: list[tuple[str, list[str]]] = [("", [])]  # label, paragraphs
@@ -77,19 +85,17 @@ def _open(data: bytes, limits: Limits) -> WordFile:
         if "EncryptedPackage".encode("utf-16-le") in data:
             raise BadInput("The Office file is encrypted. Save a copy without its password, and use that.")
         raise BadInput("The file is in an old Office format, such as .doc. Save it as .docx or PDF.")
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        members = archive.infolist()
+    if not any(member.filename.startswith("word/") for member in members):
+        raise BadInput("The file is an archive, a spreadsheet or slides. Save it as PDF, .docx, CSV or text.")
+    # Parsed XML takes ten times its size in memory. Pictures are not parsed, and hardly shrink in an archive.
+    growth = sum(member.file_size - member.compress_size for member in members)
+    limits.check("document_mb", growth / MEGABYTE, "The Word file unpacks to over {} MB")
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            members = archive.infolist()
-        if not any(member.filename.startswith("word/") for member in members):
-            raise BadInput("The file is an archive, a spreadsheet or slides. Save it as PDF, .docx, CSV or text.")
-        # Parsed XML takes ten times its size in memory. Pictures are not parsed, and hardly shrink in an archive.
-        growth = sum(member.file_size - member.compress_size for member in members)
-        limits.check("document_mb", growth / MEGABYTE, "The Word file unpacks to over {} MB")
         return docx.Document(io.BytesIO(data))
     except ValueError:
         raise BadInput("The file is a Word template, or holds macros. Save it as .docx or PDF.") from None
-    except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, EOFError, RuntimeError):
-        raise BadInput("The Word file is truncated or damaged.") from None
 
 
 def _side_parts(file: WordFile) -> list[tuple[str, list[str]]]:
