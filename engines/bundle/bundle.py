@@ -1,24 +1,26 @@
 """A folder that serves the same page and models on another machine."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from engines.bundle.checks import CheckedModel, check_local, check_on_hub
 from engines.bundle.config_text import ConfigWriter
 from engines.config import DEFAULT_CONFIG
 from engines.installation import PREFIX, ROOT
-from engines.models.hub import HubUnreachable
+from engines.models.hub import HubUnreachable, Repository
 from engines.models.names import HubName, LocalName, PrefixedName, parse_name
 from engines.models.selection import local_source
 from engines.quartet import Quartet
 from engines.supervisor.model import Model
 from engines.types.errors import BadInput, QuartetError, Unavailable
 from engines.types.roles import ROLES
-from engines.types.settings import Settings
+from engines.types.settings import ModelSettings, Settings
 
 PROGRAM = ("app.py", "LICENSE", "README.md", "requirements.txt", "assets", "demos", "engines", "native")
 CARRIED = "files"  # the folder for what the settings name on this machine
+_ADAPTER_FILE = re.compile(r"adapter_config\.json|adapter_model\.safetensors|[^/]+\.gguf")
 
 
 class Bundle:
@@ -33,15 +35,16 @@ class Bundle:
         self.files: dict[str, bytes | Path] = dict(_program())  # by path in the folder
         self.models: list[CheckedModel] = []
         self.notices: list[str] = []
+        self._token = token
         self._places: dict[Path, str] = {}
         self._new_names: dict[str, str] = {}
-        self._projectors: dict[str, Path] = {}
+        self._options: dict[str, ModelSettings] = {}
         faults = []
         for model in Quartet(settings).pool.models:
             traits = ROLES[model.spec.role]
             try:
                 if traits.takes_model:
-                    self._add(model, token)
+                    self._add(model, settings.models.get(model.spec.name))
             except QuartetError as error:
                 if offline_ok and isinstance(error, HubUnreachable):
                     self.notices.append(f"{model.name} was not checked, since the Hub cannot be reached.")
@@ -53,7 +56,7 @@ class Bundle:
         if faults:
             raise Unavailable("\n".join(faults))
         writer = ConfigWriter(self._carry)
-        self.files[DEFAULT_CONFIG.name] = writer.text(settings, self._new_names, self._projectors).encode()
+        self.files[DEFAULT_CONFIG.name] = writer.text(settings, self._new_names, self._options).encode()
         if writer.left_out:
             self.notices.append(f"Left out, as settings of this machine: {', '.join(sorted(writer.left_out))}.")
 
@@ -61,29 +64,51 @@ class Bundle:
         """Whether a file of the folder is Quartet's to replace, and not one that its owner added."""
         return path.partition("/")[0] in (*PROGRAM, CARRIED)
 
-    def _add(self, model: Model, token: str | None) -> None:
-        spec = model.spec
-        self._new_names[spec.name] = spec.name
-        name = parse_name(spec.name)
+    def _add(self, model: Model, options: ModelSettings | None) -> None:
+        written = model.spec.name
+        self._new_names[written] = written
+        name = parse_name(written)
         match name:
             case HubName():
-                checked = check_on_hub(name, model, token)
+                checked = check_on_hub(name, model, self._token)
             case LocalName() if name.path.suffix != ".bmodel":
                 checked = check_local(name, model)
-                self._new_names[spec.name] = self._carry_model(name, checked)
+                self._new_names[written] = self._carry_model(name, checked.files)
             case LocalName() | PrefixedName():
                 raise BadInput("A remote server or a Sophgo device cannot be taken along.")
-        projector = spec.options.projector
-        if projector and projector not in checked.files:
-            self._projectors[spec.name] = Path(projector).expanduser()
+        if options and options.projector and options.projector not in checked.files:
+            options = replace(options, projector=self._carry(Path(options.projector).expanduser()))
+        if options and options.loras:
+            adapters = {label: parse_name(adapter) for label, adapter in options.loras.items()}
+            on_hub = [adapter for adapter in adapters.values() if isinstance(adapter, HubName)]
+            repositories = [Repository(adapter, lambda _: None, self._token) for adapter in on_hub]
+            if any(repository.restricted for repository in repositories):
+                checked = replace(checked, restricted=True)
+            options = replace(options, loras={label: self._adapter(adapter) for label, adapter in adapters.items()})
+        if options:
+            self._options[written] = options
         self.models.append(checked)
 
-    def _carry_model(self, name: LocalName, model: CheckedModel) -> str:
+    def _adapter(self, name: HubName | LocalName | PrefixedName) -> str:
+        """Its name on the other machine."""
+        if isinstance(name, PrefixedName):
+            raise BadInput("An adapter is a folder, a GGUF file or a repository on the Hub.")
+        if isinstance(name, HubName):
+            return str(name)
+        folder, named = local_source(name)
+        if named and named.endswith(".gguf"):
+            return self._carry_model(name, [named])
+        return self._carry_model(name, [file for file in folder.files if _ADAPTER_FILE.fullmatch(file)])
+
+    def _carry_model(self, name: LocalName, used: Sequence[str]) -> str:
         """Only the files that are used go along, and so no optimiser state. Returns the model's new name."""
-        folder, file = local_source(name)
-        place = self._place(name.path) + ("" if file else f"/{folder.label}")
-        self.files |= {f"{place}/{used}": folder.fetch(used) for used in model.files}
-        return f"./{place}" + (f"/{file}" if file else "") + (f":{name.quant}" if name.quant else "")
+        folder, named = local_source(name)
+        place = self._place(name.path)
+        if not named:
+            place += f"/{folder.label}"
+        self.files |= {f"{place}/{file}": folder.fetch(file) for file in used}
+        path = f"./{place}/{named}" if named else f"./{place}"
+        return f"{path}:{name.quant}" if name.quant else path
 
     def _carry(self, path: Path) -> str:
         if not path.is_file():

@@ -27,7 +27,7 @@ class CheckedModel:
     memory: int  # bytes once loaded, estimated
     repo: str | None = None  # None for a model on this machine
     commit: str | None = None  # only if its name asks for a revision
-    restricted: bool = False  # gated or private, so reading it takes a token
+    restricted: bool = False  # it or an adapter is gated or private, so reading it takes a token
 
 
 def check_on_hub(name: HubName, model: Model, token: str | None) -> CheckedModel:
@@ -46,7 +46,7 @@ def check_on_hub(name: HubName, model: Model, token: str | None) -> CheckedModel
         memory=memory,
         repo=name.repo,
         commit=repository.revision(files) if name.revision else None,
-        restricted=bool(repository.info.gated or repository.info.private),
+        restricted=repository.restricted,
     )
 
 

@@ -9,7 +9,7 @@ import tomlkit
 
 from engines.config import CONFIG_VERSION
 from engines.types.roles import ROLES
-from engines.types.settings import Settings
+from engines.types.settings import ModelSettings, Settings
 
 # These say how this machine runs a server, and not what it serves.
 THIS_MACHINE = {
@@ -29,18 +29,14 @@ class ConfigWriter:
         self._carry = carry
         self.left_out: set[str] = set()
 
-    def text(self, settings: Settings, new_names: Mapping[str, str], projectors: Mapping[str, Path]) -> str:
-        """Both mappings are by a model's name here. `new_names` has every model that will be served there."""
+    def text(self, settings: Settings, new_names: Mapping[str, str], options: Mapping[str, ModelSettings]) -> str:
+        """Both mappings are by a model's name here, and have only the models that will be served there."""
         roles: dict[str, Any] = {}
         for role, traits in ROLES.items():
             if traits.takes_model:
                 names = [new_names[name] for name in settings.names_of(role) if name in new_names] or ["none"]
                 roles[role] = names if traits.several else names[0]
-        models = {}
-        for name in sorted(settings.models.keys() & new_names.keys()):
-            models[new_names[name]] = self._table(settings.models[name])
-            if name in projectors:
-                models[new_names[name]]["projector"] = self._carry(projectors[name])
+        models = {new_names[name]: self._table(own) for name, own in options.items()}
         others = self._table(settings, skip={*ROLES, "models"})
         return tomlkit.dumps({"version": CONFIG_VERSION, **roles, **others, **({"models": models} if models else {})})
 

@@ -37,10 +37,11 @@ class Repository:
         self._report = report
         self._hub = HfApi(token=token)
         with _explained(name.repo):
-            self.info = self._hub.model_info(name.repo, revision=name.revision, files_metadata=True, timeout=30)
-        self._commit = self.info.sha or name.revision or "main"
-        self._sizes = {sibling.rfilename: sibling.size for sibling in self.info.siblings or []}  # a mirror gives none
+            info = self._hub.model_info(name.repo, revision=name.revision, files_metadata=True, timeout=30)
+        self._commit = info.sha or name.revision or "main"
+        self._sizes = {sibling.rfilename: sibling.size for sibling in info.siblings or []}  # a mirror gives none
         self.files = sorted(self._sizes)
+        self.restricted = bool(info.gated or info.private)
 
     def fetch(self, file: str) -> Path:
         path = self._download(file, again=False)

@@ -42,7 +42,7 @@ def deploy(settings: Settings, name: str, folder: Path | None = None, *, trial: 
             f"{TOKEN_VARIABLE}, and it becomes a secret of the Space. Your own login is never uploaded."
         )
     if trial:
-        _try_models(settings, bundle)
+        _try_here(settings, bundle)
 
     if space:
         _publish(space, bundle, files, secrets_given)
@@ -53,9 +53,15 @@ def deploy(settings: Settings, name: str, folder: Path | None = None, *, trial: 
             say(f"A Space made from them needs these secrets: {', '.join(needed)}.")
 
 
-def _try_models(settings: Settings, bundle: Bundle) -> None:
-    """Load each one's newest revision here, alone. Only that finds damaged weights, or a GGUF of an unknown kind."""
+def _try_here(settings: Settings, bundle: Bundle) -> None:
+    """Build the page, and load each model's newest revision alone.
+
+    Only that finds a logo that is no picture, damaged weights, or a GGUF file of an unknown kind.
+    """
+    from demos.page import build_page  # Gradio takes seconds to import
+
     with closing(Quartet(settings)) as quartet:
+        build_page(quartet)
         for checked in bundle.models:
             if checked.memory > psutil.virtual_memory().available:
                 say(f"{checked.name} is too large to try on this machine.")

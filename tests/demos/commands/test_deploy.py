@@ -4,13 +4,14 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from dataclasses import replace
 
 import pytest
 from huggingface_hub import SpaceCard
 
 from demos.commands.deploy import contents, hardware
-from engines import BadInput, CheckedModel, Settings, load_settings
+from engines import BadInput, Bundle, CheckedModel, ModelSettings, Settings, load_settings
 from tests.support import EXAMPLES, ROOT, tiny
 from tests.support.hub import commit_of, running_hub
 from tests.support.server import serving
@@ -140,6 +141,28 @@ def test_a_model_that_cannot_start_is_refused_before_anything_is_published(hub, 
     assert (status, hub.space.exists) == (1, False)
     assert cause in printed
     assert "model.safetensors" not in hub.downloads
+
+
+def test_a_logo_that_would_stop_the_space_is_refused(hub, tmp_path):
+    assert "does not exist" in deploy("test/gguf", "--logo", "logo.png")[1]
+    (tmp_path / "logo.png").write_text("no picture")
+    assert "not a picture" in deploy("test/gguf", "--logo", "logo.png")[1]
+    assert not hub.space.exists
+
+
+def test_a_local_projector_and_adapters_go_along(folders, tmp_path):
+    for name in ("eye.gguf", "pirate.gguf", "adapter_config.json", "adapter_model.safetensors", "optimizer.pt"):
+        (tmp_path / name).write_text(name)
+    model = str(folders / "gguf/m-Q8_0.gguf")
+    loras = {"peft": str(tmp_path), "ready": str(tmp_path / "pirate.gguf")}
+    options = ModelSettings(projector=str(tmp_path / "eye.gguf"), loras=loras)
+    files = Bundle(Settings(chat=(), speech=None, vision=model, models={model: options})).files
+    config = tomllib.loads(files["quartet.toml"].decode())
+    there = config["models"][config["vision"]]
+    peft = there["loras"]["peft"]
+    for path in (config["vision"], there["projector"], there["loras"]["ready"], f"{peft}/adapter_model.safetensors"):
+        assert files[path.removeprefix("./")].name == path.rpartition("/")[2]
+    assert not any("optimizer" in path for path in files)
 
 
 def test_a_gated_model_takes_a_token_of_the_spaces_own(hub):
