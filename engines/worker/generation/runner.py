@@ -21,7 +21,7 @@ from engines.worker.generation.output.answer_form import AnswerForm, is_constrai
 from engines.worker.generation.output.answer_reader import AnswerReader
 from engines.worker.generation.output.meter import Meter
 from engines.worker.generation.output.text_stream import TextStream
-from engines.worker.generation.output.token_mask import OutputVocabulary
+from engines.worker.generation.output.token_mask import output_vocabulary
 from engines.worker.generation.pooling import Pooling
 from engines.worker.generation.prompt import truncation
 from engines.worker.generation.prompt.builder import Prompt, PromptBuilder, PromptPart
@@ -49,7 +49,7 @@ class TextRunner(Runner):
         self._tiles = tiles
         self._batcher = Batcher(decoder, speculate=spec.options.speculate)
         self._answerer = Answerer(decoder, self._batcher)
-        self._output_vocabulary = OutputVocabulary(decoder.vocabulary, builder.renderer.is_marker)
+        self._output_vocabulary = output_vocabulary(decoder.vocabulary, builder.renderer.is_marker)
         self.info = replace(info, features=self._capabilities(), base_model=not builder.template.is_own)
 
     def run(self, job: Job) -> JobSteps:

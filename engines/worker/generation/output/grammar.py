@@ -12,6 +12,8 @@ from engines.worker.generation.output.schema import Schema, enforceable, resolve
 
 # Left free, a small model can fill its whole answer with white space.
 WHITESPACE = r"[ ]?|\n[ ]{0,12}"
+# Without the second, a model that spells é as an escape is forced to write a control character.
+_JSON_OPTIONS = {"whitespace_pattern": WHITESPACE, "json_allow_general_unicode_escapes": True}
 _ANNOTATIONS = {"title", "description", "default", "examples", "nullable", "deprecated"}
 _DEFINITIONS = ("$defs", "definitions")
 _PLAIN_OBJECT = {"type", "properties", "required", "additionalProperties", "$schema", *_DEFINITIONS, *_ANNOTATIONS}
@@ -19,7 +21,7 @@ _PLAIN_OBJECT = {"type", "properties", "required", "additionalProperties", "$sch
 
 def json_rule(schema: Schema) -> str:
     own_options = schema.get("x-guidance")
-    options = {"whitespace_pattern": WHITESPACE, **(own_options if isinstance(own_options, Mapping) else {})}
+    options = {**_JSON_OPTIONS, **(own_options if isinstance(own_options, Mapping) else {})}
     return "%json " + json.dumps(enforceable(schema) | {"x-guidance": options})
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from llguidance import LLMatcher, LLTokenizer, TokenizerWrapper
@@ -54,6 +54,12 @@ class OutputVocabulary:
         pieces = [b"" if token in self.ends else self.piece(token) for token in range(vocabulary.size)]
         tokens = [piece or _CONTROL + vocabulary.piece(token, special=True) for token, piece in enumerate(pieces)]
         return LLTokenizer(TokenizerWrapper(_Tokenizer(tokens, self.ends[0], self.encode)), eos_token=self.ends)
+
+
+@cache
+def output_vocabulary(vocabulary: Vocabulary, is_marker: Callable[[str], bool]) -> OutputVocabulary:
+    """One for all the runners of a model, since its tokenizer is slow to build."""
+    return OutputVocabulary(vocabulary, is_marker)
 
 
 class _Tokenizer:

@@ -231,6 +231,14 @@ def test_a_schema_that_allows_any_json_does_not_loosen_a_call():
     assert Note.model_validate_json(call.arguments)
 
 
+def test_a_model_may_write_any_character_as_an_escape_but_not_half_of_one():
+    def text_of(arguments):
+        return calls_of(model("granite").reply(tagged("note", arguments), tools=TOOLS))[0][1]["text"]
+
+    assert text_of(json.dumps({"text": "São 北 😀"})) == "São 北 😀"
+    assert text_of(json.dumps({"text": "\ud83d"})).encode()
+
+
 def test_a_set_holds_each_item_once_and_a_path_is_a_string():
     written = '{"tags": ["a", "b", "a"], "file": "/a b"}'
     wanted = {"tags": ["a", "b"], "file": "/a b"}
