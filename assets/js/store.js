@@ -47,6 +47,11 @@ export class Store {
     return result(records.getAll());
   }
 
+  async ids() {
+    const records = await this.#records("readonly");
+    return result(records.getAllKeys());
+  }
+
   put(record) {
     return this.update(record.id, () => record);
   }

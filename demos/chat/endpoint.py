@@ -4,12 +4,13 @@ from collections.abc import AsyncIterator
 
 import gradio as gr
 
-from demos.chat.conversation import from_json
+from demos.ui.conversation import read_conversation
 from demos.ui.runs import Runs
 from engines import Capability, Message, Quartet, Reply, Sampling
 
 
-def add_endpoint(quartet: Quartet, runs: Runs) -> None:
+def add_endpoint(quartet: Quartet) -> None:
+    runs = Runs()
     with gr.Group(visible=False):
         inputs = [
             gr.Textbox(label="message"),
@@ -19,20 +20,37 @@ def add_endpoint(quartet: Quartet, runs: Runs) -> None:
             gr.Number(min(512, quartet.settings.limits.output_tokens), label="max_tokens", precision=0),
             gr.Textbox("chat", label="model"),
         ]
-        answer, trigger = gr.Textbox(label="answer"), gr.Button()
+        answer = gr.Textbox(label="answer")
+        trigger = gr.Button()
 
     async def chat(
         message: str, history: object, system: str, temperature: float, max_tokens: int, model: str, request: gr.Request
     ) -> AsyncIterator[str]:
         """Answer a message. `history` is a list of {"role", "content"}."""
         with runs.begin(request) as run:
-            asked = from_json({"system": system, "messages": history or []}).plus(Message("user", message or ""))
+            messages = [*_earlier_messages(system, history), Message("user", message or "")]
             info = quartet.chat.model(model).info
             greedy_only = info is not None and Capability.TEMPERATURE not in info.features
             sampling = Sampling(temperature=None if greedy_only else temperature, max_tokens=max_tokens)
-            stream = quartet.chat.stream(asked.prompt(), sampling, model=model, trim=True, visitor=run.visitor)
+            stream = quartet.chat.stream(messages, sampling, model=model, trim=True, visitor=run.visitor)
             reply = Reply()
             async for events in run.follow(stream):
-                yield reply.add(events).text
+                yield _with_reasoning(reply.add(events))
 
     trigger.click(chat, inputs, answer, api_name="chat")
+
+
+def _earlier_messages(system: str, history: object) -> list[Message]:
+    """Without their reasoning, which models are trained not to see again."""
+    conversation = read_conversation({"system": system, "messages": history or []})
+    messages = [Message(message.role, message.content) for message in conversation.messages]
+    if conversation.settings.system.strip():
+        messages.insert(0, Message("system", conversation.settings.system))
+    return messages
+
+
+def _with_reasoning(reply: Reply) -> str:
+    """The endpoint has one text to give, so the reasoning stands before the answer, in its tags."""
+    if not reply.reasoning:
+        return reply.text
+    return f"<think>{reply.reasoning}</think>{reply.text}" if reply.text else f"<think>{reply.reasoning}"

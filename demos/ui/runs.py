@@ -20,7 +20,8 @@ T = TypeVar("T")
 
 # Seconds between updates of the page: short while the reader waits for the first words, then longer, since each
 # update costs Gradio and a browser on the same machine about as much CPU as a token costs the model.
-FIRST_FRAME, LAST_FRAME = 0.08, 0.5
+FIRST_FRAME = 0.08
+LAST_FRAME = 0.5
 
 
 @contextmanager
@@ -33,6 +34,8 @@ def shown_errors() -> Iterator[None]:
 
 
 class Run:
+    """The jobs that one action of a visitor has started."""
+
     def __init__(self, request: gr.Request) -> None:
         self.session = request.session_hash
         self.visitor = visitor_of(request.request)
@@ -52,7 +55,7 @@ class Run:
 
 
 class Runs:
-    """Make one in each tab, inside the Blocks context, and give `stop` to the tab's Stop button."""
+    """The runs of one tab. Make it inside the Blocks context, and give `stop` to the tab's Stop button."""
 
     def __init__(self) -> None:
         self._running: set[Run] = set()

@@ -30,5 +30,5 @@ def bundle(entry: Path) -> str:
             modules[path] = (variable, f"const {variable} = (() => {{\n{body}\nreturn {{ {exports} }};\n}})();")
         return modules[path][0]
 
-    main = link(entry)
+    main = f"{{\n{link(entry)}\n}}"  # a block, so that its names may hide those that Gradio provides
     return "\n".join(['"use strict";', *(definition for _, definition in modules.values()), main])

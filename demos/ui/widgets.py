@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from html import escape
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import gradio as gr
 
@@ -15,9 +15,6 @@ EXAMPLE_FILES = ASSETS / "examples"
 
 # For events that only keep the page in step: no spinner, and not part of the API.
 PRIVATE_EVENT: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
-# Updates that swap a message box's Send and Stop buttons. Gradio alters what it is given, so pass copies.
-IDLE: dict[str, Any] = gr.update(submit_btn=True, stop_btn=False)
-BUSY: dict[str, Any] = gr.update(submit_btn=False, stop_btn=True)
 
 # By component: the values that came from the page, or the updates that go back.
 Form = dict[Any, Any]
@@ -35,22 +32,6 @@ def model_choices(models: Sequence[Model]) -> list[tuple[str, str]]:
     labels = [model.name.rpartition("/")[2] for model in models]
     named = zip(labels, (model.name for model in models), strict=True)
     return [(label if labels.count(label) == 1 else name, name) for label, name in named]
-
-
-def conversation_view(placeholder: str, examples: list[Any], editable: Literal["user"] | None = None) -> gr.Chatbot:
-    """Its messages must come through `demos.markup`."""
-    return gr.Chatbot(
-        show_label=False,
-        placeholder=placeholder,
-        examples=examples,
-        editable=editable,
-        buttons=["copy"],
-        height="62vh",
-        min_height=360,
-        allow_tags=False,
-        group_consecutive_messages=False,
-        elem_classes="conversation",
-    )
 
 
 def scripted_html(script: str, elem_id: str, **options: Any) -> gr.HTML:

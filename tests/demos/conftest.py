@@ -1,5 +1,7 @@
 import pytest
 
+from tests.support.conversation import Talk
+
 
 @pytest.fixture
 def open_tab(server, page):
@@ -9,3 +11,13 @@ def open_tab(server, page):
         return page
 
     return open_tab
+
+
+@pytest.fixture
+def chat(open_tab):
+    return Talk(open_tab("Chat"))
+
+
+@pytest.fixture
+def vision(open_tab):
+    return Talk(open_tab("Vision"), "vision")

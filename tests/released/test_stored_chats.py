@@ -3,32 +3,35 @@ import json
 from playwright.sync_api import expect
 
 from tests.released import STORED
+from tests.support.conversation import Talk
 
 
-def exported(page):
-    with page.expect_download() as download:
-        page.locator("#chat").get_by_role("button", name="Export").click()
-    return json.loads(download.value.path().read_text(encoding="utf-8"))
+def assert_open_whole(chat, stored):
+    expect(chat.answers.last).to_contain_text(stored["messages"][-1]["content"])
+    again = chat.exported()
+    assert again["settings"]["system"] == stored["system"]
+    assert [as_version_1(message) for message in again["messages"]] == stored["messages"]
 
 
-def assert_open_whole(page, stored):
-    expect(page.locator("#chat .conversation")).to_contain_text(stored["messages"][-1]["content"])
-    again = exported(page)
-    assert (again["system"], again["messages"]) == (stored["system"], stored["messages"])
+def as_version_1(message):
+    reasoning = f"<think>{message['reasoning']}</think>" if message["reasoning"] else ""
+    return {"role": message["role"], "content": reasoning + message["content"]}
 
 
 def test_an_exported_chat(server, page):
     page.goto(server.url)
-    with page.expect_file_chooser() as chooser:
-        page.get_by_role("button", name="Import a conversation").click()
-    chooser.value.set_files(STORED / "chat-export.json")
-    assert_open_whole(page, json.loads((STORED / "chat-export.json").read_text(encoding="utf-8")))
+    chat = Talk(page)
+    chat.import_file(STORED / "chat-export.json")
+    assert_open_whole(chat, json.loads((STORED / "chat-export.json").read_text(encoding="utf-8")))
 
 
 def test_a_chat_in_the_browsers_storage(server, page):
     [(key, entry)] = json.loads((STORED / "browser-storage.json").read_text(encoding="utf-8")).items()
     page.goto(f"{server.url}/health")
     page.evaluate("([key, entry]) => localStorage.setItem(key, entry)", [key, entry])
+    page.evaluate("localStorage.setItem('quartet.chat.damaged', '{')")
     page.goto(server.url)
-    page.get_by_role("button", name="What is the capital of Peru?", exact=True).click()
-    assert_open_whole(page, json.loads(entry))
+    chat = Talk(page)
+    chat.button("What is the capital of Peru?").click()
+    assert_open_whole(chat, json.loads(entry))
+    assert page.evaluate("Object.keys(localStorage).filter(key => key.includes('chat'))") == ["quartet.chat.damaged"]

@@ -1,50 +1,68 @@
+import re
+
 from playwright.sync_api import expect
 
-from tests.support import EXAMPLES
-
-PASTE = """(box, bytes) => {
-  const clipboardData = new DataTransfer();
-  clipboardData.items.add(new File([new Uint8Array(bytes)], "image.jpg", { type: "image/jpeg" }));
-  box.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
-}"""
+from tests.support import EXAMPLES, wait_until
+from tests.support.conversation import as_file
 
 
-def test_a_picture_is_encoded_at_upload_then_discussed(open_tab):
-    page = open_tab("Vision")
-    page.locator("#vision input[type=file]").first.set_input_files(EXAMPLES / "cat.jpg")
-    expect(page.locator("#vision .facts")).to_contain_text("Ready for your question")
-    page.get_by_placeholder("Attach or paste").fill("What animal is this?")
-    page.keyboard.press("Enter")
-    expect(page.locator("#vision .message.bot")).to_contain_text("cat", ignore_case=True)
-    expect(page.locator("#vision .facts")).to_contain_text("Detail: quick")
-    page.get_by_role("button", name="Look closer").click()
-    expect(page.locator("#vision .working")).to_contain_text("tile")
-    page.locator("#vision .stop-button").click()
-    expect(page.locator("#vision .facts")).to_contain_text("Detail: close")
+def given(answer):
+    return answer.locator(".given img").evaluate_all("images => images.map(image => image.alt)")
 
 
-def test_a_pasted_picture_and_one_from_the_webcam_go_into_one_question(open_tab):
-    page = open_tab("Vision")
-    box, attached = page.get_by_placeholder("Attach or paste"), page.locator("#vision .thumbnail-item")
-    box.evaluate(PASTE, list((EXAMPLES / "cat.jpg").read_bytes()))
-    expect(attached).to_have_count(1)
-    page.get_by_role("button", name="Use the webcam").click()
-    page.get_by_text("Click to Access Webcam").click()
-    page.wait_for_function("document.querySelector('#vision video')?.currentTime > 0")
-    page.get_by_label("capture photo").click()
-    expect(attached).to_have_count(2)
-    box.press("Enter")
-    expect(page.locator("#vision .message.user img")).to_have_count(2)
-    expect(page.locator("#vision .message.bot")).to_be_visible()
+def test_a_new_picture_is_a_new_subject_unless_it_is_compared(vision, server):
+    vision.set(tokens=20)
+    vision.attach(EXAMPLES / "coffee.jpg")
+    expect(vision.files).to_contain_text("Ready for your question")
+    expect(vision.ask("Describe this picture in one sentence.")).to_contain_text(re.compile("coffee|cup"))
+    vision.transfer("paste", "rocket.jpg", (EXAMPLES / "rocket.jpg").read_bytes())
+    expect(vision.ask("Describe this picture in one sentence.")).to_contain_text("rocket")
+    assert given(vision.answers.last) == ["rocket.jpg"]
+
+    vision.button("Look closer").click()
+    expect(vision.answers.last).to_contain_text("Looked closely at")
+    vision.button("Stop").click()
+    expect(vision.button("Look closer")).to_be_enabled()
+    vision.button("Previous version").click()
+    expect(vision.answers.last.locator(".body")).to_contain_text("rocket")
+    wait_until(lambda: not server.metric("quartet_requests_in_flight"), 60)
+
+    # An exported conversation needs nothing that was uploaded.
+    vision.import_file(as_file("pictures.json", vision.exported()))
+    expect(vision.saved).to_have_count(2)
+    vision.page.reload()
+    expect(vision.root.locator("img.photograph")).to_have_count(2)
+    vision.set(tokens=1)
+    vision.field("Compare with earlier pictures").check()
+    vision.ask("What differs?")
+    assert given(vision.answers.last) == ["coffee.jpg", "rocket.jpg"]
 
 
-def test_a_bad_file_is_named_and_leaves_the_conversation_in_view(open_tab):
-    page = open_tab("Vision")
-    page.get_by_text("What animal is this?").click()
-    expect(page.get_by_role("button", name="Look closer")).to_be_enabled()
-    page.locator("#vision input[type=file]").first.set_input_files({"name": "bad.jpg", "mimeType": "", "buffer": b"no"})
-    expect(page.locator(".toast-body")).to_contain_text("bad.jpg: ")
-    page.get_by_placeholder("Attach or paste").press("Enter")
-    expect(page.locator("#vision .conversation .error")).to_be_attached()
-    expect(page.locator("#vision .conversation .error")).to_be_hidden()
-    expect(page.locator("#vision .message.bot")).to_contain_text("cat", ignore_case=True)
+def test_a_picture_of_text_is_read_by_the_chat_model_and_shown_with_its_boxes(vision):
+    vision.set(tokens=2)
+    vision.button("What is the total on this receipt?").click()
+    vision.answered()
+    expect(vision.answers).to_contain_text(re.compile("Read the text of.*SmolLM2", re.DOTALL))
+    expect(vision.root.locator(".read-text")).to_contain_text("TOTAL", ignore_case=True)
+    expect(vision.root.locator(".scan .box").first).to_be_visible()
+    download = vision.download("Download")
+    assert download.suggested_filename == "receipt.txt"
+    assert download.path().read_text(encoding="utf-8") == vision.root.locator(".read-text").text_content()
+    expect(vision.button("Look closer")).to_be_enabled()
+
+
+def test_a_bad_file_is_named_and_removing_a_picture_stops_its_encoding(vision, server):
+    vision.send("What is this?")
+    expect(vision.errors).to_have_text("Attach a picture first.")
+    vision.attach(as_file("bad.jpg", (EXAMPLES / "cat.jpg").read_bytes()[:200]))
+    expect(vision.errors).to_contain_text("bad.jpg: ")
+    expect(vision.box).to_have_value("What is this?")
+
+    cancelled = server.metric("quartet_requests_total", outcome="cancelled")
+    vision.field("Detail").select_option("Close")
+    vision.button("Use the camera").click()
+    vision.button("Take the picture").click()
+    expect(vision.files).to_contain_text("tile")
+    vision.button("Remove Camera.jpg").click()
+    expect(vision.files).to_have_count(0)
+    wait_until(lambda: server.metric("quartet_requests_total", outcome="cancelled") > cancelled, 60)

@@ -1,0 +1,190 @@
+"""A conversation as the browser stores it and as it is exported. docs/chat.md describes the format."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from engines import BadInput, Detail
+
+FORMAT = "quartet-chat"
+VERSION = 2
+
+# Version 1 kept an answer's reasoning in its text.
+_REASONING = re.compile(r"\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
+
+# Half of a surrogate pair is valid JSON, but no character.
+Text = Annotated[str, AfterValidator(lambda text: text.encode(errors="replace").decode())]
+# Nothing else may stand for a picture, or an imported file could make the page load from another site.
+JpegUrl = Annotated[str, Field(pattern=r"^(data:image/jpeg;base64,[A-Za-z0-9+/=]+)?$")]
+
+
+class Record(BaseModel):
+    """A value from the browser or from a file, checked before it is used."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, value: object) -> Self:
+        try:
+            return cls.model_validate(value)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"]))
+            raise BadInput(f"The conversation is not valid at {place[:100]}: {first['msg']}.") from None
+
+
+class Box(Record):
+    """A run of print that OCR found. Its edges are fractions of the page's image."""
+
+    text: Text
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+class SavedPage(Record):
+    label: Text = ""
+    text: Text
+    boxes: list[Box] = []
+    image: JpegUrl = ""
+
+
+class Attachment(Record):
+    """What was read from a file. The file itself is never needed again."""
+
+    id: Text = ""
+    name: Text
+    pages: list[SavedPage] = []
+    notice: Text = ""
+    picture: JpegUrl = ""  # empty for a document
+    mostly_text: bool = True  # False for a photograph
+    detail: Detail = "auto"
+
+
+class SavedPassage(Record):
+    document: Text
+    label: Text
+    text: Text
+
+
+class SavedSources(Record):
+    passages: list[SavedPassage]
+    whole: bool
+
+
+class Token(Record):
+    text: Text
+    probability: float
+    rivals: list[tuple[Text, float]] = []
+
+
+class SavedMessage(Record):
+    """A node of the conversation's tree. An edit or a retry is a further child of the same parent."""
+
+    id: Text
+    parent: Text | None = None
+    role: Literal["user", "assistant"]
+    content: Text
+    attachments: list[Text] = []  # ids
+
+    # Only answers have the rest.
+    state: Literal["finished", "stopped", "failed", "unfinished"] = "finished"
+    reasoning: Text = ""
+    model: Text = ""
+    facts: list[Text] = []
+    notice: Text = ""
+    error: Text = ""
+    sources: SavedSources | None = None
+    given: list[Text] = []  # ids of the pictures that the model saw, or whose text it read
+    looked: Literal["", "low", "high"] = ""  # the least detail in which it saw them; empty if it only read
+    closer: bool = False  # it was asked for with "Look closer"
+    tokens: list[Token] = []
+
+
+class Adaptation(Record):
+    """Steering and adapters from the lab, in the form that the API takes."""
+
+    label: Text
+    steering: list[dict[str, Any]] = []
+    lora: list[dict[str, Any]] = []
+
+
+class ConversationSettings(Record):
+    """What the visitor chose. Whatever is left out follows the model's default."""
+
+    model: Text = ""
+    system: Text = ""
+    sampling: dict[str, bool | int | float | Text] = {}
+    thinking: bool | None = None
+    detail: Detail = "auto"
+    compare: bool = False
+    adaptation: Adaptation | None = None  # of `model`, and of no other
+
+
+class Conversation(Record):
+    """A tree of messages, parents first. The branch on view is the one that ends at `leaf`."""
+
+    title: Text = ""
+    settings: ConversationSettings = ConversationSettings()
+    messages: list[SavedMessage]
+    leaf: Text | None = None
+    attachments: list[Attachment] = []
+
+    @model_validator(mode="after")
+    def _check_links(self) -> Self:
+        attachments = {attachment.id for attachment in self.attachments}
+        earlier: set[str | None] = {None}
+        for number, message in enumerate(self.messages, 1):
+            if message.id in earlier or message.parent not in earlier:
+                raise BadInput(f"Message {number} needs an id of its own, and a parent that comes before it.")
+            if not attachments.issuperset(message.attachments):
+                raise BadInput(f"Message {number} names an attachment that the file does not hold.")
+            earlier.add(message.id)
+        if self.leaf not in earlier:
+            raise BadInput("The conversation's leaf is not one of its messages.")
+        return self
+
+
+def read_conversation(value: Any) -> Conversation:
+    """Either version of Quartet's format, or messages as OpenAI's API takes them, bare or under `messages`."""
+    saved = value if isinstance(value, dict) else {"messages": value}
+    version = saved.get("version") if saved.get("format") == FORMAT else 1
+    if version == VERSION:
+        return Conversation.parse(saved)
+    if version == 1:
+        return _from_version_1(saved)
+    raise BadInput(f"This conversation has format version {version}; this Quartet reads 1 and {VERSION}.")
+
+
+def _from_version_1(saved: dict[str, Any]) -> Conversation:
+    if not isinstance(saved.get("messages"), list):
+        raise BadInput("The conversation has no list of messages.")
+    systems = [str(saved.get("system") or "")]
+    messages = []
+    leaf = None
+    for number, message in enumerate(saved["messages"], 1):
+        role, content = _role_and_text(number, message)
+        if role == "system":
+            systems.append(content)
+            continue
+        reasoning = ""
+        if role == "assistant" and (block := _REASONING.match(content)):
+            reasoning = block[1].strip()
+            content = content[block.end() :]
+        messages.append({"id": str(number), "parent": leaf, "role": role, "content": content, "reasoning": reasoning})
+        leaf = str(number)
+    settings = {"system": "\n\n".join(filter(None, systems))}
+    return Conversation.parse({"settings": settings, "messages": messages, "leaf": leaf})
+
+
+def _role_and_text(number: int, message: Any) -> tuple[str, str]:
+    match message:
+        case {"role": role} if role not in ("system", "user", "assistant"):
+            raise BadInput(f"A message's role must be system, user or assistant, not {str(role)[:40]!r}.")
+        case {"role": role, "content": str(text)}:
+            return role, text
+        case {"role": role, "content": list(parts)} if all(isinstance(part, dict) and "text" in part for part in parts):
+            return role, "".join(str(part["text"]) for part in parts)
+    raise BadInput(f"Message {number} needs a role and text content.")

@@ -1,0 +1,39 @@
+"""The vision tab's action for `gradio_client`. Its arguments stay the same however the page changes."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+import gradio as gr
+
+from demos.ui.runs import Runs
+from engines import BadInput, Detail, Message, Picture, Quartet, Reply, Sampling
+
+DEFAULT_QUESTION = "Describe this picture."
+MAX_TOKENS = 384
+
+
+def add_endpoint(quartet: Quartet) -> None:
+    runs = Runs()
+    sampling = Sampling(max_tokens=min(MAX_TOKENS, quartet.settings.limits.output_tokens))
+
+    def load(image: str | None, detail: Detail) -> Picture:
+        if not image:
+            raise BadInput("Attach a picture first.")
+        try:
+            return quartet.vision.load(image, detail)
+        except BadInput as error:
+            raise BadInput(f"{Path(image).name}: {error}") from None
+
+    async def ask(image: str, question: str, detail: Detail, request: gr.Request) -> AsyncIterator[str]:
+        """Answer a question about an image. `detail` is auto, low or high."""
+        with runs.begin(request) as run:
+            picture = await asyncio.to_thread(load, image, detail)
+            message = Message("user", (picture, (question or "").strip() or DEFAULT_QUESTION))
+            reply = Reply()
+            async for events in run.follow(quartet.vision.stream([message], sampling, visitor=run.visitor)):
+                yield reply.add(events).text
+
+    with gr.Group(visible=False):
+        inputs = [gr.File(label="image"), gr.Textbox(DEFAULT_QUESTION), gr.Textbox("auto")]
+        gr.Button().click(ask, inputs, gr.Textbox(label="answer"), api_name="vision")
