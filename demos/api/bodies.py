@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from starlette.requests import Request
 
 from demos.api.http import Json
+from demos.web.adaptation import read_adaptation
 from engines import SAMPLING_RANGES, BadInput, Quartet, Sampling, Tokens, parse_json
 
 # These cannot change the answer.
@@ -58,6 +59,9 @@ class GenerationBody(Body):
     logit_bias: dict[str, float] | None = None
     response_format: Json | None = None
     grammar: str | None = None
+    repeatable: bool | None = None
+    steering: list[Json] | None = None
+    lora: list[Json] | None = None
 
     def sampling(self, **overrides: Any) -> Sampling:
         """`overrides` are the fields that a route spells in a way of its own. None leaves a field as it is."""
@@ -71,6 +75,8 @@ class GenerationBody(Body):
             "logit_bias": bias,
             "grammar": self.grammar,
             "json_schema": schema_of(self.response_format, "response_format"),
+            "repeatable": bool(self.repeatable),
+            **read_adaptation({"steering": self.steering, "lora": self.lora}),
         }
         fields |= self.extras(set(SAMPLING_RANGES))
         fields |= {name: value for name, value in overrides.items() if value is not None}

@@ -7,7 +7,8 @@ from typing import Any
 from starlette.concurrency import run_in_threadpool
 
 from demos.api.http import Json
-from engines import BadInput, Message, MessageRole, Part, Quartet, ToolCall
+from demos.web.async_stream import gather
+from engines import BadInput, Document, Message, MessageRole, Part, Quartet, ToolCall, Unavailable
 
 ROLES: dict[str, MessageRole] = {
     "system": "system",
@@ -57,10 +58,21 @@ class MessageReader:
             case {"type": "image_url", "image_url": {"url": str(url)} as image}:
                 picture = await run_in_threadpool(_from_data_url, url, "image_url")
                 return await run_in_threadpool(self._quartet.vision.load, picture, image.get("detail") or "auto")
+            case {"type": "file", "file": {"file_data": str(data)} as file}:
+                return await self._document(data, _field(file, "filename", str))
             case {"type": "file", "file": {"file_id": str()}}:
                 raise BadInput("file_id is not supported, since no files are stored. Send the file as file_data.")
         kind = part.get("type") if isinstance(part, dict) else part
         raise BadInput(f"The content part {str(kind)[:40]!r} is incomplete, or not one of {PART_TYPES}.")
+
+    async def _document(self, data: str, name: str) -> Document:
+        # OpenAI's reference says that file_data is base64, and its examples make it a data URL.
+        decode = _from_data_url if ":" in data[:10] else from_base64
+        file = await run_in_threadpool(decode, data, "file_data")
+        for event in await gather(self._quartet.documents.read(file, name=name, visitor=self._visitor)):
+            if isinstance(event, Document):
+                return event
+        raise Unavailable("Reading the file was cut off.")
 
 
 def from_base64(text: str, name: str) -> bytes:

@@ -94,7 +94,7 @@ def _content(content: object) -> object:
 
 def _part(part: object) -> object:
     match part:
-        case {"type": "input_text" | "output_text" | "text", "text": str(text)}:
+        case str(text) | {"type": "input_text" | "output_text" | "text", "text": str(text)}:
             return text
         case {"type": "refusal" | "prompt_embeds"}:
             return part

@@ -7,8 +7,10 @@ from typing import Any
 
 from engines.types.errors import Unavailable
 from engines.types.events import Candidate, Delta, Finished, FinishReason, SampledToken, ToolCallDelta
+from engines.types.requests import Generate
 from engines.types.tools import new_call_id
 from engines.worker.generation.output.meter import Meter
+from engines.worker.generation.output.reasoning import ReasoningSplitter
 
 Json = Mapping[str, Any]
 
@@ -16,8 +18,8 @@ Json = Mapping[str, Any]
 class ChunkReader:
     """Follows the `n` answers of one stream."""
 
-    def __init__(self, n: int) -> None:
-        self._answers = [_Answer(index) for index in range(n)]
+    def __init__(self, request: Generate) -> None:
+        self._answers = [_Answer(request, index) for index in range(request.options.n)]
         self._usage: Json = {}
 
     def read(self, chunk: Json) -> Iterator[Delta]:
@@ -41,7 +43,10 @@ class ChunkReader:
 
 
 class _Answer:
-    def __init__(self, index: int) -> None:
+    def __init__(self, request: Generate, index: int) -> None:
+        # Some servers leave reasoning in the content. One that is `resumed` takes everything for the answer.
+        verbatim = request.raw or request.options.continue_final_message
+        self._splitter = ReasoningSplitter(resumed=verbatim)
         self.meter = Meter()
         self.reason: str | None = None
         self._index = index
@@ -51,18 +56,23 @@ class _Answer:
     def read(self, choice: Json) -> Iterator[Delta]:
         self.reason = choice.get("finish_reason") or self.reason
         news = choice.get("delta") or {}
+        content = choice.get("text") or news.get("content") or news.get("refusal") or ""
+        split = self._splitter.push(content)
         delta = Delta(
-            text=choice.get("text") or news.get("content") or news.get("refusal") or "",
+            text=split.text,
             choices=sampled_tokens(choice.get("logprobs") or {}),
-            reasoning=news.get("reasoning_content") or news.get("reasoning") or "",
+            reasoning=(news.get("reasoning_content") or news.get("reasoning") or "") + split.reasoning,
             tool_calls=tuple(map(self._call_delta, news.get("tool_calls") or ())),
             index=self._index,
         )
-        if delta.text or delta.choices or delta.reasoning or delta.tool_calls:
+        if content or delta.choices or delta.reasoning or delta.tool_calls:
             self.meter.tick()
             yield delta
 
     def finish(self, usage: Json) -> Iterator[Delta | Finished]:
+        held = self._splitter.flush(ended=self.reason != "length")
+        if held.text or held.reasoning:
+            yield Delta(held.text, reasoning=held.reasoning, index=self._index)
         reason: FinishReason = "tool_calls" if self._calls else "stop"
         if self.reason == "length":
             reason = "length"

@@ -36,14 +36,18 @@ class RemoteSpeech:
         suffix, declared_seconds = _describe(request.audio)
         # Some servers go by the suffix. The rest of the file's name is the visitor's own business.
         reply = await self._transcript(request, f"audio.{suffix}")
-        with suppress(BadInput):
-            yield Language(language_code(reply.get("language") or request.options.language or ""))
+        language = request.options.language
+        if not (language and request.options.translate):  # a translation's reply may name English
+            with suppress(BadInput):
+                language = language_code(reply.get("language") or "")
+        if language:
+            yield Language(language)
         finished = Transcribed(float(reply.get("duration") or declared_seconds))
         if reply.get("segments"):
-            for segment in _segments(reply):
+            for segment in _segments(reply, language):
                 yield segment
         elif reply["text"].strip():
-            yield Segment(start=0, end=finished.duration, text=reply["text"].strip())
+            yield Segment(start=0, end=finished.duration, text=reply["text"].strip(), language=language)
             finished = finished.with_notices(NO_TIMES)
         yield finished
 
@@ -81,7 +85,7 @@ def _describe(audio: Path | bytes) -> tuple[str, float]:
         return SUFFIXES.get(name, name), (container.duration or 0) / av.time_base
 
 
-def _segments(reply: dict[str, Any]) -> Iterator[Segment]:
+def _segments(reply: dict[str, Any], language: str | None) -> Iterator[Segment]:
     """verbose_json lists the words apart. Each goes to the segment that holds its middle."""
     entries = reply["segments"]
     starts = [entry["start"] for entry in entries]
@@ -100,4 +104,5 @@ def _segments(reply: dict[str, Any]) -> Iterator[Segment]:
                 text=text,
                 words=tuple(own) if exact else (),
                 new_speaker=entry.get("new_speaker", False),
+                language=language,
             )

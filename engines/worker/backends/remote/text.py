@@ -25,7 +25,7 @@ class RemoteText:
         self._limit_name = "max_tokens"  # in chat; OpenAI's newer models ask for another, which older servers ignore
 
     async def generate(self, request: Generate) -> AsyncIterator[TextEvent]:
-        reader = ChunkReader(request.options.n)
+        reader = ChunkReader(request)
         echo = await self._echo(request) if request.options.echo else None
         kept, chunks = await self._open_trimmed(request)
         yield Started(0, dropped_messages=len(request.messages) - len(kept))

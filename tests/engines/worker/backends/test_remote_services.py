@@ -98,6 +98,7 @@ def test_unicodes_own_line_breaks_stay_in_an_answer(playing):
     [
         [{"reasoning_content": "Hm."}, {"content": "Yes"}],
         [{"reasoning": "Hm.", "content": None}, {"content": "Yes"}],
+        [{"content": "<thi"}, {"content": "nk>Hm.</think>\n\nYes"}],
     ],
 )
 def test_reasoning_is_kept_apart_however_it_is_sent(playing, deltas):
