@@ -56,6 +56,7 @@ def test_response_format(client):
     [
         {"max_tokens": 10**6},
         {"max_tokens": -1},
+        {"extra_body": {"repeatable": True, "steering": [], "lora": []}},
         {"extra_body": {"top_k": -1, "repeat_last_n": -1, "repeat_penalty": 1.01, "cache_prompt": True}},
         {"messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": None}, *FRANCE["messages"]]},
     ],
@@ -135,6 +136,7 @@ def test_images_come_as_data_urls_and_nothing_is_fetched(client):
         ({"tools": [{"type": "function", "function": {}}]}, 400, "needs a name"),
         ({"tool_choice": "required"}, 400, "there are no tools"),
         ({"tool_choice": {"type": "function", "function": {"name": "f"}}}, 400, "'f', which is not among"),
+        ({"extra_body": {"steering": [{"layer": 3}]}}, 400, "steering needs data"),
         ({"reasoning_effort": "some"}, 400, "reasoning_effort"),
         ({"extra_body": {"add_generation_prompt": False}}, 400, "add_generation_prompt"),
         ({"response_format": {"type": "json_object", "schema": 5}}, 400, "object or true, not 5"),
