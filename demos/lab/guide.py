@@ -1,10 +1,13 @@
 """What a newcomer reads and clicks first."""
 
-from engines import LabExample, Settings
+from dataclasses import dataclass
+
+from demos.lab.setup import Setup
+from engines import Settings
 
 INTRODUCTION = """
-A model never sees words, only rows of numbers: one for each token. Here you put your own rows in a prompt's
-**{slots}**: for instance, those of a country that is partly France and partly Japan.
+A model sees each token as a row of numbers. Put rows of your own in a prompt's **{slots}**, watch them pass through
+the layers, or steer the answer.
 """
 
 GUIDE = """
@@ -24,23 +27,80 @@ Add your files below and use their names. `cat.jpg` and `coffee.jpg` are always 
 
 SAMPLE_FILES = ("cat.jpg", "coffee.jpg")
 
+CAPITAL = "What is the capital of {a}?"
+BLEND = "a = blend(France, Japan, w)"
+
+
+@dataclass(frozen=True)
+class Example:
+    label: str
+    hint: str  # what to look at
+    setup: Setup
+
+
+def _steering(prompt: str, sentence: str, toward: str, away: str, layer: int, strength: float) -> Setup:
+    """Each example is `sentence` ended by one of the comma-separated words."""
+    positive, negative = ("\n".join(f"{sentence} {word}" for word in words.split(", ")) for words in (toward, away))
+    return Setup(prompt, view="steering", positive=positive, negative=negative, layer=layer, strength=strength)
+
+
 TEXT_EXAMPLES = (
-    LabExample("Blend two countries", "What is the capital of {a}?", "a = blend(France, Japan, w)"),
-    LabExample("Word arithmetic", "What is the capital of {a}?", "a = France - French + Italian"),
-    LabExample("Add noise", "What is the capital of {a}?", "a = Spain + 4 * w * noise(seed=1)"),
-    LabExample(
-        "Two slots, no template",
-        "Q: What is the opposite of {a}?\nA: cold\nQ: What is the opposite of {b}?\nA:",
-        "a = hot\nb = blend(big, fast, w)",
-        raw=True,
+    Example(
+        "Blend two countries",
+        "The country is 70% Japan and 30% France. Press Sweep w to see where the answer tips from Paris to Tokyo.",
+        Setup(CAPITAL, BLEND),
+    ),
+    Example(
+        "Word arithmetic",
+        "France, less its language, plus another, is nearest to Italy, and the model takes it so.",
+        Setup(CAPITAL, "a = France - French + Italian"),
+    ),
+    Example(
+        "Add noise",
+        "This much noise hides the word Spain. Press Sweep w to see how much the model can bear.",
+        Setup(CAPITAL, "a = Spain + 5 * w * noise(seed=1)"),
+    ),
+    Example(
+        "Watch Tokyo appear",
+        "Read the last column upward: the blend of France and Japan becomes Tokyo only in the late layers.",
+        Setup("The capital of {a} is", BLEND, raw=True, view="lens", pin=" Tokyo"),
+    ),
+    Example(
+        "Who gets the ball?",
+        "Before it names someone, the last word looks at Mary, who has not been named twice.",
+        Setup("When Mary and John went to the park, John gave the ball to", raw=True, view="attention", layer=25),
+    ),
+    Example(
+        "Move a fact",
+        "The country's own position carries the answer in the early layers, and hands it to the last in the late ones.",
+        Setup("The capital of France is", raw=True, view="patching", other_prompt="The capital of Japan is"),
+    ),
+    Example(
+        "Steer the mood",
+        "The same question gets a gloomy answer. Drag Strength below zero for a cheerful one.",
+        _steering("How was your day?", "I feel so", "sad, miserable, hopeless", "happy, delighted, hopeful", 16, 1),
+    ),
+    Example(
+        "Steer to the sea",
+        "The prompt names no place, but the steered answer goes to the sea.",
+        _steering("What did you do at work today?", "Think of the", "ocean, sea, waves", "thing, idea, rest", 16, 0.7),
     ),
 )
-PICTURE_EXAMPLE = LabExample(
-    "Blend two pictures", "{a}What is in this picture?", 'a = blend(image("cat.jpg"), image("coffee.jpg"), w)'
+PICTURE_EXAMPLES = (
+    Example(
+        "Blend two pictures",
+        "The model is shown 70% coffee and 30% cat. Move the weight to see which one it names.",
+        Setup("{a}What is in this picture?", 'a = blend(image("cat.jpg"), image("coffee.jpg"), w)'),
+    ),
+    Example(
+        "Read a picture",
+        "Each patch is labelled with the word that it would predict. Move Layer to see the words form.",
+        Setup("{a}What is in this picture?", 'a = image("cat.jpg")', view="lens", layer=27),
+    ),
 )
 
 
-def examples(settings: Settings) -> tuple[LabExample, ...]:
+def examples(settings: Settings) -> tuple[Example, ...]:
     if settings.examples.lab is not None:
-        return settings.examples.lab
-    return (*TEXT_EXAMPLES, PICTURE_EXAMPLE) if settings.vision else TEXT_EXAMPLES
+        return tuple(Example(own.label, "", Setup(own.prompt, own.slots, raw=own.raw)) for own in settings.examples.lab)
+    return TEXT_EXAMPLES + PICTURE_EXAMPLES if settings.vision else TEXT_EXAMPLES

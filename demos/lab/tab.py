@@ -1,33 +1,41 @@
 """The embedding lab's layout, and what each of its controls does."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
-from demos.lab import findings, guide
-from demos.ui.runs import Runs
+from demos.lab import guide
+from demos.lab.endpoint import add_endpoint
+from demos.lab.form import LabForm, uploaded, with_samples
+from demos.lab.panel import Panel
+from demos.lab.recipe import python_for
+from demos.lab.session import LabSession, Stopped
+from demos.lab.setup import Setup, View, open_setup, save_setup
+from demos.lab.views.charts import caption
+from demos.ui.runs import Runs, shown_errors
 from demos.ui.status import model_status
-from demos.ui.widgets import EXAMPLE_FILES, PRIVATE_EVENT, Form, Updates, current_page, model_choices, progress_html
+from demos.ui.widgets import PRIVATE_EVENT, Form, Updates, current_page, model_choices
 from demos.web.uploads import save_download
-from engines import (
-    SWEEP_STEPS,
-    Answers,
-    Capability,
-    Experiment,
-    FilledSlot,
-    LabExample,
-    Model,
-    NextTokens,
-    Quartet,
-    SweepPoint,
-    parse_definitions,
-    save_rows,
-)
+from engines import MEGABYTE, Capability, Model, Quartet, QuartetError
 
-FIRST_WEIGHT = 0.7
+Steps = Callable[[LabSession], AsyncIterator[None]]
+
+STEPS: dict[View, Steps] = {
+    "answers": LabSession.answers,
+    "lens": LabSession.lens,
+    "attention": LabSession.attention,
+    "patching": LabSession.patching,
+    "steering": LabSession.steering,
+}
+CLICKABLE = {"pin": str, "position": int, "layer": int, "head": int}  # the fields that a click on a chart may set
+# On a narrow screen the findings lie below the form.
+INTO_VIEW = (
+    "() => { if (innerWidth < 800) document.querySelector('#lab .results').scrollIntoView({ behavior: 'smooth' }); }"
+)
 
 
 def build(quartet: Quartet) -> None:
@@ -38,166 +46,163 @@ class _Tab:
     def __init__(self, quartet: Quartet) -> None:
         self.quartet = quartet
         self.runs = Runs()
-        self.picker = gr.Dropdown(model_choices(self._models()), label="Model", render=False, filterable=False)
-        model_status(quartet.inject.model, self.picker, load=False)
+        self._latest: dict[str | None, LabSession] = {}  # by browser session; only it may write to the page
+        examples = guide.examples(quartet.settings)
+        first = self._on_its_model((examples or guide.TEXT_EXAMPLES)[0].setup)
+        self.form = LabForm(first, model_choices(self._models()))
+        model_status(quartet.inject.model, self.form.controls["model"], load=False)
         gr.Markdown(guide.INTRODUCTION)
         with gr.Row(elem_classes="example-row"):
-            examples = guide.examples(quartet.settings)
             self.examples = {gr.Button(each.label, size="sm", scale=0, min_width=60): each for each in examples}
         with gr.Row(elem_id="lab"):
             with gr.Column(scale=2, min_width=300):
-                self._lay_out_experiment()
-            with gr.Column(scale=3, min_width=320):
-                self._lay_out_findings()
+                self._lay_out_form(first.view)
+            with gr.Column(scale=3, min_width=320, elem_classes="results"):
+                self.panel = Panel(first.view)
         self._connect()
+        add_endpoint(quartet, self.runs)
 
-    def _lay_out_experiment(self) -> None:
-        first = next(iter(self.examples.values()), guide.TEXT_EXAMPLES[0])
-        self.prompt = gr.Textbox(first.prompt, label="Prompt", lines=2)
-        self.slots = gr.Textbox(first.slots, label="Slots, one on each line", lines=2, elem_classes="formula")
-        self.weight = gr.Slider(0, 1, FIRST_WEIGHT, step=0.01, label="Weight w", buttons=[])
+    def _lay_out_form(self, view: View) -> None:
+        self.form.render("view", "prompt", "other_prompt", "slots", "weight", "pin", "layer", "position", "head")
+        self.form.render("strength", "positive", "negative", "vector_file", "lora", "lora_strength")
         with gr.Row():
             self.run_button = gr.Button("Run", variant="primary", min_width=60)
-            self.sweep_button = gr.Button("Sweep w", min_width=60)
+            self.sweep_button = gr.Button("Sweep w", min_width=60, visible=view == "answers")
             self.stop_button = gr.Button("Stop", min_width=60)
-        self.picker.render()
-        self.raw = gr.Checkbox(first.raw, label="Leave out the chat template")
+        self.form.render("model", "raw")
         with gr.Accordion("Formulas and files", open=False):
             gr.Markdown(guide.GUIDE)
-            self.files = gr.File(label="Your files", file_count="multiple", height=140)
-
-    def _lay_out_findings(self) -> None:
-        self.progress = gr.HTML(visible=False)
+            self.form.files.render()
+            self.file_names = gr.HTML()
         with gr.Row():
-            with gr.Column(min_width=240):
-                self.injected = gr.Textbox(label="With the rows", lines=3, interactive=False)
-                self.injected_chances = gr.HTML()
-            with gr.Column(min_width=240):
-                self.plain = gr.Textbox(label="With the slots left out", lines=3, interactive=False)
-                self.plain_chances = gr.HTML()
-        self.plot = gr.HTML()
-        self.rows = gr.HTML()
-        self.downloads = gr.File(label="Rows as .npy", file_count="multiple", interactive=False, visible=False)
+            self.save_button = gr.Button("Save experiment", size="sm", min_width=60)
+            self.open_button = gr.UploadButton("Open experiment", size="sm", min_width=60)
 
     def _connect(self) -> None:
-        fields = [self.picker, self.prompt, self.slots, self.raw]
-        form: set[Any] = {*fields, self.weight, self.files}
-        self.texts = [self.injected, self.plain, self.injected_chances, self.plain_chances, self.rows]
-        outputs = [*self.texts, self.progress, self.plot, self.downloads]
-        self.run_button.click(self.run, form, outputs, **PRIVATE_EVENT)
-        self.sweep_button.click(self.sweep, form, outputs, **PRIVATE_EVENT)
+        controls = self.form.controls
+        inputs = self.form.inputs
+        outputs = [*inputs, *self.panel.outputs, self.panel.hint, self.sweep_button]
+        options = {"inputs": inputs, "outputs": outputs, "trigger_mode": "multiple", **PRIVATE_EVENT}
+        sliders = [controls[name].release for name in ("weight", "layer", "strength", "lora_strength")]
+        entries = [controls[name].submit for name in ("pin", "position", "head")]
+        gr.on([self.run_button.click, *sliders, *entries], self.run, **options)
+        self.sweep_button.click(self.sweep, **options)
         self.stop_button.click(self.runs.stop, **PRIVATE_EVENT)
-        current_page().load(self.list_models, self.picker, self.picker, **PRIVATE_EVENT)
+        gr.on([controls["view"].input, controls["model"].input], self.rearrange, **options)
+        self.panel.html.select(self.apply_click, **options).success(self.run, **options)
         for button, example in self.examples.items():
-            button.click(partial(self.load_example, example), None, fields, **PRIVATE_EVENT).then(
-                self.run, form, outputs, **PRIVATE_EVENT
-            )
-        with gr.Group(visible=False):
-            arguments = [
-                gr.Textbox(),
-                gr.Textbox(),
-                gr.File([], file_count="multiple"),
-                gr.Number(0.5),
-                gr.Checkbox(False),
-                gr.Textbox(""),
-            ]
-            gr.Button().click(self.inject, arguments, [gr.Textbox(), gr.Textbox()], api_name="inject")
+            shown = button.click(partial(self.show, example.setup, example.hint), None, outputs, **PRIVATE_EVENT)
+            shown.success(self.run, **options)
+        gr.on(
+            [each.click for each in (self.run_button, self.sweep_button, *self.examples)],
+            None,
+            js=INTO_VIEW,
+            **PRIVATE_EVENT,
+        )
+        self.save_button.click(self.save, **options)
+        self.open_button.upload(self.open, self.open_button, outputs, **PRIVATE_EVENT).success(self.run, **options)
+        self.form.files.change(_file_names, self.form.files, self.file_names, **PRIVATE_EVENT)
+        current_page().load(self.list_models, controls["model"], controls["model"], **PRIVATE_EVENT)
+
+    async def run(self, form: Form, request: gr.Request) -> Updates:
+        async for update in self._present(form, request, sweep=False):
+            yield update
+
+    async def sweep(self, form: Form, request: gr.Request) -> Updates:
+        async for update in self._present(form, request, sweep=True):
+            yield update
+
+    async def rearrange(self, form: Form, request: gr.Request) -> Form:
+        """Findings of another view or model would mislead, so they go."""
+        self._latest.pop(request.session_hash, None)
+        await self.runs.stop(request)
+        with shown_errors():
+            setup = self.form.read(form)
+            arranged = self.form.arranged(setup.view, self._model(setup).info)
+        return arranged | self.panel.cleared(setup.view) | self._around(setup, hint="")
+
+    def show(self, setup: Setup, hint: str) -> Form:
+        setup = self._on_its_model(setup)
+        return self.form.showing(setup, self._model(setup).info) | self._around(setup, hint)
+
+    def apply_click(self, _: Form, event: gr.EventData) -> Form:
+        name, _equals, value = str(getattr(event, "action", "")).partition("=")
+        return {self.form.controls[name]: CLICKABLE[name](value)} if name in CLICKABLE else gr.skip()
+
+    def save(self, form: Form) -> Form:
+        with shown_errors():
+            files = uploaded(form[self.form.files])
+            size = sum(path.stat().st_size for path in files.values()) * 4 / 3  # as base64
+            self.quartet.settings.limits.check("body_mb", size / MEGABYTE, "The experiment would take {} MB")
+            return self.panel.offering({"experiment.json": save_setup(self.form.read(form), files)})
+
+    def open(self, path: str) -> Form:
+        limits = self.quartet.settings.limits
+        with shown_errors():
+            limits.check("body_mb", Path(path).stat().st_size / MEGABYTE, "The file has {} MB")
+            setup, files = open_setup(Path(path).read_bytes(), limits)
+        used = self._on_its_model(setup).model
+        hint = "" if used == setup.model else f"It was saved for {setup.model}, which is not here. It runs on {used}."
+        return self.show(setup, hint) | {self.form.files: [str(save_download(*file)) for file in files.items()]}
 
     def list_models(self, chosen: str) -> Any:
         models = self._models()
         kept = any(model.name == chosen for model in models)
         return gr.update(choices=model_choices(models)) | ({} if kept else {"value": models[0].name})
 
-    def load_example(self, example: LabExample) -> tuple[str, str, str, bool]:
-        models = self._models()
-        seeing = [model for model in models if model.spec.role == "vision" and "image(" in example.slots]
-        return (seeing or models)[0].name, example.prompt, example.slots, example.raw
-
-    async def inject(
-        self,
-        prompt: str,
-        slots: str,
-        files: list[str] | None,
-        weight: float,
-        raw: bool,
-        model: str,
-        request: gr.Request,
-    ) -> AsyncIterator[tuple[str, str]]:
-        """The answer with the slots filled, and with them left out."""
-        with self.runs.begin(request) as run:
-            experiment = _experiment(prompt, slots, files, weight, raw)
-            async for events in run.follow(self.quartet.inject.run(experiment, model=model, visitor=run.visitor)):
-                for answers in [event for event in events if isinstance(event, Answers)][-1:]:
-                    yield answers.injected, answers.plain
-
-    async def run(self, form: Form, request: gr.Request) -> Updates:
+    async def _present(self, form: Form, request: gr.Request, *, sweep: bool) -> Updates:
         await self.runs.stop(request)
-        slots: list[FilledSlot] = []
-        hidden = {self.plot: "", self.downloads: gr.update(visible=False)}
         with self.runs.begin(request) as run:
-            stream = self.quartet.inject.run(self._read(form), model=form[self.picker], visitor=run.visitor)
-            batches = run.follow(stream)
-            yield dict.fromkeys(self.texts, "") | hidden | self._working("Filling the slots", None)
-            async for update in self._until_done(
-                self._present(event, slots) async for each in batches for event in each
-            ):
-                yield update
+            setup = self.form.read(form)
+            model = self._model(setup)
+            files = with_samples(uploaded(form[self.form.files]))
+            session = LabSession(self.quartet, setup, files, run)
+            python = python_for(setup, model.spec.role, files)
+            self._latest[run.session] = session
+            try:
+                yield self.panel.cleared(None if sweep else setup.view, python) | self.panel.working(session.findings)
+                async for _ in (LabSession.sweep if sweep else STEPS[setup.view])(session):
+                    if not run.stopped:
+                        yield self.panel.working(session.findings)
+            except Stopped:
+                pass
+            except QuartetError:
+                yield self.panel.ended(session.findings)
+                raise
+            finally:
+                superseded = self._latest.get(run.session) is not session
+                if not superseded:
+                    del self._latest[run.session]
+            if not superseded:
+                yield self.panel.ended(session.findings, stopped=run.stopped) | self.form.arranged(
+                    setup.view, model.info
+                )
 
-    async def sweep(self, form: Form, request: gr.Request) -> Updates:
-        points: list[SweepPoint] = []
-        with self.runs.begin(request) as run:
-            stream = self.quartet.inject.sweep(self._read(form), model=form[self.picker], visitor=run.visitor)
-            batches = run.follow(stream)
-            yield self._working("Finding where the answers part", None)
-            async for update in self._until_done(self._plot(each, points) async for each in batches):
-                yield update
+    def _around(self, setup: Setup, hint: str) -> Form:
+        return {
+            self.sweep_button: gr.update(visible=setup.view == "answers"),
+            self.panel.hint: caption(hint) if hint else "",
+        }
 
-    async def _until_done(self, updates: Updates) -> Updates:
-        """Pass the updates on, then take the progress bar away, after an error too."""
-        done = {self.progress: gr.update(visible=False)}
-        try:
-            async for update in updates:
-                yield update
-        except Exception:
-            yield done
-            raise
-        yield done
+    def _model(self, setup: Setup) -> Model:
+        return self.quartet.inject.model(setup.model)
 
-    def _present(self, event: FilledSlot | Answers | NextTokens, slots: list[FilledSlot]) -> Form:
-        match event:
-            case FilledSlot():
-                slots.append(event)
-                return {self.rows: findings.slots_html(slots)} | self._working("Answering", None)
-            case Answers(injected, plain):
-                return {self.injected: injected, self.plain: plain}
-            case NextTokens(after, injected, plain):
-                paths = [str(save_download(f"{slot.name[:60]}.npy", save_rows(slot.rows))) for slot in slots]
-                return {
-                    self.injected_chances: findings.chances_html(after, injected),
-                    self.plain_chances: findings.chances_html(after, plain),
-                    self.downloads: gr.update(value=paths, visible=True),
-                }
-
-    def _plot(self, new: list[SweepPoint], points: list[SweepPoint]) -> Form:
-        points += new
-        return {self.plot: findings.sweep_html(points)} | self._working("Sweeping", len(points) / SWEEP_STEPS)
-
-    def _working(self, label: str, fraction: float | None) -> Form:
-        return {self.progress: gr.update(value=progress_html(label, fraction), visible=True)}
+    def _on_its_model(self, setup: Setup) -> Setup:
+        """With its own model if that is here, and else with the first that suits it."""
+        models = self._models()
+        named = [model for model in models if model.name == setup.model]
+        seeing = [model for model in models if model.spec.role == "vision" and "image(" in setup.slots]
+        return replace(setup, model=(named or seeing or models)[0].name)
 
     def _models(self) -> list[Model]:
         """Those that may take rows, the lab's own first. If none does, all stay, so that a run says why."""
         own = self.quartet.inject.model()
         models = sorted(self.quartet.pool.of("chat", "vision"), key=lambda model: model is not own)
-        return [
-            model for model in models if not model.info or Capability.PROMPT_EMBEDS in model.info.features
-        ] or models
-
-    def _read(self, form: Form) -> Experiment:
-        return _experiment(*(form[field] for field in (self.prompt, self.slots, self.files, self.weight, self.raw)))
+        usable = [model for model in models if not model.info or Capability.PROMPT_EMBEDS in model.info.features]
+        return usable or models
 
 
-def _experiment(prompt: str, slots: str, uploads: list[str] | None, weight: float, raw: bool) -> Experiment:
-    paths = [*(EXAMPLE_FILES / name for name in guide.SAMPLE_FILES), *map(Path, uploads or [])]
-    files = {path.name: path for path in paths}
-    return Experiment(prompt or "", parse_definitions(slots or ""), files, weight or 0, raw)
+def _file_names(paths: list[str] | None) -> str:
+    with shown_errors():
+        names = uploaded(paths)
+    return caption("In formulas these are: " + ", ".join(f'"{name}"' for name in names)) if names else ""

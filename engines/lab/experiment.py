@@ -112,9 +112,10 @@ class ExperimentRun:
         nearest = self._jobs.submit(NearestTokens(Rows(rows.values[:SURVEYED_ROWS]))).result(Neighbours)
         norms = np.linalg.norm(rows.values.astype(np.float64), axis=1).tolist()
         filler = self._fillers[placeholder.name]
+        pictures = filler.pictures if isinstance(filler, Formula) else ()
         warnings = list(self._sources.warnings)
         # An image encoder's rows are far longer than tokens', and its language model was trained on that.
-        if not (isinstance(filler, Formula) and filler.uses_image):
+        if not pictures:
             warnings += _odd_norms(norms, self._sources.scale)
         name = placeholder.name
         if not placeholder.spaced and Placeholder(name, spaced=True) in self._placeholders:
@@ -126,6 +127,7 @@ class ExperimentRun:
             table_norm=self._sources.scale.median,
             neighbours=nearest.rows,
             warnings=tuple(warnings),
+            pictures=pictures,
         )
 
 

@@ -30,6 +30,7 @@ class FilledSlot:
     table_norm: float  # the median among tokens
     neighbours: tuple[tuple[tuple[int, str, float], ...], ...]  # of the first rows: (id, text, cosine)
     warnings: tuple[str, ...]
+    pictures: tuple[str, ...] = ()  # the names of those that its formula uses
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import ast
 import operator
+import unicodedata
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -57,7 +58,7 @@ class Formula:
             raise BadInput("The formula has too many terms.")
         self._tree = tree
         self.uses_weight = any(isinstance(node, ast.Name) and node.id == WEIGHT for node in nodes)
-        self.uses_image = any(isinstance(node, ast.Call) and ast.unparse(node.func) == "image" for node in nodes)
+        self.pictures = tuple(dict.fromkeys(filter(None, map(_picture_name, nodes))))
 
     def evaluate(self, sources: Sources, weight: float) -> Floats:
         with np.errstate(all="ignore"):  # an overflow is reported when the rows are checked
@@ -119,6 +120,15 @@ class _Evaluation:
             left, right = (rows[np.arange(count) * len(rows) // count] for rows in (left, right))
         result: Value = _OPERATORS[sign](left, right)
         return result
+
+
+def _picture_name(node: ast.AST) -> str:
+    match node:
+        case ast.Call(ast.Name("image"), [ast.Constant(str(name))]) | ast.Call(
+            ast.Name("image"), [], [ast.keyword(value=ast.Constant(str(name)))]
+        ):
+            return unicodedata.normalize("NFC", name)
+    return ""
 
 
 def _literal(node: ast.expr) -> object:

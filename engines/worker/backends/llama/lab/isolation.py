@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from engines.types.adaptation import Lora, Steering
-from engines.types.messages import Floats
+from engines.types.messages import Floats, Span, Tokens
 from engines.types.sampling import Sampling
 from engines.worker.backends.llama.decoder import LlamaDecoder
 from engines.worker.backends.llama.lab.architectures import TapPoints
@@ -32,7 +32,15 @@ class PrivateCells:
 class IsolatedContext:
     """Swaps the cells of whichever sequence is to be evaluated into the only slot."""
 
-    def __init__(self, decoder: LlamaDecoder, context: LlamaContext, taps: Taps, adapters: Mapping[str, int]) -> None:
+    def __init__(
+        self,
+        decoder: LlamaDecoder,
+        context: LlamaContext,
+        taps: Taps,
+        points: TapPoints | None,
+        adapters: Mapping[str, int],
+    ) -> None:
+        self.points = points  # None: this architecture cannot be watched
         self.decoder = decoder
         self._context = context
         self._taps = taps
@@ -49,8 +57,9 @@ class IsolatedContext:
     ) -> Floats:
         self._bring_in(cells)
         self._context.set_adapters({self._adapters[lora.name]: lora.scale for lora in loras})
+        entry = replace(entry, slot=0, span=self._watched_input(entry.span, watchers))
         with self._taps.watching(watchers):
-            [outputs] = self.decoder.decode([replace(entry, slot=0)], threads)
+            [outputs] = self.decoder.decode([entry], threads)
         return outputs.copy()
 
     def cut(self, cells: PrivateCells, position: int) -> None:
@@ -63,6 +72,14 @@ class IsolatedContext:
     def forget(self, cells: PrivateCells) -> None:
         if cells is self._resident:
             self._resident = None
+
+    def _watched_input(self, span: Span, watchers: Mapping[str, Watcher]) -> Span:
+        """Where the graph has no node for the input, its watcher is shown the rows themselves."""
+        points = self.points
+        if isinstance(span, Tokens) or not points or points.input_is_computed or points.input not in watchers:
+            return span
+        changed = watchers[points.input](span.values.copy())
+        return span if changed is None else replace(span, values=changed)
 
     def _bring_in(self, cells: PrivateCells) -> None:
         if cells is self._resident:
@@ -81,13 +98,13 @@ class AdaptedDecoder:
 
     swap = None
 
-    def __init__(self, context: IsolatedContext, sampling: Sampling, points: TapPoints | None) -> None:
+    def __init__(self, context: IsolatedContext, sampling: Sampling) -> None:
         self.vocabulary = context.decoder.vocabulary
         self.capacity = context.decoder.capacity
         self.capabilities = context.decoder.capabilities
         self._context = context
         self._loras = sampling.lora
-        self._watchers = _steering_watchers(sampling.steering, points) if points else {}
+        self._watchers = _steering_watchers(sampling.steering, context.points) if context.points else {}
         self._slots: defaultdict[int, PrivateCells] = defaultdict(PrivateCells)
 
     def decode(self, entries: Sequence[BatchEntry], threads: int) -> list[Floats]:

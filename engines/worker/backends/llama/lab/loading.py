@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import replace
 
+from engines.worker.backends.llama.lab.architectures import TAP_POINTS
 from engines.types.errors import Unavailable
 from engines.types.model import WorkerSpec
 from engines.worker.backends.llama.decoder import LlamaDecoder
@@ -46,4 +47,10 @@ def open_isolated(
         context = LlamaContext(model, replace(shared, cells=cells, slots=1, kv_type="f16", flash=False), taps)
     handles.callback(context.close)
     own = replace(capacity, context=cells, cells=cells, slots=2, parallel=2, batch=context.batch, fixed_prefill=CHUNK)
-    return IsolatedContext(LlamaDecoder(model.vocabulary, context, own, handles), context, taps, adapters)
+    return IsolatedContext(
+        LlamaDecoder(model.vocabulary, context, own, handles),
+        context,
+        taps,
+        TAP_POINTS.get(model.architecture),
+        adapters,
+    )

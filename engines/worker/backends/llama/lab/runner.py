@@ -107,9 +107,7 @@ class LabRunner(Runner):
         key = object() if sampling.repeatable else (sampling.steering, sampling.lora)
         yield from _wait_for(lambda: key in self._adapted or self._make_room())
         if key not in self._adapted:
-            self._adapted[key] = _Adapted(
-                self._parts.make_runner(AdaptedDecoder(self._context, sampling, self._points))
-            )
+            self._adapted[key] = _Adapted(self._parts.make_runner(AdaptedDecoder(self._context, sampling)))
             self.wake()
         adapted = self._adapted[key]
         adapted.jobs += 1

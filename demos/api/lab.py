@@ -1,0 +1,155 @@
+"""The routes that look inside a model. docs/lab.md is their reference."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from demos.api.bodies import Body, read_body
+from demos.api.http import Handler, Json, while_connected
+from demos.api.messages import MessageReader
+from demos.web.adaptation import npy_base64
+from demos.web.async_stream import gather
+from demos.web.visitors import visitor_of
+from engines import (
+    Attention,
+    HiddenStates,
+    LabPrompt,
+    Lens,
+    Patching,
+    Position,
+    Quartet,
+    Steering,
+    Stream,
+    Unavailable,
+)
+
+T = TypeVar("T")
+B = TypeVar("B", bound=Body)
+
+Input = str | list[Any]  # a text, content parts, or messages
+
+
+class StatesBody(Body):
+    input: Input
+    layers: list[int] | None = None
+
+
+class SteeringBody(Body):
+    positive: list[str]
+    negative: list[str]
+    layer: int
+
+
+class LensBody(Body):
+    input: Input
+    pin: list[str | int] | None = None
+
+
+class AttentionBody(Body):
+    input: Input
+    position: int = -1
+
+
+class PatchingBody(Body):
+    source: Input
+    target: Input
+
+
+async def hidden_states(quartet: Quartet, request: Request) -> Response:
+    body, target = await _read(quartet, request, StatesBody)
+    stream = quartet.inject.hidden_states(await _prompt(quartet, body.input, **target), body.layers, **target)
+
+    def shape(found: HiddenStates) -> Json:
+        return _tokens(found.positions) | {"layers": found.layers, "data": npy_base64(found.states)}
+
+    return await _respond(request, stream, HiddenStates, shape)
+
+
+async def steering_vectors(quartet: Quartet, request: Request) -> Response:
+    body, target = await _read(quartet, request, SteeringBody)
+    stream = quartet.inject.steering_vector(body.positive, body.negative, body.layer, **target)
+
+    def shape(found: Steering) -> Json:
+        return {"layer": found.layer, "data": npy_base64(found.vector)}
+
+    return await _respond(request, stream, Steering, shape)
+
+
+async def lens(quartet: Quartet, request: Request) -> Response:
+    body, target = await _read(quartet, request, LensBody)
+    stream = quartet.inject.lens(await _prompt(quartet, body.input, **target), body.pin or (), **target)
+
+    def shape(found: Lens) -> Json:
+        return _tokens(found.positions) | {
+            "predicted": found.tokens.tolist(),
+            "probabilities": found.probabilities.tolist(),
+            "pinned": found.pinned,
+            "pinned_probabilities": found.pinned_probabilities.tolist(),
+            "vocabulary": found.texts,
+        }
+
+    return await _respond(request, stream, Lens, shape)
+
+
+async def attention(quartet: Quartet, request: Request) -> Response:
+    body, target = await _read(quartet, request, AttentionBody)
+    stream = quartet.inject.attention(await _prompt(quartet, body.input, **target), body.position, **target)
+
+    def shape(found: Attention) -> Json:
+        chosen = {"position": found.query, "layers": found.layers}
+        return _tokens(found.positions) | chosen | {"data": npy_base64(found.weights)}
+
+    return await _respond(request, stream, Attention, shape)
+
+
+async def patching(quartet: Quartet, request: Request) -> Response:
+    body, target = await _read(quartet, request, PatchingBody)
+    prompts = [await _prompt(quartet, given, **target) for given in (body.source, body.target)]
+
+    def shape(found: Patching) -> Json:
+        answers = {"source_answer": found.source_answer, "target_answer": found.target_answer}
+        return _tokens(found.target) | answers | {"data": npy_base64(found.effects)}
+
+    return await _respond(request, quartet.inject.patch(prompts[0], prompts[1], **target), Patching, shape)
+
+
+ROUTES: list[tuple[str, str, Handler]] = [
+    ("/v1/hidden_states", "POST", hidden_states),
+    ("/v1/steering_vectors", "POST", steering_vectors),
+    ("/v1/lens", "POST", lens),
+    ("/v1/attention", "POST", attention),
+    ("/v1/patching", "POST", patching),
+]
+
+
+async def _read(quartet: Quartet, request: Request, kind: type[B]) -> tuple[B, dict[str, Any]]:
+    """The body, and the keywords that say whose job it is and for which model."""
+    body = await read_body(quartet, request, kind)
+    body.extras(set())
+    return body, {"model": body.model, "visitor": visitor_of(request)}
+
+
+async def _prompt(quartet: Quartet, given: Input, model: str | None, visitor: str) -> LabPrompt:
+    reader = MessageReader(quartet, model, visitor)
+    if isinstance(given, list) and given and all(isinstance(entry, dict) and "role" in entry for entry in given):
+        return await reader.read(given)
+    [message] = await reader.read([{"role": "user", "content": given}])
+    return message.parts
+
+
+async def _respond(request: Request, stream: Stream[Any], kind: type[T], shape: Callable[[T], Json]) -> Response:
+    async def respond() -> Response:
+        results = [event for event in await gather(stream) if isinstance(event, kind)]
+        if not results:
+            raise Unavailable("The request was cut off.")
+        return await run_in_threadpool(lambda: JSONResponse({"model": stream.model, **shape(results[-1])}))
+
+    return await while_connected(request, respond())
+
+
+def _tokens(positions: tuple[Position, ...]) -> Json:
+    """A row has neither an id nor a text."""
+    return {"tokens": [each.token for each in positions], "texts": [each.text for each in positions]}

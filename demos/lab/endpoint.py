@@ -1,0 +1,36 @@
+"""The lab's action for `gradio_client`. Its arguments stay the same however the page changes."""
+
+from collections.abc import AsyncIterator
+
+import gradio as gr
+
+from demos.lab.form import uploaded, with_samples
+from demos.lab.setup import Setup
+from demos.ui.runs import Runs
+from engines import Answers, Quartet
+
+
+def add_endpoint(quartet: Quartet, runs: Runs) -> None:
+    async def inject(
+        prompt: str, slots: str, files: list[str] | None, weight: float, raw: bool, model: str, request: gr.Request
+    ) -> AsyncIterator[tuple[str, str]]:
+        """The answer with the slots filled, and with them left out."""
+        with runs.begin(request) as run:
+            setup = Setup(prompt=prompt or "", slots=slots or "", weight=weight or 0, raw=raw)
+            stream = quartet.inject.run(
+                setup.experiment(with_samples(uploaded(files))), model=model, visitor=run.visitor
+            )
+            async for events in run.follow(stream):
+                if answers := [event for event in events if isinstance(event, Answers)]:
+                    yield answers[-1].injected, answers[-1].plain
+
+    with gr.Group(visible=False):
+        arguments = [
+            gr.Textbox(),
+            gr.Textbox(),
+            gr.File([], file_count="multiple"),
+            gr.Number(0.5),
+            gr.Checkbox(False),
+            gr.Textbox(""),
+        ]
+        gr.Button().click(inject, arguments, [gr.Textbox(), gr.Textbox()], api_name="inject")

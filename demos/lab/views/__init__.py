@@ -1,0 +1,1 @@
+"""An experiment's findings as HTML, a module for each view."""
