@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.client import STORY, SYSTEM, ask
 from benchmarks.harness import PEER_PYTHON, PEERS, ROOT, Figures, Options, compare, quartet, service
 from benchmarks.materials import files_of
-from engines.types.catalogue import DEFAULT_CHAT
+from engines.types.catalogue import LAB_MODEL
 
 TOKENS = 160
 NEVER_END = {"logit_bias": {"0": -100, "2": -100}}  # SmolLM2's end tokens, so that every answer is as long
@@ -84,19 +84,19 @@ def bandwidth(threads: int) -> float:
 
 
 def run(options: Options) -> None:
-    files, threads = files_of(DEFAULT_CHAT, "chat"), options.threads
+    files, threads = files_of(LAB_MODEL, "chat"), options.threads
     llama = [PEER_PYTHON, PEERS / "llama_server.py", files.weights[0], "--threads", threads]
     python = [sys.executable, "-m", "llama_cpp.server", "--model", files.weights[0], "--host", "127.0.0.1"]
     python += ["--n_threads", threads, "--n_threads_batch", threads, "--interrupt_requests", "false"]
     commands = {
-        "Quartet": quartet(threads, chat=DEFAULT_CHAT),
-        "Quartet, ggml's kernels": quartet(threads, "--config", ROOT / "benchmarks/stock.toml", chat=DEFAULT_CHAT),
-        "Quartet, IQ4_NL": quartet(threads, chat=f"{DEFAULT_CHAT}:IQ4_NL"),
+        "Quartet": quartet(threads, chat=LAB_MODEL),
+        "Quartet, ggml's kernels": quartet(threads, "--config", ROOT / "benchmarks/stock.toml", chat=LAB_MODEL),
+        "Quartet, IQ4_NL": quartet(threads, chat=f"{LAB_MODEL}:IQ4_NL"),
         "llama-server": llama,
         "llama-server, tuned": [*llama, "--speculate", "--no-flash"],
         "llama-cpp-python": [*python, "--logits_all", "false"],
     }
-    files_of(f"{DEFAULT_CHAT}:IQ4_NL", "chat")
+    files_of(f"{LAB_MODEL}:IQ4_NL", "chat")
     limit = (speed := bandwidth(threads)) / files.size
     print(f"\nMemory is read at {speed / 1e9:.1f} GB/s, which allows {limit:.1f} tokens/s on this file.")
     with ExitStack() as stack:

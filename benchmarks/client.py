@@ -10,7 +10,7 @@ import httpx2
 
 from engines.types import catalogue
 
-SYSTEM = {"role": "system", "content": catalogue.system_prompt(catalogue.DEFAULT_CHAT)}
+SYSTEM = {"role": "system", "content": catalogue.system_prompt(catalogue.LAB_MODEL)}
 STORY = "Write a long story about a lighthouse keeper."
 # A connection for each request: a server may close one after a stream, just as the next request reuses it.
 _http = httpx2.Client(timeout=900, limits=httpx2.Limits(max_keepalive_connections=0))

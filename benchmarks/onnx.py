@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 from benchmarks.client import STORY, SYSTEM, ask
 from benchmarks.harness import PEER_PYTHON, Figures, Options, compare, peer, quartet, service
 from benchmarks.materials import exported
-from engines.types.catalogue import DEFAULT_CHAT
+from engines.types.catalogue import LAB_MODEL
 
 TOKENS = 128
 PROMPT = (
@@ -15,7 +15,7 @@ PROMPT = (
 
 def run(options: Options) -> None:
     builder = [PEER_PYTHON, "-m", "onnxruntime_genai.models.builder", "-p", "int4", "-e", "cpu"]
-    folder = exported(DEFAULT_CHAT, "onnx", lambda source, target: [*builder, "-i", source, "-o", target])
+    folder = exported(LAB_MODEL, "onnx", lambda source, target: [*builder, "-i", source, "-o", target])
     with (
         service(quartet(options.threads, chat=str(folder))) as ours,
         peer("genai.py", folder, options.threads) as genai,

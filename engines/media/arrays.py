@@ -38,7 +38,7 @@ PICKLE_ADVICE = (
 
 def load_rows(data: bytes, width: int, name: str | None = None, limits: Limits | None = None) -> Rows:
     """Rows of `width` floats from a .npy, .npz, safetensors, JSON or CSV file. `name` picks among its arrays."""
-    arrays = read_arrays(data, limits or Limits())
+    arrays = read_arrays(data, limits or Limits(), width)
     if name is None and len(arrays) > 1:
         fitting = [key for key in USUAL_NAMES if key in arrays] or [k for k in arrays if width in arrays[k].shape]
         name = fitting[0] if len(fitting) == 1 else None
@@ -78,7 +78,7 @@ def as_matrix(array: NDArray[Any], width: int) -> NDArray[Any]:
     return matrix if matrix.shape[1] == width else matrix.T
 
 
-def read_arrays(data: bytes, limits: Limits) -> Arrays:
+def read_arrays(data: bytes, limits: Limits, width: int | None = None) -> Arrays:
     limits.check("vector_mb", len(data) / MEGABYTE, "The file has {} MB")
     if not data.strip():
         raise BadInput("The file is empty.")
@@ -92,7 +92,7 @@ def read_arrays(data: bytes, limits: Limits) -> Arrays:
         elif data.startswith(b"\x80"):
             raise BadInput(PICKLE_ADVICE)
         else:
-            arrays = read_numbers(decode_text(data), limits)
+            arrays = read_numbers(decode_text(data), limits, width)
     except (ValueError, EOFError, RuntimeError, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error):
         raise BadInput("The file is truncated or damaged.") from None
     if not arrays:

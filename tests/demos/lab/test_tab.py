@@ -79,7 +79,9 @@ def test_a_lens_is_pinned_by_a_click_saved_opened_and_repeated_in_python(lab):
     expect(lab.locator("#findings .sweep")).to_contain_text("capital at the last position")
 
     lab.get_by_role("button", name="Repeat it in Python").click()
-    printed = subprocess.check_output([sys.executable, "-c", lab.locator(".python pre").inner_text()], cwd=ROOT, text=True)
+    printed = subprocess.check_output(
+        [sys.executable, "-c", lab.locator(".python pre").inner_text()], cwd=ROOT, text=True
+    )
     assert printed.strip().endswith(f"{answer}']")
 
 

@@ -35,6 +35,9 @@ FILES = {
     "excel": "a;b;c;d\r\n0,5;-1,25;2;8\r\n1,5;0;-0,75;4\r\n\r\n".encode("utf-8-sig"),
     "unicode text": "0.5\t-1.25\t2\t8\r\n1.5\t0\t-0.75\t4".encode("utf-16"),
     "pandas": b",0,1,2,3\n0,0.5,-1.25,2,8\n1,1.5,0,-0.75,4\n",
+    "named index": b"word id,0,1,2,3\n17,0.5,-1.25,2,8\n4,1.5,0,-0.75,4\n",
+    "named columns": b"id,a,b,c,d\n17,0.5,-1.25,2,8\n4,1.5,0,-0.75,4\n",
+    "no index": b"0,1,2,3\n0.5,-1.25,2,8\n1.5,0,-0.75,4\n",
     "savetxt": npy(ROWS, np.savetxt),
 }
 REFUSED = {
@@ -46,6 +49,9 @@ REFUSED = {
     "empty": b"",
     "Row 2, column 3": b"1,2,3,5\n1,2,x,4",
     "holds '#N/A'": b"1,2,3,5\n#N/A,2,3,4",
+    "Row 1, column 1 holds 'NA'": b"NA,NA,NA,NA\n1,2,3,5\n1,2,3,5",
+    "data or a heading": b"0,1,2,3\n3,2,1,0",
+    "one number or two": b"1,2\n3,4\n5,6\n7,8",
     "Name the array": save({"a": ROWS, "b": ROWS}),
 }
 
@@ -53,6 +59,22 @@ REFUSED = {
 @pytest.mark.parametrize("name", FILES)
 def test_every_way_of_saving_gives_the_same_rows(name):
     assert np.array_equal(load_rows(FILES[name], 4).values, ROWS)
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("0,0,1\n0,1,0\n1,0,0", [[0, 0, 1], [0, 1, 0], [1, 0, 0]]),
+        ("1,2\n3,4", [[1, 2], [3, 4]]),
+        ("1,2\n3,4\n5,6", [[1, 2], [3, 4], [5, 6]]),
+        ("0,5\n-0,25\n1,5", [[0.5, -0.25, 1.5]]),
+        (",0\n0,0.5\n1,-2.0\n2,1.5", [[0.5, -2, 1.5]]),
+        (",score\n0,0.5\n1,-2.0\n2,1.5", [[0.5, -2, 1.5]]),
+        ("0,0.5\n1,-2.0\n2,1.5", [[0.5, -2, 1.5]]),
+    ],
+)
+def test_whole_numbers_and_a_pandas_series_are_read_as_meant(text, rows):
+    assert load_rows(text.encode(), len(rows[0])).values.tolist() == rows
 
 
 def test_one_vector_is_one_row():

@@ -3,11 +3,11 @@
 from contextlib import ExitStack
 from dataclasses import replace
 
-from engines.worker.backends.llama.lab.architectures import TAP_POINTS
 from engines.types.errors import Unavailable
 from engines.types.model import WorkerSpec
 from engines.worker.backends.llama.decoder import LlamaDecoder
 from engines.worker.backends.llama.failures import llama_failures
+from engines.worker.backends.llama.lab.architectures import TAP_POINTS
 from engines.worker.backends.llama.lab.isolation import IsolatedContext
 from engines.worker.generation.decoder import Capacity
 from native.errors import NativeError

@@ -26,7 +26,9 @@ def toward_cats(quartet):
 
 def test_a_steering_vector_is_the_difference_of_the_mean_last_states(quartet, toward_cats):
     def last(*texts):
-        return np.mean([quartet.inject.hidden_states(t, [20]).result(HiddenStates).states[0, -1] for t in texts], axis=0)
+        return np.mean(
+            [quartet.inject.hidden_states(t, [20]).result(HiddenStates).states[0, -1] for t in texts], axis=0
+        )
 
     np.testing.assert_allclose(toward_cats.vector, last("the cat", "a kitten") - last("the thing", "a way"), atol=1e-4)
 
@@ -109,7 +111,9 @@ def test_an_adapter_equals_the_model_that_it_is_merged_into(tmp_path, kind):
     weights = load_file(base / "model.safetensors")
     linear = {name: weight for name, weight in weights.items() if ".layers." in name and weight.ndim == 2}
     changes = write_adapter(tmp_path / "adapter", linear)
-    save_file({name: weight + changes.get(name, 0) / 2 for name, weight in weights.items()}, merged / "model.safetensors")
+    save_file(
+        {name: weight + changes.get(name, 0) / 2 for name, weight in weights.items()}, merged / "model.safetensors"
+    )
 
     def first_token(stream):
         [token] = Reply().add(stream).choices

@@ -37,7 +37,12 @@ def test_the_lens_ends_in_the_models_own_output_and_follows_a_pinned_token(quart
     assert_last_lens_is_the_output(quartet, FRANCE)
     lens = quartet.inject.lens(FRANCE, " Paris").result(Lens)
     assert lens.likeliest(-1) == " Paris" != lens.likeliest(10)
-    assert lens.pinned_probabilities[10, -1, 0] < 0.01 < lens.pinned_probabilities[-1, -1, 0] == lens.probabilities[-1, -1, 0]
+    assert (
+        lens.pinned_probabilities[10, -1, 0]
+        < 0.01
+        < lens.pinned_probabilities[-1, -1, 0]
+        == lens.probabilities[-1, -1, 0]
+    )
 
 
 @pytest.mark.parametrize("kind", ["granite", "gemma2", "lfm2", "gpt2"])
