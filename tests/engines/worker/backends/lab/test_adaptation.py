@@ -45,7 +45,7 @@ def test_visitors_with_different_steering_each_get_what_they_would_alone(quartet
     bystander = quartet.chat.reply(QUESTION, greedy(7))
     assert [Reply().add(stream).choices for stream in streams] == alone
     assert bystander.text == "The capital of France is Paris."
-    assert "cat" in "".join(token.chosen.text for token in alone[0]).lower()
+    assert "kitten" in "".join(token.chosen.text for token in alone[0]).lower()
 
 
 def test_a_cached_prefix_serves_only_its_own_steering(quartet, toward_cats):

@@ -18,7 +18,7 @@ from engines import (
 )
 from tests.support import EXAMPLES, chat_only, greedy, tiny
 
-FRANCE = "Q: What is the capital of France?\nA: It is"
+FRANCE = "Germany: Berlin. Spain: Madrid. France:"
 ENDLESS = greedy(4000, logit_bias={30: 100})
 
 
