@@ -12,8 +12,7 @@ import gguf
 from engines.models.convert.architectures import ARCHITECTURES
 from engines.models.convert.checkpoint import Checkpoint
 from engines.models.convert.tensors import Tensor, write_gguf
-from engines.models.convert.text import GGUF_ARCHITECTURES
-from engines.models.convert.text import _interleave as interleave
+from engines.models.convert.text import GGUF_ARCHITECTURES, interleave
 from engines.types.errors import Unavailable
 
 CONFIG = "adapter_config.json"
