@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,14 +10,17 @@ from engines.chat import check_parts
 from engines.media.containers import audio_tracks
 from engines.media.playback import playable_copy
 from engines.media.subtitles import plain_text
+from engines.supervisor.compose import JobGroup, compose
 from engines.supervisor.model import Model
 from engines.supervisor.pool import ModelPool
 from engines.supervisor.stream import Stream
-from engines.types.errors import BadInput
+from engines.types.errors import BadInput, QuartetError
 from engines.types.events import Progress
 from engines.types.limits import MEGABYTE
 from engines.types.transcription import (
+    FINDING_SPEAKERS,
     AudioTrack,
+    Diarize,
     Diarized,
     Language,
     Notice,
@@ -26,6 +29,7 @@ from engines.types.transcription import (
     SpeechOptions,
     Transcribe,
     Transcribed,
+    with_named_speakers,
 )
 
 
@@ -82,7 +86,25 @@ class Speech:
         options = options or SpeechOptions()
         file = self._checked(audio)
         check_parts([options.prompt], self._limits)
-        return self.model(model).submit(Transcribe(file, options), visitor)
+        chosen = self.model(model)
+        request = Transcribe(file, options)
+        events = chosen.submit(request, visitor)
+        if not options.diarize:
+            return events
+        return compose(chosen, visitor, lambda jobs: self._then_speakers(jobs, jobs.adopt(events), request))
+
+    def diarize(
+        self,
+        audio: bytes | str | os.PathLike[str],
+        transcript: Transcript,
+        options: SpeechOptions | None = None,
+        *,
+        visitor: str = "",
+    ) -> Stream[SpeechEvent]:
+        """Find who speaks a finished transcript of the recording. The events are `Diarized`, and `Transcribed`."""
+        request = Diarize(self._checked(audio), options or SpeechOptions(), tuple(transcript.segments))
+        finished = Transcribed(transcript.finished.duration if transcript.finished else 0.0)
+        return compose(self.model(), visitor, lambda jobs: self._speakers(jobs, request, finished))
 
     def tracks(self, audio: bytes | str | os.PathLike[str]) -> list[AudioTrack]:
         """A recording's audio tracks. Only its header is read."""
@@ -99,6 +121,37 @@ class Speech:
         """A file that browsers play on the transcript's clock: the recording itself, or a new one in `folder`."""
         self._checked(audio)
         return playable_copy(Path(audio), Path(folder), self._limits, track, cancelled or threading.Event())
+
+    def _then_speakers(self, jobs: JobGroup, events: Stream[SpeechEvent], request: Transcribe) -> Iterator[SpeechEvent]:
+        heard = Transcript()
+        for event in events:
+            heard.add([event])
+            if not isinstance(event, Transcribed | Diarized):
+                yield event
+        if heard.finished:
+            labelling = Diarize(request.audio, request.options, tuple(heard.segments))
+            yield from self._speakers(jobs, labelling, heard.finished)
+
+    def _speakers(self, jobs: JobGroup, request: Diarize, finished: Transcribed) -> Iterator[SpeechEvent]:
+        """The speaker model's failure costs the labels, and never the transcript."""
+        split_by_channel = len({segment.speaker for segment in request.segments}) > 1
+        if split_by_channel or request.options.speaker_count == 1 or not request.segments:
+            yield Diarized(with_named_speakers(request.segments))
+        else:
+            yield Progress(FINDING_SPEAKERS)
+            try:
+                yield from jobs.adopt(self._speaker_model().submit(request, jobs.visitor))
+            except QuartetError as error:
+                finished = finished.with_notices(Notice(f"The speakers are not labelled. {error}"))
+        if not jobs.cancelled.is_set():
+            yield finished
+
+    def _speaker_model(self) -> Model:
+        """Nothing shows that it failed to load, so no one would retry it. Each request does."""
+        model = self._pool.find(None, "speakers")
+        if model.status.state == "failed":
+            model.start()
+        return model
 
     def _checked(self, audio: bytes | str | os.PathLike[str]) -> bytes | Path:
         file = audio if isinstance(audio, bytes) else Path(audio).absolute()

@@ -1,9 +1,11 @@
 """What a speech model is asked, and what it answers. Times are seconds from the start of the recording."""
 
 import math
+import string
 import zlib
-from collections.abc import Collection
-from dataclasses import dataclass, fields
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from engines.types.capabilities import Capability
@@ -14,6 +16,7 @@ from engines.types.requests import Request
 
 MAX_BEAMS = 8
 MAX_SPEAKERS = 20
+FINDING_SPEAKERS = "Finding speakers"  # the stage, in Progress
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,13 @@ class Segment:
     language: str | None = None  # the code of what was spoken, even when the text is a translation
     speaker: str | None = None  # "A", "B"... in the order in which they first speak
 
+    def with_words(self, words: tuple[Word, ...]) -> "Segment":
+        """The part of it that holds these of its words."""
+        if words == self.words:
+            return self
+        text = "".join(word.text for word in words).strip()
+        return replace(self, start=words[0].start, end=words[-1].end, text=text, words=words, tokens=())
+
 
 @dataclass(frozen=True)
 class Notice:
@@ -97,9 +107,7 @@ class Notice:
     end: float | None = None
 
     def __str__(self) -> str:
-        if self.start is None or self.end is None:
-            return self.text
-        return f"{_clock(math.floor(self.start))} to {_clock(math.ceil(self.end))}: {self.text}"
+        return _summary([self])
 
 
 @dataclass(frozen=True)
@@ -119,7 +127,7 @@ class Transcribed:
 
     def with_notices(self, *more: Notice) -> "Transcribed":
         notices = (*self.notices, *more)
-        return Transcribed(self.duration, " ".join(map(str, notices)), notices)
+        return Transcribed(self.duration, _summary(notices), notices)
 
 
 @dataclass(frozen=True)
@@ -138,18 +146,76 @@ SpeechEvent = Progress | Language | Segment | Diarized | Transcribed
 
 @dataclass(frozen=True)
 class Transcribe(Request[SpeechEvent]):
-    """A back end answers with `Language` once it is known, each `Segment` in order, and last `Transcribed`."""
+    """A back end answers with `Language` once it is known, each `Segment` in order, and last `Transcribed`.
+
+    `Language` comes again if another turns out to be the main one. A call that was split by channel gets `Diarized`.
+    """
 
     audio: Path | bytes  # an absolute path, or the file itself
     options: SpeechOptions
+    expected_language: str | None = None  # of the speech just before this, which prevails until another is clear
 
     def needs(self) -> set[Capability]:
         return self.options.needs()
 
 
+@dataclass(frozen=True)
+class Diarize(Request[Progress | Diarized]):
+    """Find who speaks each of a recording's segments."""
+
+    audio: Path | bytes
+    options: SpeechOptions
+    segments: tuple[Segment, ...]
+
+    def needs(self) -> set[Capability]:
+        return set()
+
+
+def add_notice(notices: list[Notice], notice: Notice) -> None:
+    """One that says the same as the last, within a second of it, only makes that one longer."""
+    last = notices[-1] if notices else Notice("")
+    if last.text == notice.text and last.end is not None and notice.start is not None and notice.start - last.end < 1:
+        notices[-1] = replace(last, end=notice.end)
+    else:
+        notices.append(notice)
+
+
+def main_language(segments: Iterable[Segment]) -> str | None:
+    """The code of the language that is spoken longest."""
+    seconds: defaultdict[str, float] = defaultdict(float)
+    for segment in segments:
+        if segment.language:
+            seconds[segment.language] += segment.end - segment.start
+    return max(seconds, key=seconds.__getitem__, default=None)
+
+
+def speaker_name(number: int) -> str:
+    return string.ascii_uppercase[number]
+
+
+def with_named_speakers(segments: Iterable[Segment]) -> tuple[Segment, ...]:
+    """The speakers renamed in the order in which they first speak, with `new_speaker` set at each change."""
+    names: dict[str | None, str] = {}
+    named: list[Segment] = []
+    for segment in segments:
+        name = names.setdefault(segment.speaker, speaker_name(len(names)))
+        named.append(replace(segment, speaker=name, new_speaker=bool(named) and named[-1].speaker != name))
+    return tuple(named)
+
+
 def compression_ratio(text: bytes) -> float:
     """High for text that repeats itself."""
     return len(text) / len(zlib.compress(text))
+
+
+def _summary(notices: Iterable[Notice]) -> str:
+    """Each text once, after all of its times."""
+    times: dict[str, list[str]] = {}
+    for notice in notices:
+        own = times.setdefault(notice.text, [])
+        if notice.start is not None and notice.end is not None:
+            own.append(f"{_clock(math.floor(notice.start))} to {_clock(math.ceil(notice.end))}")
+    return " ".join(f"{', '.join(own)}: {text}" if own else text for text, own in times.items())
 
 
 def _clock(seconds: int) -> str:

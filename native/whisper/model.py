@@ -28,7 +28,7 @@ def quantised(values: NDArray[np.float32], ggml_type: int) -> bytes:
 
 
 class WhisperModel:
-    """Read-only once loaded, so states on several threads may share it."""
+    """A model's weights. They are read-only once loaded, so states on several threads may share them."""
 
     def __init__(self, path: Path, vocabulary_size: int, *, gpu: bool) -> None:
         parameters = ContextParams(use_gpu=gpu, flash_attn=True)
@@ -53,14 +53,16 @@ class WhisperState:
     """
 
     def __init__(self, model: WhisperModel) -> None:
-        self._model = model
+        self.model = model
         with noting_cpu_backends() as self._backends:
             self._handle = opened(whisper().whisper_init_state(model.handle), "a state")
         self._cached: Sequence[int] = ()
 
     def encode(self, mel: NDArray[np.float32], threads: int, aborted: Callable[[], bool]) -> None:
         """`mel` is [bands, 2 * positions], and fewer positions cost less."""
-        library, model, mel = whisper(), self._model.handle, np.ascontiguousarray(mel)
+        library = whisper()
+        model = self.model.handle
+        mel = np.ascontiguousarray(mel)
         bands, frames = mel.shape
         failed = library.whisper_set_mel_with_state(model, self._handle, mel.ctypes.data, frames, bands)
         # Only whisper_full can size the window. Given the shortest duration, it does that and returns.
@@ -78,13 +80,14 @@ class WhisperState:
         shared = 0
         while shared < min(len(tokens) - 1, len(self._cached)) and tokens[shared] == self._cached[shared]:
             shared += 1
-        library, count = whisper(), len(tokens) - shared
+        library = whisper()
+        count = len(tokens) - shared
         fresh = (ctypes.c_int * count)(*tokens[shared:])
-        if library.whisper_decode_with_state(self._model.handle, self._handle, fresh, count, shared, threads):
+        if library.whisper_decode_with_state(self.model.handle, self._handle, fresh, count, shared, threads):
             raise NativeError("the decoder failed")
         self._cached = tuple(tokens)
         rows = library.whisper_get_logits_from_state(self._handle)
-        return np.array(np.ctypeslib.as_array(rows, (count, self._model.vocabulary_size))[-1], np.float32)
+        return np.array(np.ctypeslib.as_array(rows, (count, self.model.vocabulary_size))[-1], np.float32)
 
     def close(self) -> None:
         whisper().whisper_free_state(self._handle)

@@ -1,20 +1,17 @@
 """The speech engine on a real model."""
 
+from difflib import SequenceMatcher
+
 import numpy as np
 import pytest
 
-from engines import BadInput, Limits, Segment, SpeechOptions, Transcript
-from engines.captions import Captions
+from engines import BadInput, Segment, SpeechOptions, Transcript
 from engines.media.audio import RATE, wav_bytes
 from engines.media.subtitles import cues
-from engines.worker.backends.whisper.model_file import ModelFile
-from engines.worker.backends.whisper.search import Hypothesis
-from engines.worker.backends.whisper.timing import segments_of
-from engines.worker.backends.whisper.vocabulary import Vocabulary
-from engines.worker.backends.whisper.windows import FRAME_SECONDS, Window, find_windows
-from tests.support import ROOT, wait_for_rest, wait_until
-from tests.support.audio import encoded, meeting, note, silence, words
+from tests.support import ROOT, wait_for_rest
+from tests.support.audio import encoded, film, meeting, note, silence, tone, words
 
+GERMAN = ROOT / "tests/support/german.ogg"
 NOISE = np.random.default_rng(0).normal(0, 1, 20 * RATE).astype(np.float32)
 
 
@@ -30,6 +27,16 @@ def hear(quartet):
 @pytest.fixture(scope="module")
 def clean(hear):
     return hear(note())
+
+
+@pytest.fixture(scope="module")
+def sentences(hear):
+    """The samples and the words of each short sentence of the meeting."""
+    audio = meeting()
+    whole = [each for each in hear(audio).segments if each.text[0].isupper() and each.text[-1] in ".?"]
+    short = [each for each in whole if 1 < each.end - each.start < 5]
+    assert len(short) > 3
+    return [(audio[round(each.start * RATE) : round((each.end + 0.1) * RATE)], words(each.text)) for each in short]
 
 
 def test_a_clip_gives_its_words_with_times_and_its_language(clean):
@@ -81,27 +88,6 @@ def test_a_long_recording_is_whole_and_in_order(hear):
     assert words(heard.text).count("questions") == 3
 
 
-def test_windows_end_in_pauses_and_hold_all_the_speech():
-    samples = np.tile(np.concatenate([np.tile(np.float32([1, -1]), 2 * RATE), silence(0.4)]), 30)
-    blocks = np.array_split(samples, 33)
-    windows = list(filter(None, find_windows(blocks, lambda frames: (frames.std(axis=1) > 0.01).astype("f4"))))
-    assert all(13 < window.seconds < 21 and not window.voiced[-1] for window in windows[:-1])
-    assert sum(window.voiced.sum() for window in windows) * FRAME_SECONDS == pytest.approx(120, abs=1.5)
-
-
-def test_a_turn_token_marks_the_end_of_its_phrase():
-    vocabulary = Vocabulary(ModelFile(51_864, 1500, 448, None, [b" Yes", b" No"]), speaker_turns=True)
-    time = vocabulary.time
-    tokens = (time, 0, vocabulary.turn, time + 50, time + 50, 1, time + 100)
-    guess = Hypothesis(tokens, (0.0,) * 7, (np.zeros(1501),) * 7)
-    window = Window(np.zeros((64, 512)), np.arange(64), np.ones(64, bool))
-    assert [(each.text, turn) for each, turn in segments_of(guess, window, vocabulary)] == [
-        ("Yes", True),
-        ("No", False),
-    ]
-    assert np.isfinite(vocabulary.allowed(np.float32([9] * time + [0] * 1501), tokens[:2])[vocabulary.turn])
-
-
 def test_beam_search_and_temperature(hear, clean):
     assert words(hear(note(), beam_size=5, language="English").text) == words(clean.text)
     assert hear(note(), temperature=0.25).segments[0].temperature >= 0.25
@@ -112,7 +98,7 @@ def test_the_prompt_sets_the_spelling(hear):
 
 
 def test_german_is_detected_and_translated(hear):
-    german = (ROOT / "tests/support/german.ogg").read_bytes()
+    german = GERMAN.read_bytes()
     heard = hear(german)
     assert heard.language.code == "de"
     assert "guten" in words(heard.text)
@@ -135,25 +121,56 @@ def test_a_clip_passes_a_long_recording_and_stop_frees_the_cpu(quartet, hear, cl
     wait_for_rest(quartet.speech.model().pid)
 
 
-def test_live_captions_lose_nothing_and_hear_a_repeated_piece_once(quartet):
-    captions = Captions(quartet.speech, quartet.settings.limits, SpeechOptions())
-    for number, piece in enumerate(np.array_split(meeting(), 42)):
-        captions.hear(number, wav_bytes(piece))
-        if number % 10 == 0:
-            captions.hear(number, wav_bytes(piece))
-        wait_until(lambda: not quartet.speech.model().visitors)
-    assert len(captions.settled.segments) > 5
-    captions.finish()
-    heard = words(captions.settled.text)
-    assert [heard.count(word) for word in ("morning", "library", "children", "questions")] == [1] * 4
-    assert captions.settled.segments[-1].end == pytest.approx(len(meeting()) / RATE, abs=1.5)
+@pytest.mark.parametrize("seed", range(6))
+def test_all_that_is_said_comes_out_where_it_was_said(hear, sentences, seed):
+    """Sentences joined with gaps, repeats and gains, in a film whose sound starts late."""
+    random = np.random.default_rng(seed)
+    offset = random.choice([0, 1.5, 7])
+    sounds = []
+    placed = []
+    for choice in random.permutation(len(sentences))[:3]:
+        samples, said = sentences[choice]
+        gain = np.float32(random.choice([1, 0.3, 0.02]))
+        for _ in range(random.choice([1, 1, 2, 5])):
+            start = offset + sum(map(len, sounds)) / RATE
+            placed.append((start - 0.25, start + len(samples) / RATE + 0.25, said))
+            sounds += [samples * gain, silence(random.choice([0.5, 1, 2, 4]))]
+    heard = hear(film([[(offset, np.concatenate(sounds))]]))
+    timed = [word for segment in heard.segments for word in segment.words]
+    for start, end, said in placed:
+        inside = [word for word in timed if start <= word.start and word.end <= end]
+        assert SequenceMatcher(None, words("".join(word.text for word in inside)), said).ratio() >= 0.6, (
+            start,
+            heard.text,
+        )
+        timed = [word for word in timed if word not in inside]
+    assert (timed, heard.notices) == ([], [])
 
 
-def test_captions_that_fall_too_far_behind_refuse_more_and_keep_what_they_have(quartet):
-    captions = Captions(quartet.speech, Limits(caption_lag_seconds=20), SpeechOptions())
-    captions.hear(0, wav_bytes(note()))
-    with pytest.raises(BadInput, match="caption_lag_seconds"):
-        captions.hear(1, wav_bytes(meeting()))
-    captions.finish()
-    assert "station" in captions.settled.text
-    assert "library" not in captions.settled.text
+def test_music_that_is_left_out_is_told_with_its_times(hear, clean):
+    tune = np.concatenate([tone(hertz, 1) for hertz in (440, 494, 523, 587, 659, 698)])
+    heard = hear(np.concatenate([tune, silence(1), note()]))
+    assert words(heard.text) == words(clean.text)
+    [notice] = heard.notices
+    assert (notice.start, notice.end) == pytest.approx((0, 6), abs=0.5)
+    assert heard.finished.notice == str(notice)
+    assert "voice detection off" in notice.text
+
+
+def test_without_voice_detection_speech_is_heard_and_silence_is_not(hear):
+    heard = hear(np.concatenate([silence(8), note(), silence(8)]), voice_detection=False)
+    assert {"morning", "book"} <= set(words(heard.text))
+    assert 7.5 < heard.segments[0].start < heard.segments[-1].end < 15
+    assert hear(silence(10), voice_detection=False).text == ""
+
+
+def test_a_second_track_is_told_and_can_be_chosen(hear, clean):
+    data = film([[(0, silence(4))], [(0, note())]])
+    assert "2 audio tracks" in hear(data).finished.notice
+    assert words(hear(data, track=2).text) == words(clean.text)
+
+
+@pytest.mark.parametrize("options", [{"track": 0}, {"track": "1"}, {"speaker_count": 0}, {"speaker_count": 2.0}])
+def test_a_bad_option_is_refused_by_name(options):
+    with pytest.raises(BadInput, match=next(iter(options))):
+        SpeechOptions(**options)

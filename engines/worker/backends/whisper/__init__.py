@@ -1,5 +1,5 @@
-"""Whisper on whisper.cpp: find the speech, pack it into windows, encode each, and search for its words."""
+"""Whisper on whisper.cpp, as a Recogniser for the speech pipeline."""
 
-from engines.worker.backends.whisper.runner import load, uses_gpu
+from engines.worker.backends.whisper.recogniser import load, uses_gpu
 
 __all__ = ["load", "uses_gpu"]

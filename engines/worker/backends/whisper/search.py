@@ -16,11 +16,11 @@ END_SLACK = 0.25  # seconds; a phrase that closes this near the end of the speec
 
 @dataclass(frozen=True, eq=False)
 class Hypothesis:
+    """The tokens chosen so far for one window."""
+
     tokens: tuple[int, ...] = ()
     logprobs: tuple[float, ...] = ()
-    timestamp_logits: tuple[
-        Floats, ...
-    ] = ()  # before each token, the logits of the timestamps: how far the model has heard
+    timestamp_logits: tuple[Floats, ...] = ()  # before each token: how far the model has heard
     ended: bool = False
 
     @property
@@ -34,25 +34,28 @@ def loops(text: bytes) -> bool:
 
 @dataclass(frozen=True)
 class Search:
+    """A search over one window, in one language."""
+
     logits: Callable[[Sequence[int]], Floats]  # of what follows these tokens
     vocabulary: Vocabulary
     speech_end: float  # seconds
-    most_tokens: int
+    max_tokens: int
 
     def run(self, width: int, temperature: float) -> Hypothesis:
-        """The best guess. It has not `ended` if it looped or ran out of tokens."""
-        width = 1 if temperature else width
+        """The best hypothesis. It has not `ended` if it looped or ran out of tokens."""
+        if temperature:
+            width = 1
         noise = np.random.default_rng(round(temperature * 100))
         beams: list[Hypothesis] = [Hypothesis()]
         done: list[Hypothesis] = []
         while beams and len(done) < width:
             # In this order neighbours share the longest prefix, which the decoder need not run again.
             beams.sort(key=lambda beam: beam.tokens)
-            grown = [guess for beam in beams for guess in self._grow(beam, width, temperature, noise)]
-            best = sorted(grown, key=lambda guess: -sum(guess.logprobs))[:width]
-            beams = [guess for guess in best if not (guess.ended or self._stuck(guess))]
-            done += [guess for guess in best if guess not in beams]
-        return max(done, key=lambda guess: (guess.ended, guess.score))
+            grown = [hypothesis for beam in beams for hypothesis in self._grow(beam, width, temperature, noise)]
+            best = sorted(grown, key=lambda hypothesis: -sum(hypothesis.logprobs))[:width]
+            beams = [hypothesis for hypothesis in best if not (hypothesis.ended or self._stuck(hypothesis))]
+            done += [hypothesis for hypothesis in best if hypothesis not in beams]
+        return max(done, key=lambda hypothesis: (hypothesis.ended, hypothesis.score))
 
     def _grow(self, beam: Hypothesis, width: int, temperature: float, noise: np.random.Generator) -> list[Hypothesis]:
         logits = self.logits(beam.tokens)
@@ -61,10 +64,10 @@ class Search:
         timestamp_logits = (*beam.timestamp_logits, logits[self.vocabulary.time :].copy())
         return [
             Hypothesis(
-                (*beam.tokens, token),
-                (*beam.logprobs, float(logprobs[token])),
-                timestamp_logits,
-                self._ends(beam, token),
+                tokens=(*beam.tokens, token),
+                logprobs=(*beam.logprobs, float(logprobs[token])),
+                timestamp_logits=timestamp_logits,
+                ended=self._ends(beam, token),
             )
             for token in likeliest(ranks, width)
             if np.isfinite(logprobs[token])
@@ -75,5 +78,5 @@ class Search:
         past = bool(beam.tokens) and (token - self.vocabulary.time) * TICK >= self.speech_end - END_SLACK
         return token == self.vocabulary.end or (past and token >= self.vocabulary.time)
 
-    def _stuck(self, guess: Hypothesis) -> bool:
-        return len(guess.tokens) >= self.most_tokens or loops(self.vocabulary.text(guess.tokens[-80:]))
+    def _stuck(self, hypothesis: Hypothesis) -> bool:
+        return len(hypothesis.tokens) >= self.max_tokens or loops(self.vocabulary.text(hypothesis.tokens[-80:]))

@@ -12,26 +12,40 @@ from engines.types.messages import Floats
 from engines.types.transcription import Segment, Word
 from engines.worker.backends.whisper.search import Hypothesis
 from engines.worker.backends.whisper.vocabulary import TICK, Vocabulary
-from engines.worker.backends.whisper.windows import FRAME_SECONDS, MARGIN, Window
+from engines.worker.transcription.recogniser import Phrase
+from engines.worker.transcription.window import FRAME_SECONDS, MARGIN, Flags, Window, runs, seconds_at
 
-SPLIT_PAUSE, SENTENCE_PAUSE = 0.9, 0.2  # seconds; a longer pause ends a segment, anywhere or after a full stop
-PACE_SLACK, PACE_SPREAD = 0.03, 0.4  # how far a word's length strays from an even pace: seconds, plus a share
+# Seconds.
+SPLIT_PAUSE = 0.9  # a longer pause ends a segment
+SENTENCE_PAUSE = 0.2  # and after a full stop, this does
+SNAP = 0.4  # how far a timestamp may be moved to a pause
+SHORTEST_WORD = 0.15
 FULL_STOPS = tuple(".?!。？！")
-SNAP = 0.4  # seconds
-PAUSE_ODDS = 3.0  # log-odds against a pause inside a word, and for one after punctuation
+
+# How far a word's length strays from an even pace: seconds, plus a share of that length.
+PACE_SLACK = 0.03
+PACE_SPREAD = 0.4
+# Log-odds.
+PAUSE_ODDS = 3.0  # against a pause inside a word, and for one after punctuation
+LONG_PAUSE_ODDS = 6.0  # against a pause that ends a segment, after a word with no punctuation
+SKIP_ODDS = 8.0  # against each second of speech that lies within a phrase's timestamps, and before or after its words
 
 
 @dataclass(frozen=True)
 class _Unit:
+    """A word, before it has times."""
+
     text: str
-    places: tuple[int, ...]  # of its tokens in the guess
+    places: tuple[int, ...]  # of its tokens in the hypothesis
 
 
-def segments_of(guess: Hypothesis, window: Window, vocabulary: Vocabulary) -> Iterator[tuple[Segment, bool]]:
-    """Each segment, and whether the speaker changes after it."""
-    tokens = guess.tokens
+def phrases_of(hypothesis: Hypothesis, window: Window, vocabulary: Vocabulary) -> Iterator[Phrase]:
+    """A phrase that the search broke off is left out, since nothing says how far it reaches."""
+    tokens = hypothesis.tokens
     marks = [place for place, token in enumerate(tokens) if token >= vocabulary.time]
-    for opening, closing in pairwise([*marks, len(tokens)]):
+    if hypothesis.ended:
+        marks.append(len(tokens))
+    for opening, closing in pairwise(marks):
         units = list(_units(range(opening + 1, closing), tokens, vocabulary))
         if not units:
             continue
@@ -39,23 +53,47 @@ def segments_of(guess: Hypothesis, window: Window, vocabulary: Vocabulary) -> It
         end = (tokens[closing] - vocabulary.time) * TICK if closing < len(tokens) else window.seconds
         last = min(len(window.frames), max(1, _frame_at(end, window)))
         first = min(last - 1, _frame_at(start, window))
-        edges = _edges(units, guess.timestamp_logits, window, first, last)
-        words = [_word(unit, guess, window, *span) for unit, span in zip(units, pairwise(edges), strict=True)]
+        edges = _edges(units, hypothesis.timestamp_logits, window, first, last)
+        words = [_word(unit, hypothesis, window, *span) for unit, span in zip(units, pairwise(edges), strict=True)]
+        words = _with_first_words_joined(words)
         cuts = [at for at in range(1, len(words)) if _parted(words[at - 1], words[at])]
         for begin, stop in pairwise([0, *cuts, len(words)]):
-            places = [place for unit in units[begin:stop] for place in unit.places]
-            part = tuple(words[begin:stop])
-            text = "".join(word.text for word in part).strip()
-            mean = float(np.mean([guess.logprobs[place] for place in places]))
-            segment = Segment(part[0].start, part[-1].end, text, part, False, tuple(tokens[p] for p in places), mean)
-            yield segment, stop == len(words) and vocabulary.turn in tokens[opening:closing]
+            ends_turn = stop == len(words) and vocabulary.turn in tokens[opening:closing]
+            yield Phrase(_segment(units[begin:stop], words[begin:stop], hypothesis), ends_turn)
+
+
+def _segment(units: Sequence[_Unit], words: Sequence[Word], hypothesis: Hypothesis) -> Segment:
+    places = [place for unit in units for place in unit.places]
+    return Segment(
+        start=words[0].start,
+        end=words[-1].end,
+        text="".join(word.text for word in words).strip(),
+        words=tuple(words),
+        tokens=tuple(hypothesis.tokens[place] for place in places),
+        mean_logprob=float(np.mean([hypothesis.logprobs[place] for place in places])),
+    )
 
 
 def _frame_at(seconds: float, window: Window) -> int:
     """A timestamp that cuts into speech just beside a pause was meant for that pause."""
-    frame, pauses = round(seconds / FRAME_SECONDS), np.flatnonzero(~window.voiced)
+    frame = round(seconds / FRAME_SECONDS)
+    pauses = np.flatnonzero(~window.voiced)
     nearest = int(pauses[np.abs(pauses - frame).argmin()]) if len(pauses) else frame
     return nearest if abs(nearest - frame) * FRAME_SECONDS <= SNAP else frame
+
+
+def _with_first_words_joined(words: Sequence[Word]) -> list[Word]:
+    """A sentence's first word is said with its second, so what seems to be it before a pause is a breath or a click."""
+    joined = list(words)
+    for place, (word, following) in enumerate(pairwise(words)):
+        opens_sentence = place == 0 or words[place - 1].text.endswith(FULL_STOPS)
+        stands_alone = word.text.endswith(PAUSE_MARKS) and word.end - word.start >= SHORTEST_WORD
+        if opens_sentence and not stands_alone and following.start - word.end > SPLIT_PAUSE:
+            share = len(word.text) / len(word.text + following.text)
+            edge = round(following.start + share * (following.end - following.start), 3)
+            joined[place] = replace(word, start=following.start, end=edge)
+            joined[place + 1] = replace(following, start=edge)
+    return joined
 
 
 def _parted(before: Word, after: Word) -> bool:
@@ -64,7 +102,8 @@ def _parted(before: Word, after: Word) -> bool:
 
 def _units(places: range, tokens: Sequence[int], vocabulary: Vocabulary) -> Iterator[_Unit]:
     """Words with their punctuation. In a script without spaces, each run of whole characters is one."""
-    unit, pending = _Unit("", ()), []
+    unit = _Unit("", ())
+    pending = []
     for place in (place for place in places if tokens[place] < vocabulary.end):
         pending.append(place)
         text = vocabulary.text([tokens[each] for each in pending]).decode(errors="replace")
@@ -73,7 +112,8 @@ def _units(places: range, tokens: Sequence[int], vocabulary: Vocabulary) -> Iter
         if unit.text.strip() and (text.startswith(" ") or (UNSPACED.match(text) and text[0].isalnum())):
             yield unit
             unit = _Unit("", ())
-        unit, pending = replace(unit, text=unit.text + text, places=(*unit.places, *pending)), []
+        unit = _Unit(unit.text + text, (*unit.places, *pending))
+        pending.clear()
     if unit.text.strip():
         yield unit
 
@@ -84,7 +124,8 @@ def _edges(
     """The frames at which the words meet: the likeliest that run forward, by dynamic programming.
 
     The evidence is where the model would have closed the phrase after each word, each word's length in letters,
-    and the pauses.
+    and the pauses. A phrase's timestamps often take in a breath, or the end of its neighbour, beyond a pause.
+    So its words may start and end at any pause within them.
     """
     ticks = np.minimum((np.arange(first, last + 1) * FRAME_SECONDS / TICK).astype(int), len(timestamp_logits[0]) - 1)
     silent = np.append(~window.voiced[first:last], True)
@@ -94,28 +135,45 @@ def _edges(
     pauses_inside = np.maximum(0, np.append(0, onsets[:-1])[None] - (onsets + silent)[:, None])
     costs = PAUSE_ODDS * pauses_inside + np.tril(np.full(lengths.shape, np.inf), -1)
     letters = np.array([columns(unit.text) for unit in units])
-    totals = np.where(np.arange(len(spoken)), -np.inf, 0)
+    long_pause = np.append(_long_pauses(window)[first:last], False)
+    totals = np.where(silent | (spoken == 0), -SKIP_ODDS * spoken, -np.inf)
     origins = []
     for unit, following, usual in zip(units, [*units[1:], None], spoken[-1] * letters / letters.sum(), strict=True):
         off_pace = (lengths - usual) / (PACE_SLACK + PACE_SPREAD * usual)
         scores = totals[:, None] - off_pace**2 - costs
         origins.append(scores.argmax(axis=0))
-        marks = unit.text.endswith(PAUSE_MARKS) + 2 * unit.text.endswith(FULL_STOPS)
-        totals = scores.max(axis=0) + PAUSE_ODDS * marks * silent
-        totals += timestamp_logits[following.places[0]][ticks] if following else 0
-    edges = [len(spoken) - 1]
+        totals = scores.max(axis=0)
+        if following:
+            totals += timestamp_logits[following.places[0]][ticks] + _pause_odds(unit, silent, long_pause)
+    edges = [int(np.where(silent, totals - SKIP_ODDS * (spoken[-1] - spoken), -np.inf).argmax())]
     for origin in reversed(origins):
         edges.append(int(origin[edges[-1]]))
     return [first + edge for edge in reversed(edges)]
 
 
-def _word(unit: _Unit, guess: Hypothesis, window: Window, first: int, last: int) -> Word:
+def _pause_odds(unit: _Unit, silent: Flags, long_pause: Flags) -> Floats:
+    """For each edge, the log-odds that its pause adds to the word's ending there."""
+    if unit.text.endswith(FULL_STOPS):
+        return np.float32(3 * PAUSE_ODDS) * silent
+    if unit.text.endswith(PAUSE_MARKS):
+        return np.float32(PAUSE_ODDS) * silent
+    return np.float32(-LONG_PAUSE_ODDS) * long_pause
+
+
+def _long_pauses(window: Window) -> Flags:
+    """The frames of the pauses that were long in the recording, however the window has shortened them."""
+    long = np.zeros(len(window.frames), bool)
+    for first, last in runs(~window.voiced):
+        long[first:last] = (window.origins[last - 1] - window.origins[first]) * FRAME_SECONDS > SPLIT_PAUSE
+    return long
+
+
+def _word(unit: _Unit, hypothesis: Hypothesis, window: Window, first: int, last: int) -> Word:
     """A word lies on speech, and on one side of a pause."""
     numbers = window.origins[first:last][window.voiced[first:last]]
     if not len(numbers):
         numbers = window.origins[: first + 1][-1:]
     stretches = np.split(numbers, np.flatnonzero(np.diff(numbers) > MARGIN) + 1)
     longest = max(stretches, key=len)
-    probability = math.exp(min(guess.logprobs[place] for place in unit.places[: max(1, len(unit.places) - 1)]))
-    start, end = (round(float(frame) * FRAME_SECONDS, 3) for frame in (longest[0], longest[-1] + 1))
-    return Word(start, end, unit.text, probability)
+    probability = math.exp(min(hypothesis.logprobs[place] for place in unit.places[: max(1, len(unit.places) - 1)]))
+    return Word(seconds_at(longest[0]), seconds_at(longest[-1] + 1), unit.text, probability)

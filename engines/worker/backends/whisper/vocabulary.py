@@ -18,12 +18,19 @@ _NOT_SPEECH = (*(bytes([mark]) for mark in b"[](){}<>*#_|~^\\"), "♪".encode()[
 
 
 class Vocabulary:
+    """The ids of a model's tokens: text first, then the special ones, then the timestamps."""
+
     def __init__(self, file: ModelFile, *, speaker_turns: bool) -> None:
         self.pieces = file.pieces
-        self.end = 50_256 + file.multilingual
+        self.max_tokens = file.text_positions // 2  # for a window's text, and as many for its prompt
+        self.end = 50_257 if file.multilingual else 50_256
         self.start = self.end + 1
         self.time = file.vocabulary_size - TIMESTAMPS  # the token for 0 s
-        self.translate, self.transcribe, self.turn, self.previous, self.no_speech = range(self.time - 6, self.time - 1)
+        self.translate = self.time - 6
+        self.transcribe = self.time - 5
+        self.turn = self.time - 4  # tinydiarize's mark that the speaker changes
+        self.previous = self.time - 3
+        self.no_speech = self.time - 2
         codes = zip(LANGUAGES, range(self.start + 1, self.translate), strict=False)
         self.languages = dict(codes) if file.multilingual else {}
         marks = [token for token, piece in enumerate(file.pieces[: self.end]) if any(m in piece for m in _NOT_SPEECH)]
@@ -43,13 +50,15 @@ class Vocabulary:
         logits[self._never] = -np.inf
         times = [token for token in tokens if token >= self.time]
         if not tokens:
-            logits[: self.time] = logits[self.time + LATEST_START :] = -np.inf
+            logits[: self.time] = -np.inf
+            logits[self.time + LATEST_START :] = -np.inf
         elif tokens[-1] < self.time:
             logits[self.time : times[-1] + 1] = -np.inf
         elif len(times) % 2:  # a phrase has opened
             logits[self.time :] = -np.inf
         else:
-            logits[: self.end] = logits[self.start : times[-1]] = -np.inf
+            logits[: self.end] = -np.inf
+            logits[self.start : times[-1]] = -np.inf
         # The timestamps share out the probability that the phrase ends here, so they compete as one.
         if np.logaddexp.reduce(logits[self.time :]) > logits[: self.time].max():
             logits[: self.time] = -np.inf
