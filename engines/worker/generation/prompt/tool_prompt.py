@@ -16,11 +16,12 @@ Definition = dict[str, Any]  # a tool, in OpenAI's shape
 INSTRUCTIONS = """You can call these functions:
 {tools}
 
-To call a function, answer in exactly this form:
+If one of them can help with the user's request, answer with nothing but the call, in this form:
 <tool_call>
 {{"name": "function_name", "arguments": {{"argument_name": "value"}}}}
-</tool_call>
-Its result comes back between <tool_response> tags. Use that result to answer the user in plain words."""
+</tool_call>"""
+# It follows the results. Told of them any sooner, a small model makes one up instead of calling.
+AFTER_RESULTS = "Now say in plain words what this result means for my question."
 
 _PROBE_TOOL = Tool("probe_tool", "Probes.", {"type": "object", "properties": {"key": {"type": "string"}}})
 _PROBE_CALL = {"id": "probe0001", "type": "function", "function": {"name": "probe_tool", "arguments": {"key": "a"}}}
@@ -107,7 +108,9 @@ def _with_results_as_text(messages: Sequence[TemplateMessage]) -> Iterator[Templ
         if all(message["role"] != "tool" for message in run):
             yield from run
             continue
-        texts = (_tagged("tool_response", m["content"]) if m["role"] == "tool" else m["content"] for m in run)
+        texts = [_tagged("tool_response", m["content"]) if m["role"] == "tool" else m["content"] for m in run]
+        if run[-1]["role"] == "tool":
+            texts.append(AFTER_RESULTS)
         yield {"role": "user", "content": "\n".join(texts)}
 
 
