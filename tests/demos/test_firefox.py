@@ -39,6 +39,6 @@ def test_one_pass_through_the_four_tabs(server, firefox):
     firefox.find("#vision .body", "cat")
 
     firefox.click("[role=tab]", "Embedding lab")
-    firefox.click("#lab button", "Blend two countries")
-    firefox.find("#lab textarea:disabled", "capital of")
+    firefox.click("button", "Blend two countries")
+    firefox.find("#lab textarea", "Tokyo")
     assert not firefox.errors
