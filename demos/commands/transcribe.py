@@ -149,7 +149,8 @@ def _run(speech: Speech, options: SpeechOptions, task: Task, extensions: Sequenc
         _say(f"  {notice}")
     for extension in extensions:
         _write(task.output(extension), render(transcript, EXTENSIONS[extension], translated=options.translate))
-        print(task.output(extension), flush=True)
+        sys.stdout.buffer.write(os.fsencode(task.output(extension)) + b"\n")  # a name need not be valid Unicode
+        sys.stdout.buffer.flush()
 
 
 def _write(path: Path, text: str) -> None:

@@ -38,6 +38,7 @@ def build(quartet: Quartet) -> None:
         languages=sorted(LANGUAGES.items(), key=lambda entry: entry[1]),
         examples=[example.label or example.file.stem for example in examples],
         maxSpeakers=MAX_SPEAKERS,
+        uploadMb=settings.limits.upload_mb,
         canAsk="chat" in settings.shown_tabs,
     )
     add_endpoint(quartet.speech)

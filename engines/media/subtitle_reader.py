@@ -1,6 +1,5 @@
 """SubRip and WebVTT files as segments."""
 
-import io
 import re
 from dataclasses import replace
 from html import unescape
@@ -13,20 +12,21 @@ from engines.types.errors import BadInput
 from engines.types.transcription import Notice, Segment
 
 _OVERRIDE = re.compile(r"\{\\[^{}]*\}")  # such as {\an8}, which places a cue at the top
+_LESS_THAN = re.compile(r"<(?!/?\w)")  # the sign, as opposed to the start of a tag
 _NAMED = re.compile(r"([^\W\d][^:]{0,39}): (.+)")
 
 
 def parse_subtitles(text: str) -> tuple[list[Segment], list[Notice]]:
     """A segment for each cue, without its styling, and a notice if any cue was left out."""
-    text = text.lstrip()
-    kind = "vtt" if text.startswith("WEBVTT") else "srt"
+    lines = [_LESS_THAN.sub("&lt;", line.strip()) for line in text.strip().split("\n")]
+    kind = "vtt" if lines[0].startswith("WEBVTT") else "srt"
     try:
-        captions = webvtt.from_buffer(io.StringIO(text), format=kind).captions
+        captions = webvtt.from_buffer(lines, format=kind).captions
     except (MalformedCaptionError, MalformedFileError) as error:
         raise BadInput(f"The file is not SRT or WebVTT subtitles: {str(error)[:100]}.") from None
     segments = [segment for segment in map(_segment, captions) if segment.text]
     segments.sort(key=lambda segment: segment.start)
-    cue_count = sum("-->" in line for line in text.splitlines())
+    cue_count = sum("-->" in line for line in lines)
     notices = []
     if cue_count > len(segments):
         left_out = cue_count - len(segments)

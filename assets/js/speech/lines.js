@@ -24,7 +24,8 @@ export class Lines {
     this.#draft = draft;
     this.#list.onclick = ({ target }) => {
       const index = [...this.#list.children].indexOf(target.closest(".segment"));
-      if (index < 0 || target.isContentEditable || !document.getSelection().isCollapsed) return;
+      const isSelectingText = !document.getSelection().isCollapsed && !target.matches("button");
+      if (index < 0 || target.isContentEditable || isSelectingText) return;
       this.caret = 0;
       draft.select(index);
       onPlay(draft.segments[index]);

@@ -9,7 +9,7 @@ import { SavedList } from "./saved.js";
 import { Server } from "./server.js";
 import { Sources } from "./sources.js";
 
-const connection = new Server(server);
+const connection = new Server(server, props.uploadMb);
 const library = new Library();
 const recordings = new Recordings(connection);
 const queue = new Queue(connection, library, recordings);

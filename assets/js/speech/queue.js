@@ -12,6 +12,7 @@ const KEY = "quartet.queue";
 export class Queue {
   batch = []; // the ids of all that was added since the queue was last empty
   #entries = [];
+  #beforeReload = recall(KEY) ?? { batch: [], entries: [] };
   #stopping = new AbortController();
   #server;
   #library;
@@ -39,8 +40,8 @@ export class Queue {
 
   /** Take up what the page was doing before it was reloaded. */
   resume() {
-    const { batch, entries } = recall(KEY) ?? { batch: [], entries: [] };
-    this.batch = batch;
+    const { batch, entries } = this.#beforeReload;
+    this.batch.unshift(...batch);
     this.#library.redraw();
     for (const entry of entries) {
       if (this.#library.get(entry.id)) this.#enqueue(entry);

@@ -50,6 +50,7 @@ export class SavedList {
     item.classList.toggle("open", record === library.current);
     setText(title, record.name);
     tell(state, work ? progressOf(work) : stateOf(record));
+    state.classList.toggle("warning", Boolean(record.error));
     remove.ariaLabel = `Delete ${record.name}`;
     remove.disabled = Boolean(work);
   }

@@ -2,6 +2,7 @@
 import { pause } from "./dom.js";
 
 const RETRY_MS = 1000;
+const MEGABYTE = 1e6;
 
 /** The request or its answer was lost, as opposed to refused. */
 export class NoAnswer extends Error {
@@ -10,10 +11,12 @@ export class NoAnswer extends Error {
 
 export class Server {
   #functions;
+  #uploadMb;
   #uploads = new WeakMap(); // by Blob: its path on the server
 
   /** `functions` is what Gradio gives a script as `server`. */
-  constructor(functions) {
+  constructor(functions, uploadMb) {
+    this.#uploadMb = uploadMb;
     this.#functions = functions;
   }
 
@@ -39,6 +42,12 @@ export class Server {
 
   /** The file's path on the server. It is sent only if the server does not have it from before. */
   async upload(file, { signal, onProgress } = {}) {
+    // The server would hang up on it, which looks like a broken connection.
+    if (file.size > this.#uploadMb * MEGABYTE) {
+      throw new Error(
+        `The file has ${Math.ceil(file.size / MEGABYTE)} MB; the limit (upload_mb) is ${this.#uploadMb}.`,
+      );
+    }
     const known = this.#uploads.get(file);
     if (known && (await this.call("has_upload", { file: known }))) return known;
     // A file that has been moved since it was chosen would otherwise fail like a broken connection.

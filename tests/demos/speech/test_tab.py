@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from demos.speech.documents import file_stems
+from engines import MEGABYTE
 from engines.media.audio import wav_bytes
 from tests.support import EXAMPLES, SPEECH
 from tests.support.audio import encoded, meeting, note
@@ -58,6 +59,14 @@ def test_a_queue_goes_on_past_a_bad_file_and_ends_in_one_zip(speech):
     with zipfile.ZipFile(path) as archive:
         assert archive.namelist() == ["a.vtt", "a (2).vtt"]
         assert b"station" in archive.read("a (2).vtt")
+
+
+def test_a_file_past_the_limit_is_refused_before_it_is_sent(speech, tmp_path):
+    huge = tmp_path / "huge.wav"
+    with huge.open("wb") as file:
+        file.truncate(2001 * MEGABYTE)  # sparse
+    speech.picker.set_input_files(huge)
+    expect(speech.tab.locator(".notices")).to_contain_text("the limit (upload_mb) is 2000")
 
 
 def test_names_in_a_zip_are_plain_and_distinct():

@@ -20,6 +20,11 @@ def test_styling_comments_and_cue_names_are_not_speech():
     assert parse_subtitles(text) == ([Segment(1, 2, "a <b> c")], [])
 
 
+def test_stray_spaces_and_signs_lose_nothing():
+    text = "1 \n00:00:01,000 --> 00:00:02,000 \n<i>a < b</i>, c > d \n \n"
+    assert parse_subtitles(text) == ([Segment(1, 2, "a < b, c > d")], [])
+
+
 def test_one_colon_makes_no_speaker():
     segments = [Segment(0, 1, "Note: this is text."), Segment(1, 2, "So is this.")]
     assert parse_subtitles(srt(segments))[0] == segments
