@@ -1,8 +1,18 @@
 """The Speech tab, as a visitor uses it."""
 
+import numpy as np
 from playwright.sync_api import expect
 
+from tests.support.audio import encoded, meeting, note, silence
+
 CALLS = "**/component_server/"
+
+
+def two_sided_call():
+    first = note()
+    second = meeting()[: len(first)]
+    pause = silence(7.5)
+    return encoded([np.concatenate([first, pause]), np.concatenate([pause, second])], "wav", "pcm_s16le", 16_000)
 
 
 class SpeechPage:

@@ -1,16 +1,8 @@
-import numpy as np
 import openai
 import pytest
 
 from tests.support import EXAMPLES
-from tests.support.audio import encoded, meeting, note, silence
-
-
-def two_sided_call():
-    first = note()
-    second = meeting()[: len(first)]
-    pause = silence(7.5)
-    return encoded([np.concatenate([first, pause]), np.concatenate([pause, second])], "wav", "pcm_s16le", 16_000)
+from tests.support.speech_page import two_sided_call
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +17,15 @@ def test_the_deltas_of_a_stream_add_up_to_its_text(transcribe):
     assert done.type == "transcript.text.done"
     assert done.text.startswith("Good morning")
     assert "".join(event.delta for event in deltas) == done.text
+
+
+def test_diarized_json_whole_and_streamed(transcribe):
+    request = {"model": "gpt-4o-transcribe-diarize", "file": two_sided_call(), "response_format": "diarized_json"}
+    whole = transcribe(**request, chunking_strategy="auto")
+    openai.types.audio.TranscriptionDiarized.model_validate(whole.model_dump())
+    assert [whole.segments[0].speaker, whole.segments[-1].speaker] == ["A", "B"]
+    streamed = [event for event in transcribe(**request, stream=True) if event.type == "transcript.text.segment"]
+    assert [event.model_dump() for event in streamed] == [segment.model_dump() for segment in whole.segments]
 
 
 @pytest.mark.parametrize(

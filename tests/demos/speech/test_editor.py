@@ -1,5 +1,7 @@
 import io
+import json
 import os
+import re
 
 import av
 import numpy as np
@@ -7,9 +9,10 @@ import pytest
 from playwright.sync_api import expect
 
 from demos.ui.scripts import bundle
+from tests.released import STORED
 from tests.support import ROOT
 from tests.support.audio import note
-from tests.support.speech_page import SpeechPage
+from tests.support.speech_page import SpeechPage, two_sided_call
 
 INTERVIEW = b"""WEBVTT
 
@@ -141,6 +144,28 @@ def test_typing_is_saved_at_once_and_reaches_a_second_page(interview):
     other.page.on("dialog", lambda dialog: dialog.accept())
     other.button("Delete Interview").click()
     expect(interview.saved).to_have_count(0)
+
+
+def test_the_first_release_s_json_opens_and_a_video_shows_the_edited_subtitles(speech):
+    stored = (STORED / "transcript.json").read_bytes()
+    speech.add({"transcript.json": stored})
+    assert json.loads(speech.text_of("JSON"))["words"] == json.loads(stored)["words"]
+    speech.tab.locator(".attach").set_input_files({"name": "film.webm", "mimeType": "", "buffer": webm()})
+    speech.play(0)
+    put_cursor(speech, 0, 4)
+    speech.page.keyboard.type("early ")
+    subtitles = "document.querySelector('#speech video')?.textTracks[0]"
+    speech.page.wait_for_function(f"{subtitles}?.cues?.[0]?.text.startsWith('The early morning')")
+    assert speech.page.evaluate(f"{subtitles}.mode") == "showing"
+
+
+def test_the_speakers_of_a_call_are_found_and_renamed(speech):
+    speech.tab.get_by_text("Speakers, language and options").click()
+    speech.tab.locator("[name=speakers]").select_option("find")
+    speech.add({"call.wav": two_sided_call()})
+    speech.wait_until_done()
+    speech.enter("Rename speaker A", "Ann")
+    assert re.fullmatch(r"Ann: The morning.*\n\nB: Good morning.*\n", speech.text_of("TXT"))
 
 
 def test_ask_about_this_hands_over_the_lines_with_their_times(interview):
