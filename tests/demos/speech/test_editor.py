@@ -174,6 +174,7 @@ def test_ask_about_this_hands_over_the_lines_with_their_times(interview):
     asked = interview.page.evaluate("asked")
     assert asked["name"] == "Interview"
     assert asked["pages"][1] == {"label": "0:03", "text": "B: Fine."}
+    expect(interview.page.locator("#chat .files li")).to_contain_text("Interview")
 
 
 def test_any_edit_leaves_words_that_spell_the_text(page, tmp_path):
