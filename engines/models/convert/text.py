@@ -122,6 +122,3 @@ def interleave(rows: Floats, head_width: int) -> Floats:
     """Within each head, put row i + half next to row i."""
     order = np.arange(len(rows)).reshape(-1, 2, head_width // 2).transpose(0, 2, 1).ravel()
     return rows[order]
-
-
-_interleave = interleave  # until lora.py imports the public name
