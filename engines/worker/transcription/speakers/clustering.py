@@ -10,12 +10,13 @@ from engines.types.transcription import MAX_SPEAKERS
 
 Labels = NDArray[np.intp]
 
-SAME_VOICE = 0.45  # two groups that are less alike than this, on average, are two speakers
+# Two groups are two speakers when they are less alike, on average, than this share of one voice's likeness to itself.
+SAME_VOICE_SHARE = 0.6
+MIN_SAME_VOICE = 0.3
+NEARBY = 3  # excerpts on each side, among which one is likely to have the same speaker
 RELIABLE_SECONDS = 1.0  # a shorter excerpt joins a speaker, but cannot found one
 MAX_LINKED = 800  # linkage is cubic, so a long recording's speakers are found from an even sample
-# A group with less speech than either of these is a cough or a laugh, and not a speaker.
-MIN_SPEAKER_SECONDS = 1.5
-MIN_SPEAKER_SHARE = 0.005
+MIN_SPEAKER_SHARE = 0.005  # a group with less of the speech is a cough or a laugh, and not a speaker
 CONTINUITY = 0.1  # the cost of a change of speaker, in similarity times seconds
 
 
@@ -37,11 +38,20 @@ def _speakers(vectors: Floats, seconds: Floats, count: int | None) -> NDArray[np
     """[speakers, n]: which vectors found each."""
     levels = list(_linkage(vectors, seconds))
     if count is None:
-        labels = next(labels for labels, similarity in levels if similarity < SAME_VOICE)
+        threshold = _same_voice(vectors)
+        labels = next(labels for labels, similarity in levels if similarity < threshold)
         return _largest(labels, seconds, min(MAX_SPEAKERS, max(1, _speaker_count(labels, seconds))))
     # Stray excerpts join last, so the level with `count` groups may hold fewer speakers than that.
     enough = [labels for labels, _ in levels if _speaker_count(labels, seconds) >= count]
     return _largest(enough[-1] if enough else levels[-min(count, len(levels))][0], seconds, count)
+
+
+def _same_voice(vectors: Floats) -> float:
+    """The least similarity of one voice. Each model and each room has its own scale, so the recording gives it."""
+    places = np.arange(len(vectors))
+    apart = np.abs(places[:, None] - places)
+    likest = np.where((apart > 0) & (apart <= NEARBY), vectors @ vectors.T, 0).max(axis=1)
+    return max(MIN_SAME_VOICE, SAME_VOICE_SHARE * float(np.quantile(likest, 0.75)))
 
 
 def _linkage(vectors: Floats, seconds: Floats) -> Iterator[tuple[Labels, float]]:
@@ -64,7 +74,7 @@ def _linkage(vectors: Floats, seconds: Floats) -> Iterator[tuple[Labels, float]]
 
 
 def _speaker_count(labels: Labels, seconds: Floats) -> int:
-    least = max(MIN_SPEAKER_SECONDS, MIN_SPEAKER_SHARE * float(seconds.sum()))
+    least = max(RELIABLE_SECONDS, MIN_SPEAKER_SHARE * float(seconds.sum()))
     return int((np.bincount(labels, seconds) >= least).sum())
 
 

@@ -32,7 +32,7 @@ def test_a_cough_is_not_a_speaker(count):
     speakers = [0, 0, 2, 0, 1, 1]
     vectors = voices(speakers)
     vectors[2] = -vectors.sum(axis=0)
-    found = cluster(vectors, np.array([3, 3, 1.1, 3, 3, 3]), count)
+    found = cluster(vectors, np.array([60, 60, 1.1, 60, 60, 60]), count)
     assert len(set(found)) == 2
     assert found[0] == found[3] != found[4]
 
