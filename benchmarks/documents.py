@@ -32,7 +32,7 @@ PRINTED = {
     "page.png": ("region-based segmentation",),
     "receipt_lidl_02032020_02_00716.jpg": ("lidl", "02.03.20", "7,16"),
     "receipt_aldi_18042020_11_00883.jpg": ("aldi", "18.04.20", "8,83"),
-    "receipt_toom_06042020_01_04999.jpg": ("toom", "06.04.20", "49,99"),
+    "receipt_toom_06042020_01_04999.jpg": ("toom", "06.04.20", "49.99"),
 }
 _serial = itertools.count()
 

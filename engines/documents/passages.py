@@ -49,14 +49,16 @@ def split(document: Document, tokens: int) -> list[Passage]:
 
 
 def render(passages: Sequence[Passage]) -> str:
-    """Passages as a model reads them, under the names of their documents and pages."""
-    blocks = []
+    """Passages as a model reads them. On a line of its own, a file's name would be taken for the title."""
+    documents = []
     for name, of_document in groupby(passages, lambda passage: passage.document):
-        blocks.append(f"Document: {name}")
+        pages = []
         for label, of_page in groupby(of_document, lambda passage: passage.label):
             text = "\n".join(passage.text for passage in of_page)
-            blocks.append(f"[{label}]\n{text}" if label and not text.startswith(label) else text)
-    return "\n\n".join(blocks)
+            pages.append(f"[{label}]\n{text}" if label and not text.startswith(label) else text)
+        body = "\n\n".join(pages)
+        documents.append(f'<document file="{name}">\n{body}\n</document>')
+    return "\n\n".join(documents)
 
 
 def _table_header(document: Document, text: str) -> str:

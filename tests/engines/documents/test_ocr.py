@@ -77,6 +77,13 @@ def test_a_photograph_is_not_a_picture_of_text(quartet, name):
     assert "No text was found" in document.notice
 
 
+def test_nor_is_a_photograph_with_a_caption(quartet):
+    photo = Image.open(EXAMPLES / "coffee.jpg").resize((300, 200))
+    photo.paste(printed({(5, 5): "But first, a cup of coffee"}, (300, 40)))
+    document = quartet.documents.load(saved(photo))
+    assert (document.mostly_text, document.text) == (False, "But first, a cup of coffee")
+
+
 def test_ocr_opens_no_connection_and_prints_nothing():
     program = """
 import sys

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from contextlib import closing
 
+import numpy as np
 from PIL import Image
 
 from engines.media.image_file import ImageFile
@@ -19,10 +20,12 @@ EDGE = 4096  # pixels on the longer side of an ordinary page, as it is read
 MIN_PAGE_LENGTH = 1500  # pixels. A long picture counts as a page for each stretch of twice its width, or of this.
 PREVIEW_SIZE = (1200, 30_000)  # pixels at most
 MAX_LISTED_PAGES = 10
-# A picture is one of text if it has many characters, or a few that fill a good share of it.
+# A picture is one of text if it has many characters, or a few that fill a good share of a plain ground.
 MANY_CHARS = 150
 FEW_CHARS = 20
 MIN_TEXT_AREA = 0.05
+MIN_GROUND_AREA = 0.6
+GROUND_LEVELS = 20  # of grey, either side of the median
 
 
 class ScanReader:
@@ -92,8 +95,16 @@ def page_list(numbers: Sequence[int]) -> str:
 
 
 def _is_mostly_text(page: Page) -> bool:
+    if len(page.text) >= MANY_CHARS:
+        return True
     area = sum((box.right - box.left) * (box.bottom - box.top) for box in page.boxes)
-    return len(page.text) >= MANY_CHARS or (len(page.text) >= FEW_CHARS and area >= MIN_TEXT_AREA)
+    return len(page.text) >= FEW_CHARS and area >= MIN_TEXT_AREA and _is_on_plain_ground(page)
+
+
+def _is_on_plain_ground(page: Page) -> bool:
+    """Paper or a screen, and not a photograph with a caption over it."""
+    grey = np.asarray(Image.open(io.BytesIO(page.image)).convert("L"), np.int16)
+    return bool((np.abs(grey - np.median(grey)) <= GROUND_LEVELS).mean() >= MIN_GROUND_AREA)
 
 
 def _box(line: Line, image: Image.Image) -> TextBox:
