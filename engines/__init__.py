@@ -15,7 +15,6 @@ from engines.media.arrays import load_vector, save_rows
 from engines.media.subtitle_reader import parse_subtitles
 from engines.media.subtitles import srt, vtt
 from engines.media.text import decode_text, parse_json
-from engines.models.names import HubName, parse_hub_name, parse_name
 from engines.quartet import Quartet
 from engines.speech import Speech, Transcript
 from engines.supervisor.metrics import ModelMetrics
@@ -67,13 +66,6 @@ from engines.types.transcription import (
 from engines.vision import Vision
 
 __all__ = [
-    "DEFAULT_SAMPLING",
-    "LANGUAGES",
-    "MAX_SPEAKERS",
-    "MEGABYTE",
-    "ROLES",
-    "SAMPLING_RANGES",
-    "SWEEP_STEPS",
     "AnswerOptions",
     "Answers",
     "Attention",
@@ -87,6 +79,7 @@ __all__ = [
     "Chat",
     "CheckedModel",
     "ContextOverflow",
+    "DEFAULT_SAMPLING",
     "Delta",
     "Detail",
     "Diarized",
@@ -100,8 +93,8 @@ __all__ = [
     "FilledSlot",
     "Finished",
     "HiddenStates",
-    "HubName",
     "InputRows",
+    "LANGUAGES",
     "Lab",
     "LabExample",
     "LabPrompt",
@@ -109,6 +102,8 @@ __all__ = [
     "Lens",
     "Limits",
     "Lora",
+    "MAX_SPEAKERS",
+    "MEGABYTE",
     "Message",
     "MessageRole",
     "Model",
@@ -127,10 +122,13 @@ __all__ = [
     "Progress",
     "Quartet",
     "QuartetError",
+    "ROLES",
     "ReasoningEffort",
     "Reply",
     "Role",
     "Rows",
+    "SAMPLING_RANGES",
+    "SWEEP_STEPS",
     "SampledToken",
     "Sampling",
     "Segment",
@@ -167,9 +165,7 @@ __all__ = [
     "load_settings",
     "load_vector",
     "parse_definitions",
-    "parse_hub_name",
     "parse_json",
-    "parse_name",
     "parse_subtitles",
     "save_rows",
     "srt",

@@ -1,9 +1,14 @@
+import gradio as gr
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
 from tests.support import CHAT, VISION
 from tests.support.server import serving
+
+
+def test_gradios_queue_still_has_the_pauses_that_the_page_lengthens():
+    assert {"sleep_when_free", "progress_update_sleep_when_free"} <= vars(gr.Blocks()._queue).keys()
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
