@@ -2,7 +2,7 @@
 
 from starlette.routing import Route
 
-from demos.api import audio, completions, embeddings, info, metrics, responses
+from demos.api import audio, completions, embeddings, info, lab, metrics, responses
 from demos.api.http import Handler, fallback, route
 from engines import Quartet
 
@@ -18,6 +18,7 @@ HANDLERS: list[tuple[str, str, Handler]] = [
     ("/v1/input_embeddings", "POST", embeddings.table_rows),
     ("/v1/audio/transcriptions", "POST", audio.transcribe),
     ("/v1/audio/translations", "POST", audio.translate),
+    *lab.ROUTES,
 ]
 
 

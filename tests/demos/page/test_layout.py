@@ -4,6 +4,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from tests.support import CHAT, VISION
+from tests.support.conversation import Talk
 from tests.support.server import serving
 
 
@@ -28,13 +29,13 @@ def test_logging_in_then_using_a_remote_model_which_the_lab_leaves_out(server, p
         page.get_by_label("username").fill("owner")
         page.get_by_label("password").fill("secret")
         page.get_by_role("button", name="Login").click()
-        page.get_by_text("What is the capital of Australia?").click()
-        expect(page.locator("#chat .message.bot")).to_contain_text("Australia")
+        (talk := Talk(page)).set()
+        expect(talk.ask("What is the capital of France?")).to_contain_text("Paris")
         page.get_by_role("tab", name="Embedding lab").click()
         picker = page.locator("#lab").get_by_label("Model", exact=True)
         expect(picker).to_have_value("SmolVLM-256M-Instruct")
         page.get_by_role("button", name="Blend two countries").click()
-        expect(page.locator("#lab .rows")).to_contain_text("a[0]")
+        expect(page.locator("#findings .rows")).to_contain_text("a[0]")
         page.goto("about:blank")
 
 
@@ -72,6 +73,7 @@ def test_an_owners_page_and_its_login_form(page, tmp_path):
         page.get_by_role("button", name="Login").click()
         expect(page.get_by_role("link", name="Sign out")).to_be_visible()
         assert_owners()
+        expect(page.get_by_role("button", name="Name a sea bird.")).to_be_visible()
         expect(page.get_by_role("tab")).to_have_count(0)
         page.get_by_role("link", name="Sign out").click()
         expect(page.get_by_role("button", name="Login")).to_be_visible()
