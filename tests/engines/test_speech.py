@@ -9,7 +9,7 @@ from engines import BadInput, Segment, SpeechOptions, Transcript
 from engines.media.audio import RATE, wav_bytes
 from engines.media.subtitles import cues
 from tests.support import ROOT, wait_for_rest
-from tests.support.audio import encoded, film, meeting, note, silence, tone, words
+from tests.support.audio import encoded, film, meeting, note, samples_of, silence, tone, words
 
 GERMAN = ROOT / "tests/support/german.ogg"
 NOISE = np.random.default_rng(0).normal(0, 1, 20 * RATE).astype(np.float32)
@@ -145,6 +145,15 @@ def test_all_that_is_said_comes_out_where_it_was_said(hear, sentences, seed):
         )
         timed = [word for word in timed if word not in inside]
     assert (timed, heard.notices) == ([], [])
+
+
+def test_a_greeting_does_not_set_the_language_of_what_follows_but_the_caller_does(hear, sentences):
+    greeting = sentences[0][0]
+    audio = np.concatenate([np.pad(greeting, (0, 8 * RATE - len(greeting))), samples_of(GERMAN)])
+    heard = hear(audio)
+    assert (heard.segments[0].language, heard.segments[-1].language, heard.language.code) == ("en", "de", "de")
+    assert "guten" in words(heard.text)
+    assert {segment.language for segment in hear(audio, language="de").segments} == {"de"}
 
 
 def test_music_that_is_left_out_is_told_with_its_times(hear, clean):

@@ -13,7 +13,7 @@ Probabilities = Mapping[str, float]  # by code
 ENOUGH_SECONDS = 3.0  # of speech, to set the language of what follows
 PROBE_SECONDS = 6.0  # a window that may be mixed is judged in parts of up to this much speech
 
-MIN_LANGUAGE_PROBABILITY = 0.5  # an opening that is less sure is encoded thoroughly
+MIN_LANGUAGE_PROBABILITY = 0.5  # a quick encoding that is less sure is not trusted
 RIVAL_PROBABILITY = 0.04  # a window whose second language has this much may hold both
 SURE = 0.8
 # What it takes to leave the prevailing language: seconds of speech, the other's probability, and its odds against
@@ -38,10 +38,11 @@ class LanguageJudge:
 
     def opening(self, speech: Window, probabilities: Probabilities | None = None) -> Language:
         """The language that prevails at first. Give the `probabilities` if the speech has been encoded already."""
-        language = _likeliest(probabilities or self._detect(speech))
-        if (language.probability or 0) < MIN_LANGUAGE_PROBABILITY:
-            return _likeliest(self._detect(speech, thorough=True))
-        return language
+        return _likeliest(probabilities or self.confirmed(speech, self._detect(speech)))
+
+    def confirmed(self, window: Window, quick: Probabilities) -> Probabilities:
+        """A quick encoding's probabilities, or a thorough one's if those are unsure."""
+        return quick if max(quick.values()) >= MIN_LANGUAGE_PROBABILITY else self._detect(window, thorough=True)
 
     def passages(self, window: Window, probabilities: Probabilities, prevailing: Language) -> list[Passage]:
         """Given two languages at once, Whisper translates one into the other. So a mixed window is cut."""

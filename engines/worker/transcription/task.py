@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from engines.types.transcription import Language, SpeechOptions
 from engines.worker.transcription.coverage import Finding, WindowTranscriber
-from engines.worker.transcription.languages import LanguageJudge, Probabilities, prevailing_after
+from engines.worker.transcription.languages import ENOUGH_SECONDS, LanguageJudge, Probabilities, prevailing_after
 from engines.worker.transcription.recogniser import Lane, Recogniser
 from engines.worker.transcription.window import Window
 
@@ -34,6 +34,8 @@ class WindowTask:
         judge = LanguageJudge(self.recogniser, lane)
         with self.recogniser.encode(self.window, lane) as encoding:
             probabilities = encoding.languages()
+            if self.before is self.window or self.window.speech_seconds >= ENOUGH_SECONDS:
+                probabilities = judge.confirmed(self.window, probabilities)
             before = self._language_before(judge, probabilities)
             passages = judge.passages(self.window, probabilities, before)
             self.prevailing.set_result(prevailing_after(passages, before))
