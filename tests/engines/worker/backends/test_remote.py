@@ -1,10 +1,26 @@
 """What the remote back end adds to the contract: pictures, speech, keys, time-outs and cancellation."""
 
+import json
 import socket
+from contextlib import nullcontext
 
 import pytest
 
-from engines import ModelSettings, Quartet, Settings, Transcript, Unavailable
+from engines import (
+    AnswerOptions,
+    BadInput,
+    Message,
+    ModelSettings,
+    Quartet,
+    Reply,
+    Settings,
+    Tool,
+    Transcript,
+    Unavailable,
+)
+from engines.types.catalogue import DEFAULT_CHAT
+from tests.demos.api.shared import FORECAST, QUESTION, WEATHER
+from tests.engines.worker.backends.setups import llama_server_with
 from tests.support import CHAT, EXAMPLES, chat_only, greedy, wait_until
 from tests.support.server import free_port, serving
 
@@ -45,3 +61,56 @@ def test_failures_name_the_cause_but_not_the_address():
                 with pytest.raises(Unavailable, match=cause) as failure:
                     quartet.wait()
             assert "127.0.0.1" not in str(failure.value)
+
+
+@pytest.fixture(scope="module", params=["quartet", "llama-server"])
+def relayed(request, granite):
+    """Chat with the default model, which another server runs."""
+    other = nullcontext(f"openai:{granite.url}#chat") if request.param == "quartet" else llama_server_with(DEFAULT_CHAT)
+    with other as name, chat_only(name) as quartet:
+        yield quartet.chat
+
+
+def test_a_tool_loop(relayed):
+    options = AnswerOptions(tools=[Tool(**WEATHER)])
+    question = Message("user", QUESTION)
+    reply = relayed.reply([question], greedy(60), options=options)
+    [call] = reply.tool_calls
+    assert (call.name, json.loads(call.arguments)) == ("get_weather", {"city": "Paris"})
+    assert reply.finished.reason == "tool_calls"
+    result = Message("tool", FORECAST, tool_call_id=call.id)
+    assert "17" in relayed.reply([question, reply.message, result], greedy(20), options=options).text
+
+
+def test_a_tool_chosen_by_name(relayed):
+    options = AnswerOptions(tools=[Tool("get_time"), Tool(**WEATHER)], tool_choice=Tool(**WEATHER))
+    reply = relayed.reply("What is the time, and the weather in Paris?", greedy(60), options=options)
+    assert [call.name for call in reply.tool_calls] == ["get_weather"]
+
+
+def test_several_answers(relayed):
+    events = list(relayed.stream("Write a long story.", greedy(3), options=AnswerOptions(n=2)))
+    first, second = (Reply(index=index).add(events) for index in range(2))
+    assert first.text == second.text != ""
+    assert (first.finished.completion_tokens, second.finished.completion_tokens) == (3, 3)
+    assert first.finished.prompt_tokens > second.finished.prompt_tokens == 0
+
+
+def test_a_message_is_continued(relayed):
+    messages = [Message("user", "What is the capital of France?"), Message("assistant", "The capital of France is")]
+    assert relayed.reply(messages, greedy(1), options=AnswerOptions(continue_final_message=True)).text == " Paris"
+
+
+def test_template_arguments(relayed):
+    options = AnswerOptions(template_arguments={"documents": [{"text": "The door code is 4711."}]})
+    assert "4711" in relayed.reply("What is the door code?", greedy(16), options=options).text
+
+
+def test_the_prompts_logprobs_come_or_are_refused(relayed):
+    stream = relayed.complete("1, 2, 3,", greedy(2, logprobs=1), options=AnswerOptions(echo=True))
+    if "llamacpp" in dict(relayed.model().describe().card)["Runs on"]:
+        with pytest.raises(BadInput, match="echo"):
+            list(stream)
+    else:
+        reply = Reply().add(stream)
+        assert "".join(token.chosen.text for token in reply.echo.choices) + reply.text == "1, 2, 3, 4"
