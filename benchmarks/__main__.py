@@ -10,7 +10,7 @@ from native.cpu import usable_cores
 SUITES = (
     *("chat", "quality", "answers", "models", "onnx"),
     *("tools", "embeddings", "documents", "passages"),
-    *("vision", "speech", "lab", "app", "response"),
+    *("vision", "speech", "speakers", "lab", "app", "response"),
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
