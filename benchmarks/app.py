@@ -51,15 +51,16 @@ def browser_share(server: Service, rounds: int) -> None:
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.goto(server.url)
+        chat = page.locator("#chat")
         for panel in ("Settings", "More sampling"):
-            page.get_by_role("button", name=panel).click()
-        page.get_by_label("number input for Longest").fill(str(PAGE_TOKENS))
-        page.get_by_label("Seed").fill("1")
-        page.get_by_label("GBNF grammar").fill(grammar)
+            chat.get_by_text(panel, exact=True).click()
+        chat.get_by_label("Longest answer, in tokens", exact=True).fill(str(PAGE_TOKENS))
+        chat.get_by_label("Seed").fill("1")
+        chat.get_by_label("GBNF grammar").fill(grammar)
 
         def in_page() -> Figures:
-            page.get_by_role("button", name="New", exact=True).click()
-            page.get_by_placeholder("Type a message").fill(STORY)
+            chat.get_by_role("button", name="New", exact=True).click()
+            chat.get_by_label("Message", exact=True).fill(STORY)
             page.wait_for_timeout(1000)
             page.keyboard.press("Enter")
             page.wait_for_function("document.querySelector('#chat .facts')?.textContent.includes('/s')", polling=1000)

@@ -45,9 +45,8 @@ def captions(url: str, microphone: Path, word_ends: list[float]) -> Figures:
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=fake).new_page()
         page.goto(url)
-        for tab in ("Speech", "Live captions"):
-            page.get_by_role("tab", name=tab).click()
-        page.get_by_role("button", name="Start captions").click()
+        page.get_by_role("tab", name="Speech").click()
+        page.get_by_role("button", name="Live captions").click()
         began, lags = time.perf_counter(), []
         while (shown := page.evaluate(SHOWN_WORDS)) < len(word_ends):
             lags.append(max(0, time.perf_counter() - began - word_ends[shown]))
@@ -61,14 +60,14 @@ def run(options: Options) -> None:
     with Quartet(Settings(threads=options.threads)) as engines, tempfile.TemporaryDirectory() as folder:
         engines.wait()
 
-        def theme_options() -> Stream[Any]:
+        def tiles() -> Stream[Any]:
             Image.fromarray(random.integers(0, 256, (1024, 1024, 3), np.uint8)).save(path := Path(folder, "noise.png"))
             return engines.vision.stream([Message("user", (engines.vision.load(path, "high"), "What is it?"))])
 
         jobs = {
             "Reading a prompt": (engines.chat, lambda: engines.chat.stream(fresh("", PASSAGE * 20))),
             "Transcribing": (engines.speech, lambda: engines.speech.transcribe(long)),
-            "Encoding tiles": (engines.vision, theme_options),
+            "Encoding tiles": (engines.vision, tiles),
         }
         stops = {name: partial(stop, engine.model().pid, start, random) for name, (engine, start) in jobs.items()}
         compare("Stop", stops, STOPS, "Reading a prompt")

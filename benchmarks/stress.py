@@ -51,7 +51,7 @@ class Visitor:
         before, after = ({"type": "text", "text": text} for text in ("What is the capital of", "?"))
         return self._ask("chat", before, {"type": "prompt_embeds", "data": rows["data"]}, after), city
 
-    def theme_options(self) -> tuple[str, str]:
+    def look(self) -> tuple[str, str]:
         parts = {"type": "image_url", "image_url": {"url": CAT}}, {"type": "text", "text": "What animal is this?"}
         return self._ask("vision", *parts).lower(), "cat"
 
@@ -110,7 +110,7 @@ def main(clients: int, minutes: float) -> None:
 
         def visit(number: int) -> None:
             me = Visitor(server.url, number, page)
-            actions = [me.echo] * 4 + [me.inject, me.theme_options, me.listen, me.use_page, me.drop, me.send_junk]
+            actions = [me.echo] * 4 + [me.inject, me.look, me.listen, me.use_page, me.drop, me.send_junk]
             while not done.wait(me.random.uniform(0, 1)):
                 action = me.random.choice(actions)
                 outcomes.append((action.__name__, outcome(action, me.secret)))

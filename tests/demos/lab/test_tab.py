@@ -57,7 +57,9 @@ def test_two_uploads_of_one_name_are_told_apart_and_a_cut_answer_is_marked(lab, 
     field(lab, "Prompt").fill("Write a long essay about {a}.")
     field(lab, "Slots, one on each line").fill('a = file("rows (2).json")')
     press(lab, "Run")
-    expect(field(lab, "With the rows")).to_have_value(re.compile("train.*cut off at the length limit", re.DOTALL | re.IGNORECASE))
+    expect(field(lab, "With the rows")).to_have_value(
+        re.compile("train.*cut off at the length limit", re.DOTALL | re.IGNORECASE)
+    )
 
 
 def test_a_lens_is_pinned_by_a_click_saved_opened_and_repeated_in_python(lab):
