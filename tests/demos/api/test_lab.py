@@ -30,8 +30,8 @@ def test_a_vector_is_made_and_steers_both_kinds_of_completion(post):
     assert (vector["layer"], array(vector).shape) == (20, (576,))
     options = {"steering": [vector | {"scale": 3}], "temperature": 0, "max_tokens": 8}
     chat = post("chat/completions", messages=[{"role": "user", "content": "What is the capital of France?"}], **options)
-    assert "cat" in chat["choices"][0]["message"]["content"].lower()
-    assert "cat" in post("completions", prompt="I saw a", **options)["choices"][0]["text"].lower()
+    assert "kitten" in chat["choices"][0]["message"]["content"].lower()
+    assert "kitten" in post("completions", prompt="I saw a", **options)["choices"][0]["text"].lower()
 
 
 def test_the_lens_attention_and_patching(post):

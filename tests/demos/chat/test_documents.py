@@ -11,7 +11,7 @@ ASK = "(detail) => dispatchEvent(new CustomEvent('quartet:ask', { detail }))"
 
 def long_report():
     pages = [
-        "\n".join(f"Shelf {page}-{line} holds spare bolts and washers." for line in range(20)) for page in range(30)
+        "\n".join(f"Shelf {page}-{line} holds spare bolts and washers." for line in range(20)) for page in range(60)
     ]
     pages[16] = "The night porter is called Ingrid Halvorsen."
     return pdf_of(pages)

@@ -98,7 +98,7 @@ def test_attention_follows_a_clicked_token_and_a_lens_lies_over_a_picture(lab):
 
 
 def test_stop_ends_a_patching_and_keeps_its_columns(lab, server):
-    lab.locator("#lab .views").get_by_text("Patching").click()
+    lab.get_by_role("radio", name="Patching").check()
     field(lab, "Leave out the chat template").check()
     field(lab, "The prompt to patch into").fill("Q: Japan is a land far away, so what is its capital?\nA: It is")
     field(lab, "Prompt").fill("Q: France is a land far away, so what is its capital?\nA: It is")
