@@ -94,7 +94,7 @@ PICTURE_EXAMPLES = (
     ),
     Example(
         "Read a picture",
-        "Each patch is labelled with the word that it would predict. Move Layer to see the words form.",
+        "Each patch shows the word that it would predict: “eye” over the eyes. Move Layer to see the words form.",
         Setup("{a}What is in this picture?", 'a = image("cat.jpg")', view="lens", layer=27),
     ),
 )

@@ -94,7 +94,7 @@ def test_attention_follows_a_clicked_token_and_a_lens_lies_over_a_picture(lab):
     expect(lab.locator("#findings .headline")).to_contain_text("Where ␣park looks")
     press(lab, "Read a picture")
     expect(lab.locator("#findings .overlay span")).to_have_count(64)
-    expect(lab.locator("#findings .overlay")).to_contain_text(re.compile("cat", re.IGNORECASE))
+    expect(lab.locator("#findings .overlay")).to_contain_text("eye")
 
 
 def test_stop_ends_a_patching_and_keeps_its_columns(lab, server):
