@@ -96,7 +96,7 @@ class Chat:
         _check_combination(request)
         check_parts([*request.parts, *_other_texts(request)], self._limits)
         self._check_constraints(request)
-        request = replace(request, sampling=self._capped(request.sampling))
+        request = replace(request, sampling=request.sampling.capped(self._limits.output_tokens))
         answerer = self._pool.route(model, request.needs())
         if any(isinstance(part, Document) for part in request.parts):
             return self.documents.answer(request, answerer, visitor)
@@ -110,12 +110,6 @@ class Chat:
         self._limits.check("grammar_chars", len(grammar), "The grammar or schema has {} characters")
         tool_chars = sum(len(dumps(tool.parameters)) for tool in request.options.tools)
         self._limits.check("grammar_chars", tool_chars, "The tools' schemas have {} characters")
-
-    def _capped(self, sampling: Sampling) -> Sampling:
-        """`max_tokens` is a ceiling, so one above the server's own is no error."""
-        if sampling.max_tokens is None:
-            return sampling
-        return replace(sampling, max_tokens=min(sampling.max_tokens, self._limits.output_tokens))
 
 
 def _check_combination(request: Generate) -> None:

@@ -75,8 +75,8 @@ class Documents:
         self, document: Document, sampling: Sampling | None = None, *, model: str | None = None, visitor: str = ""
     ) -> Stream[TextEvent]:
         """Summarise a document of any length. A long one is read in parts, each with its Progress."""
-        request = Generate((Message("user", (document, SUMMARISE)),), sampling or Sampling())
-        self._limits.check("output_tokens", request.sampling.max_tokens or 0, "max_tokens is {}")
+        capped = (sampling or Sampling()).capped(self._limits.output_tokens)
+        request = Generate((Message("user", (document, SUMMARISE)),), capped)
         return self.answer(request, self._pool.find(model, "chat", "vision"), visitor)
 
     def answer(self, request: Generate, model: Model, visitor: str) -> Stream[TextEvent]:

@@ -117,6 +117,10 @@ class Sampling:
     def over(self, defaults: "Sampling") -> "Sampling":
         return replace(defaults, **self.given())
 
+    def capped(self, tokens: int) -> "Sampling":
+        """`max_tokens` is a ceiling, so one above the server's own is no error."""
+        return self if self.max_tokens is None else replace(self, max_tokens=min(self.max_tokens, tokens))
+
 
 def _check_number(name: str, value: object, lowest: float, highest: float) -> None:
     kind = "a whole number" if name in INTEGERS else "a number"

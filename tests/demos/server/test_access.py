@@ -79,7 +79,7 @@ def test_visitors_cannot_name_a_path_or_a_url(server, tmp_path):
     (private := tmp_path / "private.wav").write_bytes((EXAMPLES / "speech.wav").read_bytes())
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/a.wav"
-        for name in (str(private), f"{EXAMPLES}/../README.md", url):
+        for name in (str(private), f"{EXAMPLES}/../../README.md", url):
             file = {"path": name, "url": url, "meta": {"_type": "gradio.FileData"}}
             response = httpx2.post(
                 f"{server.url}/gradio_api/call/transcribe", json={"data": [file, "", False, "", "text"]}

@@ -126,7 +126,7 @@ def test_each_limit_is_named():
 
 def test_a_file_is_read_once_whatever_its_name(documents):
     data = pdf_of(["Once"])
-    assert any(isinstance(event, Progress) for event in documents.read(data, name="a.pdf"))
+    assert any(isinstance(event, Progress) for event in list(documents.read(data, name="a.pdf")))
     [again] = documents.read(data, name="b\n.pdf")
     assert (again.name, again.text) == ("b .pdf", "Once")
 
