@@ -11,7 +11,7 @@ run: setup
 setup: .venv/ready
 
 test: .venv/ready-test
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/ready-test .venv/ready-lint
 	$(BIN)/ruff check .

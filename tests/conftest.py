@@ -7,12 +7,16 @@ from playwright.sync_api import expect, sync_playwright
 
 from engines import Quartet, Settings
 from engines.types.catalogue import DEFAULT_CHAT, DEFAULT_EMBEDDING
+from native.cpu import usable_cores
 from tests.support import CHAT, EXAMPLES, SPEECH, VISION
 from tests.support.server import serving
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
 settings.load_profile("seeded")
 expect.set_options(timeout=90_000)
+# ggml's threads spin while they wait for each other, so test processes that run side by side divide the cores.
+if processes := os.environ.get("PYTEST_XDIST_WORKER_COUNT"):
+    os.environ["CPU_CORES"] = str(max(1, usable_cores() // int(processes)))
 
 
 @pytest.fixture(scope="session")

@@ -67,6 +67,7 @@ def test_any_values_are_settings_or_a_clear_error(flags):
 
 
 def test_threads_follow_the_real_allowance(tmp_path, monkeypatch):
+    monkeypatch.delenv("CPU_CORES", raising=False)
     (tmp_path / "cpu.max").write_text("150000 100000")
     assert usable_cores(tmp_path) == 1
     monkeypatch.setenv("CPU_CORES", "1")
