@@ -47,8 +47,8 @@ def agreement(name, prompts, layers, folder, quant):
             ),
             "adapted": logit_cosine(quartet, source, theirs["adapted"], lora=[Lora("own")]),
         }
-        # Without the adapter the same measure must fail, or it shows nothing.
-        assert logit_cosine(quartet, source, theirs["adapted"]) < min(0.9995, worst["adapted"])
+        # The likeliest tokens' logits are alike whatever is done, so a plain answer must be seen to fall short.
+        assert 1 - logit_cosine(quartet, source, theirs["adapted"]) > 3 * (1 - worst["adapted"])
         assert lab.lens([source]).result(Lens).tokens[-1, -1, 0] == theirs["logits"].argmax()
         answers = [theirs[key].argmax() for key in ("logits", "target_logits")]
         if "patching" in quartet.chat.model().info.features and answers[0] != answers[1]:
