@@ -11,20 +11,18 @@ from native.llama.context import ContextOptions, LlamaContext
 from native.llama.model import LlamaModel
 from native.onnx import OnnxSession
 
-FLASH_FROM = 1024  # tokens in a text, past which plain attention's scores take too much memory
 STATE_OUTPUTS = ("last_hidden_state", "token_embeddings")
 
 
 class LlamaEncoder:
     """Packs a batch's texts end to end. Attention is computed across all of them and masked, so batches are short."""
 
-    batch_tokens = 128
+    batch_tokens = 256
 
     def __init__(self, model: LlamaModel, max_tokens: int, threads: int) -> None:
         batch = max(max_tokens, self.batch_tokens)
-        options = ContextOptions(
-            cells=batch, slots=MAX_BATCH_TEXTS, batch=batch, threads=threads, flash=batch > FLASH_FROM, hidden=True
-        )
+        # Unlike a chat model's, an encoder's attention is faster fused, even on a CPU.
+        options = ContextOptions(batch, MAX_BATCH_TEXTS, batch, threads, flash=True, hidden=True)
         self._model = model
         self._context = LlamaContext(model, options)
 
