@@ -249,3 +249,14 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(data)
+
+
+@contextmanager
+def hub_of(folders, tmp_path, monkeypatch):
+    """Serves each folder as `test/NAME`, and points the environment at that hub and at empty caches."""
+    with running_hub() as hub:
+        hub.repositories = {f"test/{folder.name}": folder for folder in folders.iterdir()}
+        for name, value in hub.environment(tmp_path / "home").items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+        yield hub

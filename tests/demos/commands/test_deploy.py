@@ -13,7 +13,7 @@ from huggingface_hub import SpaceCard
 from demos.commands.deploy import contents, hardware
 from engines import BadInput, Bundle, CheckedModel, ModelSettings, Settings, load_settings
 from tests.support import EXAMPLES, ROOT, tiny
-from tests.support.hub import commit_of, running_hub
+from tests.support.hub import commit_of, hub_of
 from tests.support.server import serving
 
 HELLO = [{"role": "user", "content": "Hi"}]
@@ -58,11 +58,7 @@ def folders(tmp_path_factory):
 
 @pytest.fixture
 def hub(folders, tmp_path, monkeypatch):
-    with running_hub() as hub:
-        hub.repositories = {f"test/{folder.name}": folder for folder in folders.iterdir()}
-        for name, value in hub.environment(tmp_path / "home").items():
-            monkeypatch.setenv(name, value)
-        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    with hub_of(folders, tmp_path, monkeypatch) as hub:
         monkeypatch.chdir(tmp_path)
         yield hub
 

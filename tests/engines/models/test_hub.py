@@ -15,7 +15,7 @@ from engines import Limits, ModelSettings, Sampling, Unavailable, WorkerSpec
 from engines.models.resolve import resolve
 from engines.models.store import build_once
 from tests.support import ROOT, chat_only, greedy, tiny
-from tests.support.hub import commit_of, running_hub
+from tests.support.hub import commit_of, hub_of
 
 
 @pytest.fixture(scope="module")
@@ -36,11 +36,7 @@ def folders(tmp_path_factory):
 
 @pytest.fixture
 def hub(folders, tmp_path, monkeypatch):
-    with running_hub() as hub:
-        hub.repositories = {f"test/{folder.name}": folder for folder in folders.iterdir()}
-        for name, value in hub.environment(tmp_path / "home").items():
-            monkeypatch.setenv(name, value)
-        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    with hub_of(folders, tmp_path, monkeypatch) as hub:
         yield hub
 
 
