@@ -35,6 +35,9 @@ class Limits:
     lab_tokens: int = 512
     patch_tokens: int = 32
     steering_examples: int = 64
+    message_parts: int = 10_000
+    decoding_mb: int = 900
+    decoding_seconds: int = 120
 
     def check(self, name: str, amount: float, what: str) -> None:
         """Refuse an amount past the limit `name`. `what` describes it, with `{}` for the number."""
