@@ -31,7 +31,7 @@ from native.cpu import usable_cores
 # The settings of a model that only some back ends read.
 _LLAMA_ONLY = "rope_scaling rope_scale rope_base yarn_original_context kv_type flash_attention mmap mlock projector"
 READ_BY: dict[str, tuple[Backend, ...]] = {
-    **dict.fromkeys([*_LLAMA_ONLY.split(), "tile_cache_mb", "loras"], ("llama",)),
+    **dict.fromkeys([*_LLAMA_ONLY.split(), "tile_cache_mb", "loras", "draft"], ("llama",)),
     **dict.fromkeys(["cache_tokens", "speculate"], ("llama", "onnx")),
     **dict.fromkeys(["onnx_providers", "onnx_profile"], ("onnx",)),
     **dict.fromkeys(["sophgo_devices", "sophgo_library", "sophgo_tokenizer"], ("sophgo",)),
@@ -73,6 +73,7 @@ class ModelSettings:
     sampling: Sampling | None = None  # for the fields that a request leaves out
     thinking: bool | None = None  # whether a model that can reason does so unless a request says otherwise
     loras: Mapping[str, str] | None = None  # each adapter's folder, file or repository, by the name that requests use
+    draft: str | None = None  # a small model with the same vocabulary, whose tokens this one checks
 
     def __post_init__(self) -> None:
         validate_fields(self)
