@@ -4,6 +4,7 @@ import threading
 from collections.abc import Set
 
 from engines.models.names import HubName, parse_hub_name, parse_name
+from engines.supervisor.media_pool import MediaPool
 from engines.supervisor.model import Model
 from engines.supervisor.process import worker_environment
 from engines.types.capabilities import Capability
@@ -40,6 +41,7 @@ class ModelPool:
         options = ModelSettings(kernels=False)
         spec = WorkerSpec("documents", "documents", options, settings.limits, settings.cache_dir, settings.threads)
         self.reader = Model(spec, self, worker_environment(settings))
+        self.media = MediaPool(self, settings.limits, worker_environment(settings))
 
     @property
     def essential(self) -> list[Model]:
@@ -106,13 +108,15 @@ class ModelPool:
         return self.find(name, "chat", "vision", *other_roles)
 
     def close(self) -> None:
+        self.media.close()
         for model in self._workers():
             model.close()
 
     def admit(self, visitor: str) -> None:
         """The empty name is the operator's own program, which has no allowance to exceed."""
         limit = self.settings.limits.requests_per_visitor
-        if visitor and sum(model.visitors.count(visitor) for model in self._workers()) >= limit:
+        in_flight = sum(model.visitors.count(visitor) for model in self._workers()) + self.media.visitors.count(visitor)
+        if visitor and in_flight >= limit:
             raise Busy(f"You have too many requests in flight; the limit (requests_per_visitor) is {limit}.")
 
     def share_cores(self) -> None:
@@ -123,7 +127,7 @@ class ModelPool:
         """
         busy = [model for model in self._workers() if model.visitors and (not model.info or model.info.uses_cores)]
         for rank, model in enumerate(busy):
-            share, spare = divmod(self.settings.threads, len(busy))
+            share, spare = divmod(max(0, self.settings.threads - self.media.running), len(busy))
             if rank < spare:
                 share += 1
             model.set_threads(max(1, share))
