@@ -26,7 +26,8 @@ class Runner:
     """A loaded model. One thread calls every method, so a Runner needs no locks.
 
     The worker runs each job until it pauses, calls `step`, and starts again. A job that is cancelled has its
-    generator closed, so `finally` is the place to release what it holds.
+    generator closed, so `finally` is the place to release what it holds. A step that outlasts its
+    deadline ends the worker, so one that runs the model says so to `pulse`.
     """
 
     info: ModelInfo
@@ -52,7 +53,7 @@ class WaitingRunner(Runner):
         self._changed = threading.Event()
 
     def step(self) -> None:
-        self._changed.wait(1)
+        self._changed.wait(0.25)  # the worker must go on beating
         self._changed.clear()
 
     def wake(self) -> None:

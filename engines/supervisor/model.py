@@ -5,16 +5,18 @@ import logging
 import threading
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from dataclasses import replace
+from typing import Protocol
 
 from engines.models.names import display_name
 from engines.protocol import wire
 from engines.protocol.wire import Stage
+from engines.supervisor.jobs import PendingJob
 from engines.supervisor.metrics import ModelMetrics
 from engines.supervisor.process import WorkerProcess
 from engines.supervisor.recovery import Exit, Recovery, Remedy
 from engines.supervisor.stream import Stream
+from engines.supervisor.watchdog import TICK_SECONDS, Activity, Verdict, Vitals, Watchdog
 from engines.types.errors import Busy, QuartetError, Unavailable
 from engines.types.events import Progress
 from engines.types.model import ModelInfo, Status, WorkerSpec
@@ -23,6 +25,7 @@ from engines.types.requests import Event, Request
 log = logging.getLogger("quartet.supervisor")
 
 STAGE_LABELS = {Stage.LOADING: "Loading", Stage.LOADING_ON_GPU: "Loading on the GPU"}
+NOT_RESPONDING = Status("loading", "Not responding")
 
 
 class Host(Protocol):
@@ -33,12 +36,6 @@ class Host(Protocol):
     def admit(self, visitor: str) -> None: ...
     def make_room(self, model: "Model") -> None: ...
     def share_cores(self) -> None: ...
-
-
-@dataclass(frozen=True)
-class _Job:
-    stream: Stream[Any]
-    visitor: str
 
 
 class Model:
@@ -60,7 +57,7 @@ class Model:
         self._stage = Stage.FETCHING
         self._will_load = False  # whether the present worker will serve, or only fetch
         self._recovery = Recovery()
-        self._jobs: dict[int, _Job] = {}
+        self._jobs: dict[int, PendingJob] = {}
         self._numbers = itertools.count()
         self._closed = False
 
@@ -99,6 +96,7 @@ class Model:
             self._worker = WorkerProcess(self.spec, self._environment)
             self._set(Status("loading", "Starting"))
             threading.Thread(target=self._listen, args=(self._worker,), daemon=True).start()
+            threading.Thread(target=self._watch, args=(self._worker,), daemon=True).start()
 
     def fetch(self) -> None:
         """Begin to download and convert the newest revision, without loading it."""
@@ -134,10 +132,11 @@ class Model:
             assert self._worker
             number = next(self._numbers)
             stream: Stream[Event] = Stream(lambda: self._cancel(number), self.name)
-            self._jobs[number] = _Job(stream, visitor)
+            submission = wire.Submit(number, packed, visitor)
+            self._jobs[number] = PendingJob(stream, visitor, submission)
             self.last_used = time.monotonic()
             self._host.share_cores()
-            self._worker.send(wire.Submit(number, packed, visitor))
+            self._worker.send(submission)
             return stream
 
     def set_threads(self, threads: int) -> None:
@@ -187,11 +186,45 @@ class Model:
                 if worker is self._worker:
                     self._recover(ending)
 
+    def _watch(self, worker: WorkerProcess) -> None:
+        watchdog = Watchdog(self.spec.limits.step_seconds)
+        while vitals := worker.vitals():
+            verdict = watchdog.judge(vitals)
+            with self._host.lock:
+                if worker is not self._worker:
+                    return
+                if verdict is Verdict.HUNG:
+                    self._replace_hung(worker, vitals)
+                elif self.info and self._stage is Stage.SERVING:
+                    self._set(NOT_RESPONDING if verdict is Verdict.STALLED else Status("ready", self.info.notice))
+            time.sleep(TICK_SECONDS)
+
+    def _replace_hung(self, worker: WorkerProcess, vitals: Vitals) -> None:
+        """Jobs that had not begun to answer go to the next worker, but only once: one of them may be the cause."""
+        log.warning("The worker of %s has stopped making progress, and is restarted.", self.name)
+        worker.kill()
+        if vitals.step.job in self._jobs and vitals.activity is not Activity.STOPPED:
+            deadline = f"{vitals.step.deadline:.0f} seconds (step_seconds)"
+            self._end_job(
+                vitals.step.job, Unavailable(f"This request held {self.name} up for {deadline}, and was stopped.")
+            )
+        spared = {number: job for number, job in self._jobs.items() if job.resubmission}
+        for number in spared:
+            del self._jobs[number]
+        error = Unavailable(f"The worker of {self.name} stopped making progress and is restarting. Try again.")
+        self._restart(error)
+        assert self._worker
+        self._jobs |= spared
+        self._host.share_cores()
+        for job in spared.values():
+            self._worker.send(job.resubmission)
+            job.resubmission = None
+
     def _handle(self, message: object, worker: WorkerProcess) -> None:
         match message:
             case wire.Event(number, value) if number in self._jobs:
                 self.metrics.count(value)
-                self._jobs[number].stream.put(value)
+                self._jobs[number].deliver(value)
             case wire.End(number, error) if number in self._jobs:
                 self._end_job(number, error)
                 self._host.share_cores()
@@ -237,7 +270,9 @@ class Model:
             return
         if remedy is Remedy.RESTART_ON_CPU:
             self.spec = replace(self.spec, gpu_failed=True)
-        error = Unavailable(f"The worker of {self.name} stopped ({ending}) and is restarting. Try again.")
+        self._restart(Unavailable(f"The worker of {self.name} stopped ({ending}) and is restarting. Try again."))
+
+    def _restart(self, error: QuartetError) -> None:
         self._stop(Status("loading", "Starting"), error)
         self.restarts += 1
         self.start(load=self._will_load)

@@ -1,9 +1,11 @@
 """The server's handle on one worker process."""
 
 import logging
+import mmap
 import os
 import queue
 import subprocess
+import tempfile
 import threading
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -15,7 +17,9 @@ import psutil
 from engines.installation import module_command, python_path
 from engines.models.names import display_name
 from engines.protocol import wire
+from engines.protocol.pulse import PAGE_BYTES, read_step
 from engines.supervisor.recovery import Exit
+from engines.supervisor.watchdog import Activity, Vitals
 from engines.types.model import WorkerSpec
 from engines.types.settings import Settings
 
@@ -33,6 +37,11 @@ ENVIRONMENT = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
 }
+_ACTIVITIES: dict[str, Activity] = {
+    psutil.STATUS_RUNNING: Activity.RUNNABLE,
+    psutil.STATUS_DISK_SLEEP: Activity.RUNNABLE,
+    psutil.STATUS_STOPPED: Activity.STOPPED,
+}
 
 
 def worker_environment(settings: Settings) -> dict[str, str]:
@@ -45,18 +54,27 @@ def worker_environment(settings: Settings) -> dict[str, str]:
     }
 
 
+def _shared_file() -> IO[bytes]:
+    """In memory where the system can do that, so that a worker also starts when the disk is full."""
+    return os.fdopen(os.memfd_create("pulse"), "r+b") if hasattr(os, "memfd_create") else tempfile.TemporaryFile()
+
+
 class WorkerProcess:
     """A running worker. It exits when its standard input closes, so it cannot outlive a killed server."""
 
     def __init__(self, spec: WorkerSpec, environment: Mapping[str, str]) -> None:
-        self._process = subprocess.Popen(
-            module_command("engines.worker.main"),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env=environment,
-            start_new_session=True,  # Ctrl-C is for the server, which then stops its workers
-        )
+        with _shared_file() as page:
+            page.truncate(PAGE_BYTES)
+            self._page = mmap.mmap(page.fileno(), PAGE_BYTES)
+            self._process = subprocess.Popen(
+                module_command("engines.worker.main", str(page.fileno())),
+                pass_fds=[page.fileno()],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=environment,
+                start_new_session=True,  # Ctrl-C is for the server, which then stops its workers
+            )
         self.pid = self._process.pid
         self._name = display_name(spec.name)  # a remote model's full name holds its address
         self._last_lines: deque[str] = deque(maxlen=8)
@@ -74,6 +92,21 @@ class WorkerProcess:
             return int(psutil.Process(self.pid).memory_info().rss)
         except psutil.Error:  # it has ended
             return 0
+
+    def vitals(self) -> Vitals | None:
+        """None once it has ended."""
+        if self._process.poll() is not None:
+            return None
+        try:
+            process = psutil.Process(self.pid)
+            times = process.cpu_times()
+            activity = _ACTIVITIES.get(process.status(), Activity.ASLEEP)
+        except psutil.Error:
+            return None
+        return Vitals(read_step(self._page), times.user + times.system, activity)
+
+    def kill(self) -> None:
+        self._process.kill()
 
     def send(self, message: object) -> None:
         self._outbox.put(message)

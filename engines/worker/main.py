@@ -1,7 +1,9 @@
 """A worker process: prepare one model, load it, and run its jobs in rotation."""
 
 import logging
+import mmap
 import os
+import queue
 import sys
 import threading
 from collections.abc import Callable
@@ -14,6 +16,7 @@ from engines.models import kernels
 from engines.models.files import ModelFiles
 from engines.models.resolve import resolve
 from engines.protocol import wire
+from engines.protocol.pulse import PAGE_BYTES, pulse
 from engines.protocol.runner import Job, JobSteps, Runner
 from engines.types.errors import QuartetError, Unavailable
 from engines.types.model import ModelInfo, WorkerSpec
@@ -27,21 +30,32 @@ log = logging.getLogger("quartet.worker")
 
 Send = Callable[[object], None]
 
+IDLE_SECONDS = 0.25  # between the beats of a worker that has no jobs
+
 
 def serve(runner: Runner, inbox: Inbox, send: Send) -> None:
     active: dict[int, JobSteps] = {}
     while True:
         while not active or not inbox.arrivals.empty():
-            submitted = inbox.arrivals.get()
+            submitted = _next_arrival(inbox)
             if submitted is None:
                 return
             active[submitted.job] = _steps_of(runner, submitted, inbox.cancelled[submitted.job])
         for number, steps in list(active.items()):
+            pulse.beat(number)
             if end := _advance(number, steps, inbox.cancelled[number], send):
                 del active[number]
                 del inbox.cancelled[number]
                 send(end)
+        pulse.beat()
         runner.step()
+
+
+def _next_arrival(inbox: Inbox) -> wire.Submit | None:
+    while True:
+        pulse.beat()
+        with suppress(queue.Empty):
+            return inbox.arrivals.get(timeout=IDLE_SECONDS)
 
 
 def _steps_of(runner: Runner, submitted: wire.Submit, cancelled: threading.Event) -> JobSteps:
@@ -60,6 +74,7 @@ def _advance(number: int, steps: JobSteps, cancelled: threading.Event, send: Sen
                 if event is None:
                     return None
                 send(wire.Event(number, event))
+                pulse.beat(number)
         steps.close()
     except Exception as error:
         return wire.End(number, _for_users(error, "The model could not serve this request"))
@@ -73,7 +88,7 @@ def _for_users(error: Exception, summary: str) -> QuartetError:
     return Unavailable(f"{summary} ({type(error).__name__}). The server's log has the details.")
 
 
-def _load(spec: WorkerSpec, inbox: Inbox, send: Send) -> Runner:
+def _load(spec: WorkerSpec, inbox: Inbox, send: Send, page: mmap.mmap) -> Runner:
     if spec.options.kernels:
         kernels.install(spec.cache_dir)
     traits = ROLES[spec.role]
@@ -82,6 +97,7 @@ def _load(spec: WorkerSpec, inbox: Inbox, send: Send) -> Runner:
     inbox.may_load.wait()
     runner = open_runner(files, spec, send)
     runner.info = replace(runner.info, sampling=_default_sampling(files, spec, runner.info))
+    pulse.connect(page, spec.limits.step_seconds, files.size)
     return runner
 
 
@@ -92,7 +108,7 @@ def _default_sampling(files: ModelFiles, spec: WorkerSpec, info: ModelInfo) -> S
     return (spec.options.sampling or Sampling()).over(Sampling(**honoured))
 
 
-def _run(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
+def _run(incoming: IO[bytes], outgoing: IO[bytes], page: mmap.mmap) -> None:
     send = partial(wire.send, outgoing)
     messages = wire.receive(incoming)
     spec = next(messages, None)
@@ -100,7 +116,7 @@ def _run(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
         return
     inbox = Inbox(messages, spec.threads)
     try:
-        inbox.runner = _load(spec, inbox, send)
+        inbox.runner = _load(spec, inbox, send, page)
     except Exception as error:
         send(_for_users(error, "The model could not be loaded"))
         return
@@ -118,7 +134,7 @@ def main() -> None:
     for name in ("quartet", "native", "engines"):
         logging.getLogger(name).setLevel(logging.DEBUG)
     with suppress(BrokenPipeError):
-        _run(sys.stdin.buffer, outgoing)
+        _run(sys.stdin.buffer, outgoing, mmap.mmap(int(sys.argv[1]), PAGE_BYTES))
     # The inbox thread holds standard input's lock, which a normal exit would wait for.
     os._exit(0)
 

@@ -3,6 +3,7 @@
 import time
 from collections import deque
 
+from engines.protocol.pulse import NO_JOB, pulse
 from engines.protocol.runner import JobSteps
 from engines.types.events import Progress
 from engines.types.messages import Floats
@@ -22,6 +23,7 @@ class Task:
 
     def __init__(self, sequence: Sequence) -> None:
         self.sequence = sequence
+        self.job = pulse.job
         self.events: deque[object] = deque()
         self.done = False
         self.error: Exception | None = None
@@ -94,18 +96,23 @@ class Batcher:
         return min(self._decoder.capacity.batch, max(8, cells - cells % 8))
 
     def _decode(self, entries: dict[Sequence, BatchEntry], threads: int) -> list[Floats]:
+        jobs = {self._tasks[sequence].job for sequence in entries}
+        pulse.beat(jobs.pop() if len(jobs) == 1 else NO_JOB)
+        cells = sum(len(entry.span) for entry in entries.values())
         began = time.perf_counter()
         # A failure here leaves the pool in doubt, so it is left to end the worker, which restarts.
-        results = self._decoder.decode(list(entries.values()), threads)
+        with pulse.forward_pass(cells):
+            results = self._decoder.decode(list(entries.values()), threads)
         budget_was_full = any(sequence.pending > len(entry.span) for sequence, entry in entries.items())
         if budget_was_full:
-            rate = sum(len(entry.span) for entry in entries.values()) / (time.perf_counter() - began)
+            rate = cells / (time.perf_counter() - began)
             self._cells_per_second = (self._cells_per_second + rate) / 2
         return results
 
     def _deliver(self, task: Task, entry: BatchEntry, outputs: Floats) -> None:
         sequence = task.sequence
         if entry.outputs:
+            pulse.beat(task.job)
             try:
                 task.consume(outputs)
             except Exception as error:

@@ -6,10 +6,13 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from engines.protocol.pulse import pulse
 from engines.protocol.runner import Runner
 from engines.worker.transcription.recogniser import Lane
 
 T = TypeVar("T")
+
+WINDOW_CELLS = 1500  # the most that an encoder takes through its weights in one call
 
 
 class Lanes:
@@ -44,7 +47,12 @@ class Lanes:
     ) -> Future[T]:
         """A last window may use the cores that the other lanes leave."""
         sharers = len(self._running) + 1 if last_window else self.count
-        future = self._pool.submit(work, Lane(lambda: max(1, self._runner.threads // sharers), stopped))
+
+        def threads() -> int:
+            pulse.beat(pulse.job, cells=WINDOW_CELLS)  # a recogniser asks before each pass of its model
+            return max(1, self._runner.threads // sharers)
+
+        future = self._pool.submit(pulse.watched(work), Lane(threads, stopped))
         self._running.append(future)
         if first_window:
             self._first_windows.add(future)

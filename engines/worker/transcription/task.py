@@ -3,6 +3,7 @@
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 
+from engines.protocol.pulse import pulse
 from engines.types.transcription import Language, SpeechOptions
 from engines.worker.transcription.coverage import Finding, WindowTranscriber
 from engines.worker.transcription.languages import ENOUGH_SECONDS, LanguageJudge, Probabilities, prevailing_after
@@ -49,7 +50,10 @@ class WindowTask:
     def _language_before(self, judge: LanguageJudge, probabilities: Probabilities) -> Language:
         if isinstance(self.before, Window):
             return judge.opening(self.before, probabilities if self.before is self.window else None)
-        return self.before if isinstance(self.before, Language) else self.before.result()
+        if isinstance(self.before, Language):
+            return self.before
+        with pulse.waiting():
+            return self.before.result()
 
     def _options_in(self, language: Language) -> SpeechOptions:
         return replace(self.options, language=language.code)

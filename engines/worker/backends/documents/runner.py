@@ -2,10 +2,8 @@
 
 import io
 import resource
-import signal
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 
 from engines.media.image_file import ImageFile, NotAnImage
 from engines.models.files import ModelFiles
@@ -24,7 +22,6 @@ from engines.worker.backends.documents.word import is_office_file, read_word
 
 MAX_OPEN = 4  # files being read at once; each may hold a few hundred megabytes of pixels
 MAX_MEMORY = 6000 * MEGABYTE
-MAX_STEP_SECONDS = 60  # for one page
 
 
 def load(files: ModelFiles, spec: WorkerSpec) -> Runner:
@@ -63,8 +60,7 @@ class DocumentRunner(Runner):
         while spent <= self._limits.document_seconds:
             began = time.monotonic()
             try:
-                with _watchdog(MAX_STEP_SECONDS):
-                    progress = next(steps)
+                progress = next(steps)
             except StopIteration as end:
                 yield end.value
                 return
@@ -98,13 +94,3 @@ class DocumentRunner(Runner):
             return ImageFile(io.BytesIO(data), self._limits)
         except NotAnImage:
             return None
-
-
-@contextmanager
-def _watchdog(seconds: int) -> Iterator[None]:
-    """Nothing can interrupt a parser inside native code, so the alarm ends the process, which is then restarted."""
-    signal.alarm(seconds)
-    try:
-        yield
-    finally:
-        signal.alarm(0)

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Protocol
 
+from engines.protocol.pulse import pulse
 from engines.protocol.runner import Job, JobSteps, Runner
 from engines.types.errors import BadInput, ContextOverflow
 from engines.types.events import Embedding, Progress
@@ -46,7 +47,8 @@ class EmbeddingRunner(Runner):
         texts = [self._tokens(number, request) for number in range(len(request.inputs))]
         vectors: dict[int, Floats] = {}
         for batch in self._batches(texts):
-            states = self._encoder.encode([texts[number] for number in batch], self.threads)
+            with pulse.forward_pass(sum(len(texts[number]) for number in batch)):
+                states = self._encoder.encode([texts[number] for number in batch], self.threads)
             vectors |= {number: pooled(each, self._pooling) for number, each in zip(batch, states, strict=True)}
             yield Progress("Embedding", len(vectors) / len(texts))
             yield None

@@ -66,7 +66,7 @@ def _assemble(files: ModelFiles, spec: WorkerSpec, gpu_layers: int, notice: str)
             if not projector.sees:
                 raise Unavailable("The model's projector is not for images.")
             layout = picture_layout(files.projector, projector, model.vocabulary)
-            tiles = TileEncoder(layout, options.tile_cache_mb * MEGABYTE)
+            tiles = TileEncoder(layout, options.tile_cache_mb * MEGABYTE, files.projector.stat().st_size / files.size)
         batch = MAX_IMAGE_ROWS if tiles else BATCH
         settings = _context_options(model, options, batch, spec.threads, gpu_layers)
         context = LlamaContext(model, settings)

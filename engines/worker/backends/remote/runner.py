@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from engines.models.files import ModelFiles
+from engines.protocol.pulse import pulse
 from engines.protocol.runner import Job, JobSteps, Runner, WaitingRunner
 from engines.types.capabilities import Capabilities, Capability
 from engines.types.errors import Unavailable
@@ -21,6 +22,8 @@ from engines.worker.backends.remote.dialects import DIALECTS, Dialect
 from engines.worker.backends.remote.server import Server
 from engines.worker.backends.remote.text import RemoteText
 from engines.worker.generation.prompt.system_prompt import with_system_prompt
+
+BEAT_SECONDS = 0.25
 
 
 def load(files: ModelFiles, spec: WorkerSpec) -> Runner:
@@ -51,6 +54,7 @@ class RemoteRunner(WaitingRunner):
             card=(("Runs on", f"a remote server ({entry.get('owned_by', 'unknown')})"),),
             uses_cores=False,
         )
+        self._loop.call_soon_threadsafe(self._beat)
 
     def run(self, job: Job) -> JobSteps:
         source = self._source(job)
@@ -71,6 +75,11 @@ class RemoteRunner(WaitingRunner):
             future.result()
         finally:
             future.cancel()
+
+    def _beat(self) -> None:
+        """Waiting for the other server is progress, up to `remote_timeout`. A loop that stands still is not."""
+        pulse.beat()
+        self._loop.call_later(BEAT_SECONDS, self._beat)
 
     def _source(self, job: Job) -> AsyncIterator[object] | None:
         """None for a picture sent ahead of its question, which only a local encoder gains from."""

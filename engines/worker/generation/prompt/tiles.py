@@ -9,9 +9,12 @@ import numpy as np
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
+from engines.protocol.pulse import pulse
 from engines.types.events import Progress
 from engines.types.messages import Picture, Rows, Span, Tokens
 from engines.worker.generation.prompt.builder import PromptPart
+
+PATCHES_PER_ROW = 16  # at most, in the projectors that llama.cpp runs
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,9 @@ def pixel_key(pixels: NDArray[np.uint8]) -> bytes:
 class TileEncoder:
     """Turns the pictures of a prompt into rows, through a cache of encoded tiles."""
 
-    def __init__(self, lay_out: Callable[[Picture], Layout], cache_bytes: int) -> None:
+    def __init__(self, lay_out: Callable[[Picture], Layout], cache_bytes: int, weight_share: float = 1) -> None:
+        """`weight_share` is the image encoder's part of the model's bytes."""
+        self._cells_per_row = PATCHES_PER_ROW * weight_share
         self._lay_out = lay_out
         self._layouts: WeakKeyDictionary[Picture, Layout] = WeakKeyDictionary()
         self._cache: LRUCache[bytes, Rows] = LRUCache(cache_bytes, lambda rows: rows.values.nbytes)
@@ -60,7 +65,8 @@ class TileEncoder:
             if tile.key in self._cache:
                 rows[tile.key] = self._cache[tile.key]
                 continue
-            rows[tile.key] = tile.encode(threads())
+            with pulse.forward_pass(self._cells_per_row * tile.rows):
+                rows[tile.key] = tile.encode(threads())
             encoded += 1
             if rows[tile.key].values.nbytes <= self._cache.maxsize:
                 self._cache[tile.key] = rows[tile.key]
