@@ -39,7 +39,6 @@ class Answerer:
     ) -> JobSteps:
         """One answer for each reader."""
         with ExitStack() as cleanup:
-            # They are made before `started` is sent, since a sampler can refuse its grammar.
             completions = []
             for index, reader in enumerate(readers):
                 sampling = _sampling_of(request.sampling, index)

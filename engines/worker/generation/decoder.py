@@ -10,7 +10,7 @@ from engines.types.sampling import Sampling
 
 POOL_CONTEXTS = 2  # the KV pool holds this many full conversations, and any number of shorter ones
 # What any Decoder that gives real logits can do.
-FROM_LOGITS = frozenset({Capability.LOGIT_BIAS, Capability.LOGPROBS, Capability.JSON_SCHEMA})
+FROM_LOGITS = frozenset({Capability.LOGIT_BIAS, Capability.LOGPROBS, Capability.JSON_SCHEMA, Capability.GRAMMAR})
 
 
 class Vocabulary(Hashable, Protocol):
@@ -109,6 +109,6 @@ class Decoder(KvPool, Protocol):
         """For each entry, [outputs, vocabulary]. The caller may change the arrays until the next call."""
 
     def sampler(self, sampling: Sampling, history: Sequence[int]) -> Sampler:
-        """The caller applies `logit_bias` and `json_schema` to the logits first."""
+        """The caller applies `logit_bias`, `grammar` and `json_schema` to the logits first."""
 
     def close(self) -> None: ...

@@ -19,7 +19,6 @@ class LlamaDecoder:
 
     capabilities = FROM_LOGITS | {
         *map(Capability, SAMPLING_RANGES),
-        Capability.GRAMMAR,
         Capability.EMBEDDINGS,
         Capability.ECHO,
     }

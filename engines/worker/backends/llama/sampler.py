@@ -3,12 +3,8 @@
 import secrets
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from engines.types.errors import BadInput
 from engines.types.messages import Floats
 from engines.types.sampling import Sampling
-from native.errors import NativeError
 from native.llama.model import LlamaVocabulary
 from native.llama.sampler import LlamaSampler, Stage
 
@@ -19,7 +15,7 @@ NO_PENALTIES = (1, 0, 0)
 
 
 class ChainSampler:
-    """One answer's sampler, with its grammar if it has one."""
+    """One answer's sampler."""
 
     def __init__(self, vocabulary: LlamaVocabulary, sampling: Sampling, history: Sequence[int]) -> None:
         window = sampling.penalty_window
@@ -28,16 +24,10 @@ class ChainSampler:
         if penalties != NO_PENALTIES:
             stages.insert(0, ("penalties", (vocabulary.size, window, *penalties)))
         self._greedy = stages == [("greedy", ())]
-        try:
-            self._native = LlamaSampler(vocabulary, stages, sampling.grammar, history[-window:] if window else ())
-        except NativeError:
-            raise BadInput("The grammar is not valid GBNF. It needs a rule named root and no left recursion.") from None
+        self._native = LlamaSampler(vocabulary, stages, history[-window:] if window else ())
 
     def sample(self, logits: Floats) -> int:
-        try:
-            return self._native.sample(logits, np.array([logits.argmax()]) if self._greedy else None)
-        except NativeError:
-            raise BadInput("The grammar allows no token of this model's vocabulary here.") from None
+        return int(logits.argmax()) if self._greedy else self._native.sample(logits)
 
     def close(self) -> None:
         self._native.close()

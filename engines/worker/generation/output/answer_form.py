@@ -6,9 +6,12 @@ from llguidance import LLMatcher
 
 from engines.types.errors import BadInput
 from engines.types.requests import Generate
+from engines.types.sampling import Sampling
 from engines.types.tools import Tool
 from engines.worker.generation.formats.reasoning import ReasoningFormat
 from engines.worker.generation.formats.tools import ToolFormat
+from engines.worker.generation.output.budget import Budget
+from engines.worker.generation.output.gbnf import gbnf_as_lark
 from engines.worker.generation.output.grammar import call_rules, json_rule, literal
 from engines.worker.generation.output.schema import Schema
 from engines.worker.generation.output.token_mask import OutputVocabulary, TokenMask, compile_grammar
@@ -44,15 +47,24 @@ class AnswerForm:
         self._parallel = options.parallel_tool_calls and not isinstance(options.tool_choice, Tool)
         self._in_reasoning = bool(rendered and rendered.in_reasoning)
         self._in_answer = bool(rendered and rendered.resumed and not rendered.in_reasoning)
-        self.mask = self._mask(request.messages[-1].text) if self.constrained or self.tools else None
+        self.mask = self._mask(request.messages[-1].text, options.n) if self.constrained or self.tools else None
+        # Unlike the other, it covers all that the model writes, its reasoning too.
+        self.grammar_mask = self._grammar_mask(request.sampling, options.n)
 
-    def _mask(self, final_message: str) -> TokenMask:
+    def _grammar_mask(self, sampling: Sampling, answers: int) -> TokenMask | None:
+        if not sampling.grammar:
+            return None
+        tokenizer = self.vocabulary.tokenizer
+        matcher = compile_grammar(gbnf_as_lark(sampling.grammar, self.vocabulary.named), tokenizer, "The grammar")
+        return TokenMask([matcher], tokenizer, Budget("The grammar", answers))
+
+    def _mask(self, final_message: str, answers: int) -> TokenMask:
         matchers = []
         if self.schema is not None:
             matchers.append(self._schema_matcher(self.schema))
         if self.tool_format:
             matchers.append(self._calls_matcher(self.tools, self.tool_format))
-        mask = TokenMask(matchers, self.vocabulary.tokenizer)
+        mask = TokenMask(matchers, self.vocabulary.tokenizer, Budget("The JSON schema", answers))
         if self.schema is None or not self._in_answer:
             return mask
         resumed = mask.after(final_message.lstrip())

@@ -30,6 +30,7 @@ class AnswerReader:
         self._finder = CallFinder(form.tool_format, only_first=form.constrained) if form.tool_format else None
         self._calls: CallReader | None = None  # once they have begun; no text follows them
         self._mask = form.mask.after("") if form.mask and form.constrained else None
+        self._grammar_mask = form.grammar_mask and form.grammar_mask.after("")
         self._holds_text = form.schema is not None and has_sets(form.schema)
         self._held = ""
 
@@ -45,9 +46,15 @@ class AnswerReader:
     def has_calls(self) -> bool:
         return bool(self._calls and self._calls.count)
 
+    @property
+    def is_masked(self) -> bool:
+        return bool(self._mask or self._grammar_mask)
+
     def restrict(self, logits: Floats) -> None:
         if not self._mask:
             logits[self._form.banned_tokens] = -np.inf
+            if self._grammar_mask:
+                self._grammar_mask.apply(logits)
         elif self.in_reasoning:  # the constrained answer is still to come
             logits[self._form.vocabulary.ends] = -np.inf
         else:
@@ -55,6 +62,8 @@ class AnswerReader:
 
     def push(self, token: int) -> Delta:
         was_reasoning = self.in_reasoning
+        if self._grammar_mask:
+            self._grammar_mask.accept(token)
         if self._mask and not was_reasoning:
             self._mask.accept(token)
         split = self._split(self._utf8.decode(self._form.vocabulary.piece(token)))

@@ -1,5 +1,6 @@
 """One answer in the making: logits in, events out."""
 
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +17,8 @@ from engines.worker.generation.output.logprobs import sampled_token
 from engines.worker.generation.output.meter import Meter
 from engines.worker.generation.sequence import Sequence
 from engines.worker.logits import log_softmax
+
+MAX_MASKED_SECONDS = 0.1  # of one step; past it, a costly grammar's other drafted tokens wait for the next
 
 
 class Completion(Task):
@@ -43,9 +46,11 @@ class Completion(Task):
 
     def consume(self, outputs: Floats) -> None:
         """Row 0 follows the last sure token. Each further row follows a drafted one, and counts if that was right."""
+        began = time.perf_counter()
         for logits, drafted in zip(outputs, (*self.sequence.draft, None), strict=False):
             token = self._emit(logits)
-            if self.done or token != drafted:
+            is_slow = self._reader.is_masked and time.perf_counter() - began > MAX_MASKED_SECONDS
+            if self.done or token != drafted or is_slow:
                 return
             self._accepted_drafts += 1
 

@@ -5,13 +5,16 @@ from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 
 import numpy as np
-from llguidance import LLMatcher, LLTokenizer, TokenizerWrapper
+from llguidance import LLMatcher, LLParserLimits, LLTokenizer, TokenizerWrapper
 
 from engines.types.errors import BadInput
 from engines.types.messages import Floats
 from engines.worker.generation.decoder import Vocabulary
 from engines.worker.generation.encoding import any_of, encode_within
+from engines.worker.generation.output.budget import Budget
 
+# A GBNF grammar that is read by the character needs more parser items than a schema does.
+_LIMITS = LLParserLimits(step_max_items=250_000, verbose_errors=False)
 _CONTROL = b"\xff"  # llguidance knows a control token by this first byte
 _PLACE = re.compile(r"^at [0-9()]+: ")  # in a grammar that the user has never seen
 
@@ -41,6 +44,11 @@ class OutputVocabulary:
             ids += [self._markers[run]] if index % 2 else encode_within(self._vocabulary, run)
         return ids
 
+    def named(self, text: str) -> list[int]:
+        """Like `encode`, but any control token can be named."""
+        control = self._vocabulary.control_tokens
+        return [control[text]] if text in control else self.encode(text)
+
     @cached_property
     def ends(self) -> list[int]:
         """The tokens that end an answer."""
@@ -50,7 +58,7 @@ class OutputVocabulary:
     def tokenizer(self) -> LLTokenizer:
         vocabulary = self._vocabulary
         if not self.ends:
-            raise BadInput("This model has no token that ends an answer, so it cannot keep to a schema.")
+            raise BadInput("This model has no token that ends an answer, so it cannot keep to a schema or a grammar.")
         pieces = [b"" if token in self.ends else self.piece(token) for token in range(vocabulary.size)]
         tokens = [piece or _CONTROL + vocabulary.piece(token, special=True) for token, piece in enumerate(pieces)]
         return LLTokenizer(TokenizerWrapper(_Tokenizer(tokens, self.ends[0], self.encode)), eos_token=self.ends)
@@ -83,21 +91,25 @@ class TokenMask:
     since llguidance's lexer takes the longer terminal and never goes back.
     """
 
-    def __init__(self, matchers: Sequence[LLMatcher], tokenizer: LLTokenizer) -> None:
+    def __init__(self, matchers: Sequence[LLMatcher], tokenizer: LLTokenizer, budget: Budget) -> None:
         self._matchers = matchers  # those that the text so far fits
         self._tokenizer = tokenizer
+        self._budget = budget
 
     def apply(self, logits: Floats) -> None:
         allowed = np.zeros(len(logits), np.uint8)
-        for matcher in self._matchers:
-            allowed |= np.frombuffer(matcher.compute_logit_bias(), np.uint8)[: len(logits)]
-            _check(matcher, "The JSON schema")
+        masks = self._budget.spend(lambda: [matcher.compute_logit_bias() for matcher in self._matchers])
+        for matcher, mask in zip(self._matchers, masks, strict=True):
+            _check(matcher, self._budget.subject)
+            allowed |= np.frombuffer(mask, np.uint8)[: len(logits)]
         logits[allowed == 0] = -np.inf
 
     def accept(self, token: int) -> None:
-        self._matchers = [matcher for matcher in self._matchers if matcher.consume_token(token)]
-        if not self._matchers:
-            raise BadInput("The JSON schema allows no token of this model's vocabulary here.")
+        fitting = [matcher for matcher in self._matchers if matcher.consume_token(token)]
+        if not fitting:
+            _check(self._matchers[0], self._budget.subject)
+            raise BadInput(f"{self._budget.subject} allows no token of this model's vocabulary here.")
+        self._matchers = fitting
 
     def keep_last(self) -> None:
         """Hold the text to the last of its grammars alone."""
@@ -108,12 +120,12 @@ class TokenMask:
         tokens = self._tokenizer.greedy_tokenize(text)
         copies = [matcher.deep_copy() for matcher in self._matchers]
         fitting = [matcher for matcher in copies if matcher.try_consume_tokens(tokens) == len(tokens)]
-        return TokenMask(fitting, self._tokenizer) if fitting else None
+        return TokenMask(fitting, self._tokenizer, self._budget) if fitting else None
 
 
 def compile_grammar(grammar: str, tokenizer: LLTokenizer, subject: str) -> LLMatcher:
     """`subject` names the grammar's source in an error."""
-    matcher = LLMatcher(tokenizer, LLMatcher.grammar_from_lark(grammar), log_level=0)
+    matcher = LLMatcher(tokenizer, LLMatcher.grammar_from_lark(grammar), log_level=0, limits=_LIMITS)
     _check(matcher, subject)
     return matcher
 
