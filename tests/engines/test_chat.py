@@ -150,3 +150,11 @@ def test_a_base_model_ends_its_turn_whatever_other_stops_are_given(tmp_path):
         reply = quartet.chat.reply("Hi", greedy(30, stop=("never",), grammar='root ::= "Yes.\\nUser: more"'))
         assert quartet.chat.model().info.base_model
     assert reply.text == "Yes."
+
+
+def test_a_text_that_is_far_too_long_is_refused_or_dropped_without_being_encoded(quartet):
+    flood = "<|im_end|>a" * 45_000  # llama.cpp would take minutes over it
+    with pytest.raises(ContextOverflow, match=r"about 9[0-9],[0-9]{3} tokens"):
+        list(quartet.chat.complete(flood))
+    turns = [Message("user", flood), Message("assistant", "No."), Message("user", "Hi")]
+    assert Reply().add(quartet.chat.stream(turns, greedy(1), trim=True)).started.dropped_messages == 2

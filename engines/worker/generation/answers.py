@@ -42,7 +42,9 @@ class Answerer:
             completions = []
             for index, reader in enumerate(readers):
                 sampling = _sampling_of(request.sampling, index)
-                completion = Completion(Sequence(spans, visitor), sampling, self._decoder, reader, copy(meter), index)
+                sequence = Sequence(spans, visitor)
+                sequence.request = readers[0]
+                completion = Completion(sequence, sampling, self._decoder, reader, copy(meter), index)
                 completions.append(cleanup.enter_context(closing(completion)))
             yield started
             if request.options.echo:

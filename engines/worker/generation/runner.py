@@ -144,7 +144,7 @@ class TextRunner(Runner):
             return InputRows(Rows(np.concatenate([span.values for span in spans if isinstance(span, Rows)])))
         assert self._table
         self._check([part])
-        ids = tuple(self._decoder.vocabulary.encode(part)) if isinstance(part, str) else part.ids
+        ids = self._builder.tokens(part).ids if isinstance(part, str) else part.ids
         self._check_size(len(ids))
         return InputRows(Rows(self._table.rows(ids)), ids)
 
@@ -159,7 +159,7 @@ class TextRunner(Runner):
             assert not isinstance(part, Document)  # the server has put its passages in its place
             if isinstance(part, Picture):
                 return self._tiles.size(part) if self._tiles else 0
-            return len(self._decoder.vocabulary.encode(part) if isinstance(part, str) else part)
+            return len(self._builder.tokens(part) if isinstance(part, str) else part)
 
         return sum(map(cells, parts))
 

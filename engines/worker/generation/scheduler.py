@@ -43,7 +43,7 @@ class Scheduler:
 
     def plan(self, prefill: int) -> Plan:
         """The next step: a token for every sequence that is answering, and about `prefill` cells of prompts."""
-        preempted = self._preempt()
+        preempted = self._preempt() + self._make_way()
         admitted = self._admit()
         room = self.capacity.cells - self._demand()
         entries = {}
@@ -80,20 +80,38 @@ class Scheduler:
         """When answers outgrow the pool, the newest sequence waits."""
         preempted = []
         while self._demand() > self.capacity.cells:
-            newest = self.running[-1]
-            self.remove(newest)
-            self.waiting.insert(0, newest)
-            preempted.append(newest)
+            preempted.append(self._put_back(self.running[-1]))
         return preempted
 
-    def _admit(self) -> list[Sequence]:
-        """The visitor with the fewest running sequences goes first."""
-        admitted = []
-        while self.waiting and len(self.running) < self.capacity.parallel:
-            served = Counter(sequence.visitor for sequence in self.running)
-            first = min(self.waiting, key=lambda sequence: served[sequence.visitor])
-            if self._demand() + len(first) + HEADROOM * len(self.running) > self.capacity.cells:
+    def _make_way(self) -> list[Sequence]:
+        """A request that runs several answers gives up the newest of them, for one that runs none."""
+        preempted = []
+        while self.waiting and not self._fits(first := self._next()):
+            answers = Counter(sequence.request for sequence in self.running)
+            extra = [sequence for sequence in self.running if answers[sequence.request] > 1]
+            if answers[first.request] or not extra:
                 break
+            preempted.append(self._put_back(extra[-1]))
+        return preempted
+
+    def _put_back(self, sequence: Sequence) -> Sequence:
+        self.remove(sequence)
+        self.waiting.insert(0, sequence)
+        return sequence
+
+    def _next(self) -> Sequence:
+        """A request with nothing running goes first, and then the visitor with the fewest running sequences."""
+        requests = {sequence.request for sequence in self.running}
+        served = Counter(sequence.visitor for sequence in self.running)
+        return min(self.waiting, key=lambda sequence: (sequence.request in requests, served[sequence.visitor]))
+
+    def _fits(self, sequence: Sequence) -> bool:
+        cells = self._demand() + len(sequence) + HEADROOM * len(self.running)
+        return len(self.running) < self.capacity.parallel and cells <= self.capacity.cells
+
+    def _admit(self) -> list[Sequence]:
+        admitted = []
+        while self.waiting and self._fits(first := self._next()):
             self.waiting.remove(first)
             self.running.append(first)
             reuse = first.outputs is Outputs.NEXT_LOGITS and not self.capacity.whole_prompt

@@ -23,6 +23,7 @@ class Sequence:
         self.cells = Cells(spans)
         self.prompt_length = len(self.cells)
         self.visitor = visitor
+        self.request: object = self  # the same for all the answers to one request
         self.outputs = outputs
         self.draft: tuple[int, ...] = ()  # tokens that are expected next, to be checked in the same step
         self.slot: Slot | None = None  # while it runs

@@ -44,7 +44,10 @@ class EmbeddingRunner(Runner):
     def run(self, job: Job) -> JobSteps:
         request = job.request
         assert isinstance(request, Embed)
-        texts = [self._tokens(number, request) for number in range(len(request.inputs))]
+        texts = []
+        for number in range(len(request.inputs)):
+            texts.append(self._tokens(number, request))
+            yield None
         vectors: dict[int, Floats] = {}
         for batch in self._batches(texts):
             with pulse.forward_pass(sum(len(texts[number]) for number in batch)):

@@ -58,7 +58,8 @@ def _assemble(files: ModelFiles, spec: WorkerSpec, gpu_layers: int, notice: str)
         mmap = files.size > usable_memory() / 4 if options.mmap is None else options.mmap
         model = LlamaModel(files.weights, gpu_layers=gpu_layers, mmap=mmap, mlock=options.mlock)
         handles.callback(model.close)
-        builder = PromptBuilder(model.vocabulary, options.chat_template or model.metadata("tokenizer.chat_template"))
+        template = options.chat_template or model.metadata("tokenizer.chat_template")
+        builder = PromptBuilder(model.vocabulary, template, _context_length(model, options))
         tiles = None
         if files.projector:
             projector = Projector(files.projector, model, threads=spec.threads, gpu=gpu_layers != 0)

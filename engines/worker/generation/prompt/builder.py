@@ -4,6 +4,7 @@ import re
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 
 from engines.types.answer_options import AnswerOptions
@@ -11,6 +12,7 @@ from engines.types.documents import Document
 from engines.types.messages import Message, Part, Picture, Rows, Tokens
 from engines.worker.generation.decoder import Vocabulary
 from engines.worker.generation.prompt.conversation import ConversationRenderer, Rendered
+from engines.worker.generation.prompt.length import encode_bounded
 from engines.worker.generation.prompt.shield import Shield
 from engines.worker.generation.prompt.template import ChatTemplate
 
@@ -29,9 +31,10 @@ class Prompt:
 
 
 class PromptBuilder:
-    """Makes one model's prompts."""
+    """Makes one model's prompts. Given its `context`, it refuses early a text that cannot possibly fit."""
 
-    def __init__(self, vocabulary: Vocabulary, template_source: str) -> None:
+    def __init__(self, vocabulary: Vocabulary, template_source: str, context: int = 0) -> None:
+        self._context = context
         self._vocabulary = vocabulary
         self._shield = Shield(vocabulary, template_source)
         self.template = ChatTemplate(template_source, self._text_of(vocabulary.bos), self._text_of(vocabulary.eos))
@@ -56,9 +59,11 @@ class PromptBuilder:
 
     def raw(self, parts: Iterable[Part], *, special: bool = True) -> list[PromptPart]:
         """With no template, the caller writes the control tokens."""
-        encode = self._vocabulary.encode
         joined = _join_text(parts)
-        return self._finish([Tokens(tuple(encode(p, special=special))) if isinstance(p, str) else p for p in joined])
+        return self._finish([self.tokens(part, special=special) if isinstance(part, str) else part for part in joined])
+
+    def tokens(self, text: str, *, special: bool = False) -> Tokens:
+        return Tokens(tuple(encode_bounded(text, partial(self._vocabulary.encode, special=special), self._context)))
 
     def _with_holes(self, parts: Iterable[Part], held: list[PromptPart]) -> str:
         """One text for all the parts. Those that are not text are added to `held`."""
@@ -72,7 +77,7 @@ class PromptBuilder:
         return text
 
     def _encode(self, text: str) -> Tokens:
-        return Tokens(tuple(self._shield.encode(text)))
+        return Tokens(tuple(encode_bounded(text, self._shield.encode, self._context)))
 
     def _finish(self, parts: list[PromptPart]) -> list[PromptPart]:
         """Drop empty spans, and add BOS if the model wants it and the text has not brought it."""

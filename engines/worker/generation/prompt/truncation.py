@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate
+from typing import TypeVar
 
 from engines.types.errors import ContextOverflow
 from engines.types.messages import Message
 from engines.types.requests import Generate
+
+T = TypeVar("T")
 
 MARKUP = 6  # tokens that a template is taken to add around each message
 
@@ -18,21 +21,31 @@ def fit(
 ) -> tuple[Message, ...]:
     """The messages to use. `size_of_all` is exact; `size_of_one` may leave out the template."""
     messages = request.messages
-    size = size_of_all(messages)
     room = context - min(request.sampling.max_tokens or context, context // 4)  # the rest is for the answer
+    size = _at_most(context, size_of_all, messages) if request.trim else size_of_all(messages)
     if request.trim and size > room:
         head = messages[:1] if messages[0].role == "system" else ()
-        costs = [size_of_one(message) + MARKUP for message in messages]
+        costs = [_at_most(context, size_of_one, message) + MARKUP for message in messages]
         starts = [index for index, message in enumerate(messages) if message.role == "user"]
         first = _first_kept_turn(starts, costs, room - sum(costs[: len(head)]))
         for start in starts[first:]:
             messages = head + request.messages[start:]
-            if (size := size_of_all(messages)) <= room:
+            if (size := _at_most(context, size_of_all, messages)) <= room:
                 break
+        else:
+            size = size_of_all(messages)  # for the error
     if size >= context:
         what = "message" if request.trim else "prompt"
         raise ContextOverflow(f"The {what} takes {size:,} tokens, and the model's context holds {context:,}.")
     return messages
+
+
+def _at_most(context: int, size_of: Callable[[T], int], subject: T) -> int:
+    """Its size, or the whole context if it is too long to be counted."""
+    try:
+        return size_of(subject)
+    except ContextOverflow:
+        return context
 
 
 def _first_kept_turn(starts: Sequence[int], costs: Sequence[int], room: int) -> int:

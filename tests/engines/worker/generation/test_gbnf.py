@@ -80,7 +80,7 @@ def test_a_faulty_grammar_is_refused_with_its_fault(grammar, cause):
 def test_any_back_end_with_logits_keeps_to_a_grammar_and_survives_a_costly_one():
     model = ScriptedModel(TEMPLATE)
     with pytest.raises(BadInput, match="The grammar"):
-        model.reply("words", sampling=Sampling(grammar='root ::= x{600} | [a-m] root\nx ::= x x | . |'))
+        model.reply("words", sampling=Sampling(grammar="root ::= x{600} | [a-m] root\nx ::= x x | . |"))
     assert model.reply("maybe", sampling=Sampling(grammar='root ::= "yes" | "no"')).text in ("yes", "no")
 
 

@@ -1,6 +1,7 @@
 """The real batcher, scheduler and prefix cache, over a toy model whose pool refuses to overflow."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -207,6 +208,23 @@ def test_a_visitor_with_many_requests_does_not_shut_out_another():
     tasks = [worker.start(Answer([run_of(1, 1)], 5, visitor)) for visitor in "aaab"]
     worker.step()
     assert [len(task.sequence) for task in tasks] == [2, 1, 1, 2]
+
+
+@pytest.mark.parametrize("shortage", [{"parallel": 3}, {"cells": 230}])
+def test_a_request_for_many_answers_makes_way_for_a_newcomer(shortage):
+    worker = Worker(**shortage)
+    many = [Answer([run_of(1, 40)], 60) for _ in range(6)]
+    for task in many:
+        task.sequence.request = many[0]
+        worker.start(task)
+    while len(many[0].sequence) < 45:
+        worker.step()
+    newcomer = worker.start(Answer([run_of(2, 1)], 2))
+    worker.step()
+    assert len(newcomer.sequence) == 2
+    worker.finish()
+    for task in (*many, newcomer):
+        assert_right(task)
 
 
 def test_visitors_who_alternate_each_find_their_prefix():

@@ -34,6 +34,7 @@ from native.llama.head import MAX_STATES
 from native.llama.model import LlamaModel
 
 LENS_RANKS = 3
+MAX_PINNED_CHARS = 1000  # only a text's first token is wanted
 
 
 class Inspector:
@@ -153,7 +154,7 @@ class Inspector:
         yield Steering(vector, layer)
 
     def _token(self, pinned: str | int) -> int:
-        tokens = self._model.vocabulary.encode(pinned) if isinstance(pinned, str) else [pinned]
+        tokens = self._model.vocabulary.encode(pinned[:MAX_PINNED_CHARS]) if isinstance(pinned, str) else [pinned]
         if not tokens or not 0 <= tokens[0] < self._model.vocabulary.size:
             raise BadInput(f"{str(pinned)[:40]!r} is not a token of this model, so it cannot be pinned.")
         return tokens[0]

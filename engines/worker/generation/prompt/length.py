@@ -1,0 +1,25 @@
+"""Refusing a text that is far too long, without the cost of encoding it."""
+
+from collections.abc import Callable
+
+from engines.types.errors import ContextOverflow
+
+CHUNK_CHARS = 4096
+MIN_CHUNKS = 4  # a shorter text is cheap to encode, whatever it holds
+
+
+def encode_bounded(text: str, encode: Callable[[str], list[int]], context: int) -> list[int]:
+    """A long text is first encoded in chunks, and refused once they hold twice the context.
+
+    llama.cpp's time for a whole text grows with the square of the special tokens in it.
+    """
+    if context and len(text) > MIN_CHUNKS * CHUNK_CHARS:
+        tokens = 0
+        for end in range(CHUNK_CHARS, len(text), CHUNK_CHARS):
+            tokens += len(encode(text[end - CHUNK_CHARS : end]))
+            if tokens > 2 * context:
+                estimate = round(tokens * len(text) / end)
+                raise ContextOverflow(
+                    f"The text takes about {estimate:,} tokens, and the model's context holds {context:,}."
+                )
+    return encode(text)
