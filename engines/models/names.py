@@ -10,7 +10,8 @@ from engines.types.roles import Backend
 
 _WORD = r"\w(?:[\w.-]*\w)?"
 _FILE = r"\w[\w.+=-]*"
-_REPO = rf"(?P<repo>{_WORD}/{_WORD})"
+_HUB_WORD = r"(?![\w.-]*(?:--|\.\.))" + _WORD  # the Hub allows neither pair
+_REPO = rf"(?P<repo>{_HUB_WORD}/(?![\w.-]{{97}}){_HUB_WORD}(?<!\.git))"
 _HUB = re.compile(
     rf"{_REPO}(?:@(?P<revision>refs/\w+/\w+|{_WORD}))?(?:/(?P<file>{_FILE}(?:/{_FILE})*))?(?::(?P<quant>{_WORD}))?",
     re.ASCII,
@@ -62,7 +63,7 @@ def parse_name(name: str) -> HubName | LocalName | PrefixedName:
     if suffixed and (local := _existing(suffixed[1])):
         return LocalName(local, _quant(suffixed[2]))
     if name.startswith(("/", ".", "~")) or "\\" in name:
-        raise BadInput(f"The model file or folder {Path(name).name!r} does not exist.")
+        raise BadInput(f"The model file or folder {Path(name).name[:100]!r} does not exist.")
     return parse_hub_name(name)
 
 
