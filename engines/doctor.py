@@ -88,11 +88,19 @@ def _library(name: str, settings: Settings, cpu: dict[str, bool]) -> Finding:
 
 
 def _kernels(settings: Settings) -> Finding:
+    """From real products, in a process like a worker's."""
+    subject = "Quartet's kernels"
+    if settings.llama_lib:
+        return Finding(subject, "not used, since llama_lib is set")
     try:
-        kernels.built(settings.cache_dir)
+        library = kernels.built(settings.cache_dir)
+        speed_ups = kernels.measure(library, worker_environment(settings))
+        slower = kernels.slower_work(library)
     except NativeError as error:
-        return Finding("Quartet's kernels", f"not used, since {error}")
-    return Finding("Quartet's kernels", "not used, since llama_lib is set" if settings.llama_lib else "built")
+        return Finding(subject, f"not used, since {error}")
+    measured = ", ".join(f"{work} {speed_up:.1f}x" for work, speed_up in speed_ups.items())
+    left = f"; left to llama.cpp: {', '.join(slower)}" if slower else ""
+    return Finding(subject, f"in use; times llama.cpp's speed: {measured}{left}")
 
 
 def _cache(subject: str, folder: Path) -> Finding:

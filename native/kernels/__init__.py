@@ -1,20 +1,28 @@
-"""Matrix products that are quicker than ggml's on AVX2: compiling the C files here, and loading them."""
+"""Products and attention that are quicker than ggml's on AVX2: compiling the C files here, and loading them."""
 
 import ctypes
 import hashlib
 import os
 import shlex
 import subprocess
+import tempfile
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from importlib.metadata import distributions
 from pathlib import Path
 
-from native.cpu import instruction_sets
+from native.cpu import instruction_sets, usable_cores
 from native.errors import NativeError
 
 FOLDER = Path(__file__).parent
-# The releases whose structs kernels.h was written against. With any other, the kernels stay out.
+# The releases whose structs ggml.h was written against. With any other, the kernels stay out.
 CHECKED = {"llama-cpp-python": "0.3.38", "pywhispercpp": "1.5.1"}
 _EXTENSIONS = ("AVX2", "FMA", "F16C")
+FORMATS = ("Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "IQ4_NL", "Q4_K", "Q5_K", "Q6_K")
+WORK = (*FORMATS, "attention", "the rest")  # in the order of the bits in nodes.h
+_library: ctypes.CDLL | None = None
+_slower: Collection[str] = ()
 
 
 def check_supported() -> None:
@@ -27,24 +35,70 @@ def check_supported() -> None:
 
 def fingerprint() -> str:
     """Changes whenever what `compile_to` makes would."""
-    sources = [*sorted(FOLDER.glob("*.[ch]")), Path(__file__)]
+    sources = [*sorted(FOLDER.rglob("*.[ch]")), Path(__file__)]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
 
 
 def compile_to(target: Path) -> None:
     """For any CPU with these extensions, since a cache may move between machines."""
-    compiler = shlex.split(os.environ.get("CC") or "cc")
-    flags = ["-O3", "-shared", "-fPIC", "-fvisibility=hidden", *(f"-m{name.lower()}" for name in _EXTENSIONS)]
-    result = subprocess.run(
-        [*compiler, *flags, *FOLDER.glob("*.c"), "-o", target, "-ldl"], capture_output=True, text=True, check=False
-    )
+    flags = ["-O2", "-ftree-vectorize", "-fno-math-errno", "-fPIC", "-fvisibility=hidden"]
+    flags += [f"-m{name.lower()}" for name in _EXTENSIONS]
+    sources = sorted(FOLDER.rglob("*.c"), key=lambda path: -path.stat().st_size)  # the slowest first
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(usable_cores()) as pool:
+        objects = [Path(folder, f"{source.stem}.o") for source in sources]
+        list(pool.map(lambda source, made: _compiler(*flags, "-c", source, "-o", made), sources, objects))
+        _compiler("-shared", *objects, "-o", target, "-ldl", "-lm")
+
+
+def _compiler(*arguments: str | Path) -> None:
+    command = [*shlex.split(os.environ.get("CC") or "cc"), *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode:
         raise NativeError(f"the compiler failed: {result.stderr.strip()[-300:]}")
 
 
-def preload(library: Path) -> None:
-    """Only a ggml that is loaded after this calls the kernels."""
+def preload(library: Path, slower: Collection[str] = ()) -> None:
+    """Only a ggml that is loaded after this calls the kernels. `slower` is the work that llama.cpp does better."""
+    global _library, _slower
+    _slower = slower
     try:
-        ctypes.CDLL(str(library), ctypes.RTLD_GLOBAL)
+        _library = ctypes.CDLL(str(library), ctypes.RTLD_GLOBAL)
     except OSError as error:
         raise NativeError(f"they do not load: {error}") from None
+
+
+def takes(*work: str) -> bool:
+    """Whether they do all of this work for llama.cpp."""
+    return _library is not None and not set(work) & set(_slower)
+
+
+def cede(work: Collection[str] | None = None) -> None:
+    """Leave this work to ggml from now on: by default, what llama.cpp does better. Packed weights stay theirs."""
+    if _library:
+        bits = sum(1 << WORK.index(name) for name in (_slower if work is None else work))
+        ctypes.c_uint.in_dll(_library, "quartet_ceded").value = bits
+
+
+def nodes_run() -> int:
+    """How many of ggml's operations the kernels have run in this process."""
+    return ctypes.c_long.in_dll(_library, "quartet_nodes_run").value if _library else 0
+
+
+def allow_packing() -> None:
+    """Let them rearrange weights in memory. That is safe only where no other device will read those."""
+    _set("quartet_packs", True)
+
+
+@contextmanager
+def shortlisting(wanted: bool) -> Iterator[None]:
+    """Inside, a large output head is read at 4 bits, and only the 128 or more leading logits are made exact."""
+    _set("quartet_shortlists", wanted)
+    try:
+        yield
+    finally:
+        _set("quartet_shortlists", False)
+
+
+def _set(switch: str, value: bool) -> None:
+    if _library:
+        ctypes.c_bool.in_dll(_library, switch).value = value

@@ -1,28 +1,84 @@
-// Stands in for ggml's matrix product. The dynamic linker binds a name to its first definition in the process,
-// so a ggml that is loaded after this library calls the function below in place of its own.
+// Stands in for two of ggml's functions: the one that plans a graph, and the one that is offered each node first.
+// The dynamic linker binds a name to its first definition in the process, so a ggml that is loaded after this library
+// calls the functions below in place of its own.
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
 
-#include "kernels.h"
+#include "nodes.h"
 
-// llama.cpp and whisper.cpp each bring a ggml, so its functions are looked up where the call came from.
-static const Ggml *ggml_of(void *caller) {
-    static _Thread_local void *last_caller;
-    static _Thread_local Ggml ggml;
-    if (caller != last_caller) {
-        Dl_info where;
-        dladdr(caller, &where);
-        void *library = dlopen(where.dli_fname, RTLD_NOW | RTLD_NOLOAD);
-        ggml.multiply = dlsym(library, "ggml_compute_forward_mul_mat");
-        ggml.barrier = dlsym(library, "ggml_barrier");
-        ggml.quantise = dlsym(library, "quantize_row_q8_0");
-        last_caller = caller;
+unsigned quartet_ceded;
+bool quartet_packs, quartet_shortlists;
+EXPORTED atomic_long quartet_nodes_run;  // read from Python, as proof that the kernels are in use
+
+static void look_up(Ggml *ggml, void *library) {
+    *ggml = (Ggml){
+        .plan = dlsym(library, "ggml_graph_plan"),
+        .run_repacked = dlsym(library, "ggml_cpu_extra_compute_forward"),
+        .barrier = dlsym(library, "ggml_barrier"),
+        .op_name = dlsym(library, "ggml_op_name"),
+        .describe = dlsym(library, "ggml_op_desc"),
+        .is_contiguous = dlsym(library, "ggml_is_contiguous"),
+        .buffer_name = dlsym(library, "ggml_backend_buffer_name"),
+        .buffer_usage = dlsym(library, "ggml_backend_buffer_get_usage"),
+        .to_q4_0 = dlsym(library, "quantize_row_q4_0"),
+    };
+    for (Format format = 0; format < FORMATS; format++) {
+        char name[32];
+        snprintf(name, sizeof name, "dequantize_row_%s", TYPES[format].name);
+        ggml->to_floats[format] = dlsym(library, name);
     }
-    return &ggml;
+    for (const Kernel *kernel = KERNELS; kernel->op; kernel++) {
+        int op = 0;
+        while (strcmp(ggml->op_name(op), kernel->op)) op++;
+        ggml->kernels[op] = kernel;
+    }
 }
 
-__attribute__((visibility("default"))) void ggml_compute_forward_mul_mat(const Params *params, Tensor *result) {
-    const Ggml *ggml = ggml_of(__builtin_return_address(0));
-    if (!multiply_q8(ggml, params, result) && !multiply_attention(params, result)) ggml->multiply(params, result);
+// The ggml that a call came from. Each hook remembers its last.
+typedef struct {
+    void *caller;
+    Ggml ggml;
+} Known;
+
+static const Ggml *ggml_of(void *caller, Known *known) {
+    if (caller != known->caller) {
+        Dl_info where;
+        dladdr(caller, &where);
+        look_up(&known->ggml, dlopen(where.dli_fname, RTLD_NOW | RTLD_NOLOAD));
+        known->caller = caller;
+    }
+    return &known->ggml;
+}
+
+static ptrdiff_t scratch_for(const Ggml *ggml, const Tensor *node, int threads) {
+    const Kernel *kernel = ggml->kernels[node->op];
+    return kernel ? kernel->scratch(ggml, node, threads) : DECLINED;
+}
+
+// ggml's scratch space is made to hold a line for the team's count, and then any kernel's needs, both aligned.
+EXPORTED Plan ggml_graph_plan(const Graph *graph, int threads, void *pool) {
+    static _Thread_local Known known;
+    const Ggml *ggml = ggml_of(__builtin_return_address(0), &known);
+    Plan plan = ggml->plan(graph, threads, pool);
+    lay_out_weights(ggml, graph);
+    for (int at = 0; at < graph->count; at++) {
+        const size_t needed = 2 * CACHE_LINE + scratch_for(ggml, graph->nodes[at], plan.threads);
+        if (needed > plan.scratch_size) plan.scratch_size = needed;
+    }
+    return plan;
+}
+
+EXPORTED bool ggml_cpu_extra_compute_forward(Params *params, Tensor *node) {
+    static _Thread_local Known known;
+    const Ggml *ggml = ggml_of(__builtin_return_address(0), &known);
+    if (ggml->run_repacked(params, node)) return true;
+    if (scratch_for(ggml, node, params->threads) == DECLINED) return false;
+    char *aligned = (char *)whole_lines((size_t)params->scratch);
+    const Team team = {params->thread, params->threads, ggml->barrier, params->pool, (atomic_long *)aligned, aligned + CACHE_LINE};
+    ggml->kernels[node->op]->run(ggml, &team, node);
+    if (params->thread == 0) atomic_fetch_add_explicit(&quartet_nodes_run, 1, memory_order_relaxed);
+    return true;
 }

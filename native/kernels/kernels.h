@@ -1,55 +1,94 @@
-// What the kernels know of ggml: the leading fields of its structs, in the releases that __init__.py lists.
+// What a set of kernels offers. Nothing here knows ggml's structs or an instruction set.
+//
+// Every thread of a team calls a kernel with the same arguments. A kernel need not wait for the others at its end.
 
-#include <immintrin.h>
+#pragma once
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 8")
+#include "team.h"
 
-enum { F32 = 0, F16 = 1, Q8_0 = 8 };  // of enum ggml_type
-enum { BLOCK = 32 };                  // Q8_0 values that share a scale
+enum {
+    PANEL = 16,  // rows of weights that are multiplied together
+    GROUP = 32,  // activations that share a scale
+};
+
+// The block formats of GGUF files.
+typedef enum { Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, IQ4_NL, Q4_K, Q5_K, Q6_K, FORMATS } Format;
+
+// A block is some halves, which scale it, and some 32-bit words.
+typedef struct {
+    int values, halves, words;
+} Layout;
+
+static const Layout LAYOUTS[FORMATS] = {
+    [Q4_0] = {32, 1, 4},   [Q4_1] = {32, 2, 4},   [Q5_0] = {32, 1, 5},   [Q5_1] = {32, 2, 5},   [Q8_0] = {32, 1, 8},
+    [IQ4_NL] = {32, 1, 4}, [Q4_K] = {256, 2, 35}, [Q5_K] = {256, 2, 43}, [Q6_K] = {256, 1, 52},
+};
+
+INLINE size_t block_bytes(Format format) { return 2 * LAYOUTS[format].halves + 4 * LAYOUTS[format].words; }
+INLINE size_t row_bytes(Format format, int64_t width) { return width / LAYOUTS[format].values * block_bytes(format); }
 
 typedef struct {
-    uint16_t scale;  // half precision
-    int8_t values[BLOCK];
-} Block;
-
-typedef struct Tensor {
-    int type;
-    void *buffer;
-    int64_t shape[4];  // the fastest axis first
-    size_t stride[4];  // bytes
-    int op, op_params[16], flags;
-    struct Tensor *sources[10], *view_of;
-    size_t view_offset;
+    Format format;
+    int64_t height, width;
     char *data;
-} Tensor;
+    bool packed;  // its whole panels are; rows left over stay as they are in the file
+} Weights;
+
+// panels.c: between the file's layout and the kernels', which takes the same room.
+void pack_panel(Format, int64_t width, int rows, const char *stored, char *panel);
+void pack(Weights *);
+void unpack(Weights *);
+void read_row(const Weights *, int64_t row, char *stored);
 
 typedef struct {
-    int thread, threads;
-    size_t scratch_size;
-    void *scratch, *pool;
-} Params;
+    Weights weights;
+    int64_t columns;
+    const float *inputs;  // [columns, width]
+    float *outputs;       // [columns, height]
+} Product;
+
+size_t product_scratch(const Product *, int threads);
+void multiply(const Team *, const Product *);
+
+// As `multiply` for the highest outputs of each column. The others come from `rough`, the same weights at fewer bits.
+size_t shortlist_scratch(const Product *, int threads);
+void multiply_shortlist(const Team *, const Product *, const Weights *rough);
+
+// A convolution, once its patches are laid out as rows.
+typedef struct {
+    int64_t height, width, columns;
+    const uint16_t *patches;  // [height, width] halves
+    const uint16_t *filters;  // [columns, width] halves
+    float *outputs;           // [columns, height]
+} Convolution;
+
+size_t convolution_scratch(const Convolution *, int threads);
+void convolve(const Team *, const Convolution *);
+
+// [slices, heads, tokens or cells, values]. Strides are in bytes, and 0 where one entry serves a whole axis.
+typedef struct {
+    char *data;
+    size_t slice, head, row;
+} Heads;
 
 typedef struct {
-    void (*multiply)(const Params *, Tensor *result);
-    void (*barrier)(void *pool);
-    void (*quantise)(const float *, Block *, int64_t count);
-} Ggml;
+    int64_t slices, tokens, cells;
+    int64_t heads, sharing;  // heads of keys, and the heads of queries that use each
+    int64_t key_width, value_width;
+    float scale, soft_cap;     // a cap of 0 is none
+    Heads queries, outputs;    // floats
+    Heads keys, values, mask;  // halves; the mask may have no data
+    const int32_t *cell_rows;  // [slices, cells]: the row that holds each cell, or -1. NULL: they are in order.
+} Attention;
 
-typedef struct {
-    int64_t start, end;
-} Range;
+size_t attention_scratch(const Attention *, int threads);
+void attend(const Team *, const Attention *);
 
-INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
-
-// This thread's part of `count` things.
-INLINE Range share_of(const Params *params, int64_t count) {
-    return (Range){count * params->thread / params->threads, count * (params->thread + 1) / params->threads};
-}
-
-// Every thread of ggml's pool calls these. They return false, having done nothing, for a product not theirs.
-bool multiply_q8(const Ggml *, const Params *, Tensor *result);
-bool multiply_attention(const Params *, Tensor *result);
+// Runs of floats, for one thread each. `out` may be an input.
+void gelu(const float *in, float *out, int64_t count);
+void to_halves(const float *in, uint16_t *out, int64_t count);
+void normalise(const float *in, float *out, int64_t count, float epsilon);

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from native import kernels
 from native.llama.library import failure, llama
 from native.llama.model import LlamaModel
 from native.llama.taps import Taps
@@ -82,6 +83,7 @@ class LlamaContext:
         *,
         causal: bool = True,
         hidden: bool = False,
+        shortlist: bool = False,  # True: only the 128 highest logits or so need be exact
     ) -> Floats:
         """Logits [wanted, vocabulary], or final hidden states [wanted, width]. Valid until the next call."""
         lib = llama()
@@ -104,7 +106,9 @@ class LlamaContext:
         for name, array in arrays.items():
             setattr(batch, name, ctypes.cast(array.ctypes.data, type(getattr(batch, name))))
         self._set_mode(causal, hidden)
-        if code := lib.llama_decode(self._handle, batch):
+        with kernels.shortlisting(shortlist):
+            code = lib.llama_decode(self._handle, batch)
+        if code:
             raise failure(f"llama_decode returned {code}")
 
         shape = (int(flags.sum()), self._model.output_width if hidden else self._model.vocabulary.size)

@@ -25,6 +25,8 @@ class HeaderParams(ctypes.Structure):
 _SIGNATURES: dict[str, Signature] = {
     "gguf_init_from_file": (c_void_p, c_char_p, HeaderParams),
     "gguf_find_tensor": (c_int64, c_void_p, c_char_p),
+    "gguf_get_n_tensors": (c_int64, c_void_p),
+    "gguf_get_tensor_name": (c_char_p, c_void_p, c_int64),
     "gguf_get_data_offset": (c_size_t, c_void_p),
     "gguf_get_tensor_offset": (c_size_t, c_void_p, c_int64),
     "gguf_get_tensor_size": (c_size_t, c_void_p, c_int64),
@@ -37,6 +39,7 @@ _SIGNATURES: dict[str, Signature] = {
     "ggml_nbytes": (c_size_t, c_void_p),
     "ggml_backend_tensor_get": (None, c_void_p, c_void_p, c_size_t, c_size_t),
     "ggml_backend_tensor_set": (None, c_void_p, c_void_p, c_size_t, c_size_t),
+    "ggml_backend_dev_count": (c_size_t,),
     "ggml_init": (c_void_p, ArenaParams),
     "ggml_free": (None, c_void_p),
     "ggml_new_tensor_2d": (c_void_p, c_void_p, c_int, c_int64, c_int64),

@@ -1,6 +1,8 @@
 """Where things are in a GGUF file. ggml reads the header in milliseconds; the Python reader takes seconds."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,15 +22,27 @@ class StoredTensor:
 def map_tensor(path: Path, name: str) -> StoredTensor | None:
     """None when this file, perhaps one part of a split model, does not hold the tensor."""
     library = ggml()
-    header = library.gguf_init_from_file(os.fsencode(path), HeaderParams(no_alloc=True))
-    if not header:
-        raise failure("cannot read the GGUF header")
-    try:
+    with _header_of(path) as header:
         index = library.gguf_find_tensor(header, name.encode())
         if index < 0:
             return None
         start = library.gguf_get_data_offset(header) + library.gguf_get_tensor_offset(header, index)
         size = library.gguf_get_tensor_size(header, index)
         return StoredTensor(library.gguf_get_tensor_type(header, index), np.memmap(path, np.uint8, "r", start, (size,)))
+
+
+def has_experts(path: Path) -> bool:
+    with _header_of(path) as header:
+        count = ggml().gguf_get_n_tensors(header)
+        return any(b"_exps." in ggml().gguf_get_tensor_name(header, index) for index in range(count))
+
+
+@contextmanager
+def _header_of(path: Path) -> Iterator[int]:
+    header = ggml().gguf_init_from_file(os.fsencode(path), HeaderParams(no_alloc=True))
+    if not header:
+        raise failure("cannot read the GGUF header")
+    try:
+        yield header
     finally:
-        library.gguf_free(header)
+        ggml().gguf_free(header)

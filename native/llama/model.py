@@ -7,6 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from native import kernels
+from native.llama.ggml import ggml
+from native.llama.gguf_index import has_experts
 from native.llama.library import failure, llama
 
 _MULTI_ROPE = 8  # the bit that M-RoPE and its interleaved form share in enum llama_rope_type
@@ -27,6 +30,11 @@ class LlamaModel:
         params = lib.llama_model_default_params()
         params.n_gpu_layers = gpu_layers
         params.load_mode = mmap | mlock << 1  # enum llama_load_mode
+        kernels.cede()
+        if ggml().ggml_backend_dev_count() == 1:
+            kernels.allow_packing()
+            # ggml's own repacking would take weights from the kernels, which pack neither mapped ones nor experts.
+            params.use_extra_bufts = mmap or not kernels.takes(*kernels.FORMATS) or any(map(has_experts, parts))
         no_devices = (ctypes.c_void_p * 1)()
         if gpu_layers == 0:  # otherwise llama.cpp still runs large batches on a GPU
             params.devices = ctypes.cast(no_devices, ctypes.c_void_p)

@@ -72,6 +72,7 @@ _SIGNATURES: dict[str, Signature] = {
     "whisper_vad_probs": (_Floats, c_void_p),
     "whisper_vad_free": (None, c_void_p),
     "ggml_quantize_chunk": (c_size_t, c_int, c_void_p, c_void_p, c_int64, c_int64, c_int64, c_void_p),
+    "ggml_backend_dev_count": (c_size_t,),
     "ggml_backend_dev_by_type": (POINTER(c_void_p), c_int),
     "ggml_backend_cpu_set_abort_callback": (None, c_void_p, AbortCallback, c_void_p),
 }

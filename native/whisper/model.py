@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from native import kernels
 from native.errors import NativeError
 from native.whisper.library import AbortCallback, ContextParams, FullParams, noting_cpu_backends, opened, whisper
 
@@ -31,6 +32,8 @@ class WhisperModel:
     """A model's weights. They are read-only once loaded, so states on several threads may share them."""
 
     def __init__(self, path: Path, vocabulary_size: int, *, gpu: bool) -> None:
+        if whisper().ggml_backend_dev_count() == 1:
+            kernels.allow_packing()
         parameters = ContextParams(use_gpu=gpu, flash_attn=True)
         handle = whisper().whisper_init_from_file_with_params_no_state(os.fsencode(path), parameters)
         self.handle = opened(handle, "the model")

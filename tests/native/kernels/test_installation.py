@@ -1,14 +1,14 @@
-"""Quartet's matrix products against ggml's own."""
+"""Building, loading and choosing the kernels."""
 
-import os
 import subprocess
 import sys
 
-import numpy as np
 import psutil
 import pytest
 
-from engines import ModelSettings
+from engines import ModelSettings, Settings
+from engines.doctor import examine
+from engines.models import kernels as installation
 from native import kernels
 from native.cpu import instruction_sets
 from native.errors import NativeError
@@ -22,19 +22,24 @@ def has_kernels(quartet):
 
 
 @needs_avx2
-def test_products_equal_ggmls_but_for_the_order_of_sums(tmp_path):
-    def products(*cache):
-        command = [sys.executable, "-m", "tests.native.products", tmp_path / "out.npz", *cache]
-        subprocess.run(command, cwd=ROOT, env={**os.environ, "OMP_WAIT_POLICY": "passive"}, check=True)
-        return dict(np.load(tmp_path / "out.npz"))
+def test_doctor_shows_from_real_products_that_they_are_in_use():
+    [finding] = (each for each in examine(Settings()) if each.subject == "Quartet's kernels")
+    assert finding.value.startswith("in use")
+    assert all(work in finding.value for work in (*kernels.FORMATS, "attention"))
 
-    stock, ours = products(), products(tmp_path)
-    for name, expected in stock.items():
-        np.testing.assert_allclose(ours[name], expected, atol=2e-5 * np.abs(expected).max(), err_msg=name)
-    # Bits that differ show which products the kernels took.
-    taken = {tuple(name.split()[:3]) for name in stock if not np.array_equal(ours[name], stock[name])}
-    shapes = [("q8", "8"), ("q8", "13"), ("q8", "67"), ("attention", "16"), ("attention", "256")]
-    assert taken == {(library, *shape) for library in ("llama", "whisper") for shape in shapes}
+
+def test_on_a_cpu_where_ggml_may_win_the_choice_is_measured_once(tmp_path, monkeypatch):
+    trials = []
+    monkeypatch.setattr(installation, "measure", lambda path: trials.append(path) or {"Q8_0": 0.8, "Q4_K": 1.5})
+    library = tmp_path / "kernels.so"
+    monkeypatch.setattr(installation, "instruction_sets", lambda: {"AVX2": True, "AVX512": False})
+    assert installation.slower_work(library) == []
+    monkeypatch.setattr(installation, "instruction_sets", lambda: {"AVX2": True, "AVX512": True})
+    assert installation.slower_work(library) == installation.slower_work(library) == ["Q8_0"]
+    assert len(trials) == 1
+    monkeypatch.setattr(installation, "instruction_sets", lambda: {"AVX2": True, "AVX_VNNI": True})
+    installation.slower_work(library)
+    assert len(trials) == 2
 
 
 @needs_avx2

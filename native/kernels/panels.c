@@ -1,0 +1,92 @@
+// Laying weights out in panels.
+//
+// In a file, a row is a run of blocks. In a panel, the same block of 16 rows is interleaved: first each half of all
+// 16, then each word of all 16. A register then holds the same 4 bytes of several rows, so that sums never cross
+// lanes, and a product reads memory as one stream.
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels.h"
+
+INLINE size_t halves_at(Format format) { return format == Q6_K ? 4 * LAYOUTS[format].words : 0; }
+INLINE size_t words_at(Format format) { return format == Q6_K ? 0 : 2 * LAYOUTS[format].halves; }
+
+// Q5_0 and Q5_1 keep the fifth bit of value 4q + i in bit 4q + i. A panel wants it in byte i, as bit q.
+static uint32_t reordered_bits(uint32_t bits, bool packing) {
+    static const struct {
+        uint32_t mask;
+        int distance;
+    } SWAPS[] = {{0x22222222, 1}, {0x0A0A0A0A, 3}, {0x00CC00CC, 6}, {0x0000F0F0, 12}};
+    for (int step = 0; step < 4; step++) {
+        const int swap = packing ? step : 3 - step;
+        const uint32_t differing = (bits ^ bits >> SWAPS[swap].distance) & SWAPS[swap].mask;
+        bits ^= differing | differing << SWAPS[swap].distance;
+    }
+    return bits;
+}
+
+INLINE void move(char *stored, char *packed, size_t bytes, bool packing) {
+    memcpy(packing ? packed : stored, packing ? stored : packed, bytes);
+}
+
+// Copies one row into its lane of a panel, or back.
+INLINE void move_row(Format format, int64_t width, char *stored, char *panel, int lane, bool packing) {
+    const Layout layout = LAYOUTS[format];
+    for (int64_t block = 0; block < width / layout.values; block++) {
+        char *halves = panel + 2 * lane;
+        char *words = panel + 2 * PANEL * layout.halves + 4 * lane;
+        for (int h = 0; h < layout.halves; h++)
+            move(stored + halves_at(format) + 2 * h, halves + 2 * PANEL * h, 2, packing);
+        for (int w = 0; w < layout.words; w++)
+            move(stored + words_at(format) + 4 * w, words + 4 * PANEL * w, 4, packing);
+        if (format == Q5_0 || format == Q5_1) {
+            char *copied = packing ? words : stored + words_at(format);
+            uint32_t bits;
+            memcpy(&bits, copied, 4);
+            bits = reordered_bits(bits, packing);
+            memcpy(copied, &bits, 4);
+        }
+        stored += block_bytes(format);
+        panel += PANEL * block_bytes(format);
+    }
+}
+
+// Lanes past `rows` are zero.
+void pack_panel(Format format, int64_t width, int rows, const char *stored, char *panel) {
+    const size_t bytes = row_bytes(format, width);
+    if (rows < PANEL) memset(panel, 0, PANEL * bytes);
+    for (int row = 0; row < rows; row++) {
+        char *source = (char *)stored + row * bytes;
+        if (format == Q8_0) move_row(Q8_0, width, source, panel, row, true);  // the usual one, unrolled
+        else move_row(format, width, source, panel, row, true);
+    }
+}
+
+void read_row(const Weights *weights, int64_t row, char *stored) {
+    const size_t bytes = row_bytes(weights->format, weights->width);
+    const int64_t top = row - row % PANEL;
+    if (weights->packed && top + PANEL <= weights->height)
+        move_row(weights->format, weights->width, stored, weights->data + top * bytes, row % PANEL, false);
+    else memcpy(stored, weights->data + row * bytes, bytes);
+}
+
+void pack(Weights *weights) {
+    const size_t bytes = row_bytes(weights->format, weights->width);
+    char copy[PANEL * bytes];
+    for (int64_t top = 0; top + PANEL <= weights->height; top += PANEL) {
+        memcpy(copy, weights->data + top * bytes, sizeof copy);
+        pack_panel(weights->format, weights->width, PANEL, copy, weights->data + top * bytes);
+    }
+    weights->packed = true;
+}
+
+void unpack(Weights *weights) {
+    const size_t bytes = row_bytes(weights->format, weights->width);
+    char copy[PANEL * bytes];
+    for (int64_t top = 0; top + PANEL <= weights->height; top += PANEL) {
+        for (int row = 0; row < PANEL; row++) read_row(weights, top + row, copy + row * bytes);
+        memcpy(weights->data + top * bytes, copy, sizeof copy);
+    }
+    weights->packed = false;
+}
