@@ -10,11 +10,13 @@ from engines.bundle.config_text import ConfigWriter
 from engines.config import DEFAULT_CONFIG
 from engines.installation import PREFIX, ROOT
 from engines.models.hub import HubUnreachable, Repository
-from engines.models.names import HubName, LocalName, PrefixedName, parse_name
+from engines.models.names import HubName, LocalName, PrefixedName, display_name, parse_name
+from engines.models.resolve import draft_spec
 from engines.models.selection import local_source
 from engines.quartet import Quartet
 from engines.supervisor.model import Model
 from engines.types.errors import BadInput, QuartetError, Unavailable
+from engines.types.model import WorkerSpec
 from engines.types.roles import ROLES
 from engines.types.settings import ModelSettings, Settings
 
@@ -67,15 +69,11 @@ class Bundle:
     def _add(self, model: Model, options: ModelSettings | None) -> None:
         written = model.spec.name
         self._new_names[written] = written
-        name = parse_name(written)
-        match name:
-            case HubName():
-                checked = check_on_hub(name, model, self._token)
-            case LocalName() if name.path.suffix != ".bmodel":
-                checked = check_local(name, model)
-                self._new_names[written] = self._carry_model(name, checked.files)
-            case LocalName() | PrefixedName():
-                raise BadInput("A remote server or a Sophgo device cannot be taken along.")
+        checked, self._new_names[written] = self._check(model.spec, model.name)
+        if options and options.draft:
+            draft, new_name = self._check(draft_spec(model.spec), display_name(options.draft))
+            options = replace(options, draft=new_name)
+            checked = checked.with_draft(draft)
         if options and options.projector and options.projector not in checked.files:
             options = replace(options, projector=self._carry(Path(options.projector).expanduser()))
         if options and options.loras:
@@ -88,6 +86,16 @@ class Bundle:
         if options:
             self._options[written] = options
         self.models.append(checked)
+
+    def _check(self, spec: WorkerSpec, label: str) -> tuple[CheckedModel, str]:
+        """Also returns its name on the other machine."""
+        name = parse_name(spec.name)
+        if isinstance(name, HubName):
+            return check_on_hub(name, spec, label, self._token), spec.name
+        if isinstance(name, PrefixedName) or name.path.suffix == ".bmodel":
+            raise BadInput("A remote server or a Sophgo device cannot be taken along.")
+        checked = check_local(name, spec, label)
+        return checked, self._carry_model(name, checked.files)
 
     def _adapter(self, name: HubName | LocalName | PrefixedName) -> str:
         """Its name on the other machine."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from engines.models.hub import Repository
@@ -10,9 +10,9 @@ from engines.models.names import HubName, LocalName
 from engines.models.resolve import external_data
 from engines.models.selection import Selection, local_source, read_side_file, select
 from engines.models.sources import Source
-from engines.supervisor.model import Model
 from engines.supervisor.pool import WORKER_OVERHEAD
 from engines.types.catalogue import DEFAULT_QUANT
+from engines.types.model import WorkerSpec
 from engines.types.roles import Role
 
 
@@ -28,19 +28,29 @@ class CheckedModel:
     repo: str | None = None  # None for a model on this machine
     commit: str | None = None  # only if its name asks for a revision
     restricted: bool = False  # it or an adapter is gated or private, so reading it takes a token
+    draft: "CheckedModel | None" = None  # its needs are counted in this one's
+
+    def with_draft(self, draft: "CheckedModel") -> "CheckedModel":
+        return replace(
+            self,
+            disk=self.disk + draft.disk,
+            memory=self.memory + draft.memory,
+            restricted=self.restricted or draft.restricted,
+            draft=draft,
+        )
 
 
-def check_on_hub(name: HubName, model: Model, token: str | None) -> CheckedModel:
+def check_on_hub(name: HubName, spec: WorkerSpec, label: str, token: str | None) -> CheckedModel:
     repository = Repository(name, lambda _: None, token)
-    selection = select(repository, name.file, name.quant, model.spec.role, model.spec.options.projector)
+    selection = select(repository, name.file, name.quant, spec.role, spec.options.projector)
     files = selection.all_files
     if selection.form == "onnx":  # only the graph can say for sure, and it may be all of the download
         graph = selection.files[0]
         files += [file for file in repository.files if file != graph and file.startswith(graph)]
     disk, memory = _needs(repository, selection, files, repository.size)
     return CheckedModel(
-        model.name,
-        model.spec.role,
+        label,
+        spec.role,
         tuple(files),
         disk=disk,
         memory=memory,
@@ -50,14 +60,14 @@ def check_on_hub(name: HubName, model: Model, token: str | None) -> CheckedModel
     )
 
 
-def check_local(name: LocalName, model: Model) -> CheckedModel:
+def check_local(name: LocalName, spec: WorkerSpec, label: str) -> CheckedModel:
     folder, file = local_source(name)
-    selection = select(folder, file, name.quant, model.spec.role, model.spec.options.projector)
+    selection = select(folder, file, name.quant, spec.role, spec.options.projector)
     files = selection.all_files
     if selection.form == "onnx":
         files += external_data(folder, selection.files[0])
     disk, memory = _needs(folder, selection, files, lambda file: folder.fetch(file).stat().st_size)
-    return CheckedModel(model.name, model.spec.role, tuple(files), disk=disk, memory=memory)
+    return CheckedModel(label, spec.role, tuple(files), disk=disk, memory=memory)
 
 
 def _needs(source: Source, selection: Selection, files: list[str], size_of: Callable[[str], int]) -> tuple[int, int]:

@@ -18,6 +18,7 @@ class ModelFiles:
     target: str = ""  # what follows a prefix such as `openai:`
     side_files: Mapping[str, Path] = field(default_factory=dict)  # those of the role's that exist, by its names
     sampling: Sampling | None = None  # what the model's makers recommend
+    draft: "ModelFiles | None" = None
 
     @property
     def paths(self) -> tuple[Path, ...]:
@@ -26,4 +27,8 @@ class ModelFiles:
 
     @property
     def size(self) -> int:
+        return self.own_size + (self.draft.size if self.draft else 0)
+
+    @property
+    def own_size(self) -> int:
         return sum(path.stat().st_size for path in self.paths)

@@ -15,18 +15,22 @@ from engines.models.names import HubName, LocalName, PrefixedName, parse_name
 from engines.models.selection import Selection, local_source, read_side_file, select
 from engines.models.sources import Report, Source, Subfolder, require
 from engines.models.store import Record
-from engines.types.errors import Unavailable
+from engines.types.errors import QuartetError, Unavailable
 from engines.types.events import Progress
 from engines.types.model import WorkerSpec
 from engines.types.roles import ROLES
+from engines.types.settings import ModelSettings
 
+DRAFTED_ROLES = ("chat", "vision")
 _LOCATION = re.compile(rb"\n\x08location\x12([\x01-\x7f])")  # a tensor's key, then the length of its value
 
 
 def resolve(spec: WorkerSpec, report: Report) -> ModelFiles:
     """Download and convert whatever is not on disk yet."""
     try:
-        return _resolve(spec, report)
+        files = _resolve(spec, report)
+        drafts = spec.options.draft and spec.options.speculate and files.backend == "llama"
+        return replace(files, draft=_draft(spec, report)) if drafts and spec.role in DRAFTED_ROLES else files
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise Unavailable("The disk is full. Free some space, or move the cache, and retry.") from None
@@ -44,6 +48,22 @@ def external_data(source: Source, graph: str) -> list[str]:
         names = {data[entry.end() : entry.end() + entry[1][0]] for entry in _LOCATION.finditer(data)}
     files = sorted(str(PurePosixPath(graph).parent / name.decode(errors="replace")) for name in names)
     require(source, files)
+    return files
+
+
+def draft_spec(spec: WorkerSpec) -> WorkerSpec:
+    """A draft model is found as any chat model is."""
+    assert spec.options.draft
+    return replace(spec, name=spec.options.draft, role="chat", options=ModelSettings())
+
+
+def _draft(spec: WorkerSpec, report: Report) -> ModelFiles:
+    try:
+        files = _resolve(draft_spec(spec), report)
+    except QuartetError as error:
+        raise Unavailable(f"Its draft model cannot be used. {error}") from None
+    if files.backend != "llama":
+        raise Unavailable("Its draft model must be a GGUF file, or a checkpoint that converts to one.")
     return files
 
 

@@ -17,3 +17,9 @@ def likeliest(logits: Floats, count: int) -> list[int]:
         return [int(logits.argmax())][:count]
     top = np.argpartition(-logits, count)[:count]
     return [int(token) for token in top[np.argsort(-logits[top], kind="stable")]]
+
+
+def best_and_share(logits: Floats) -> tuple[int, float]:
+    """Where the largest is, and its share of their softmax."""
+    best = int(logits.argmax())
+    return best, float(1 / np.exp(logits - logits[best]).sum())

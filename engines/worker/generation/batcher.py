@@ -8,14 +8,14 @@ from engines.protocol.runner import JobSteps
 from engines.types.events import Progress
 from engines.types.messages import Floats
 from engines.worker.generation.decoder import BatchEntry, Decoder
+from engines.worker.generation.draft_model import DraftModel, DraftOrder
 from engines.worker.generation.scheduler import Scheduler
 from engines.worker.generation.sequence import Sequence
+from engines.worker.generation.step_cost import StepCost
 
 # Seconds of prefill in one step. They bound how long Stop takes, and how long other streams pause.
 STEP_ALONE = 0.6
 STEP_SHARED = 0.3
-# What one more token adds to a step, as a share of a one-token step. Measured on AVX2 with Q8_0 weights.
-TOKEN_COST = 0.33
 
 
 class Task:
@@ -39,6 +39,10 @@ class Task:
         """Tokens that are worth checking in the next step, when each costs `cost` of a plain step."""
         return ()
 
+    def draft_order(self) -> DraftOrder | None:
+        """What a draft model could do for it, in the place of `draft`."""
+        return None
+
     def close(self) -> None:
         """Free what the task holds."""
 
@@ -46,10 +50,12 @@ class Task:
 class Batcher:
     """Runs the tasks of all visitors through one Decoder, a step at a time."""
 
-    def __init__(self, decoder: Decoder, *, speculate: bool) -> None:
+    def __init__(self, decoder: Decoder, *, speculate: bool, draft_model: DraftModel | None = None) -> None:
         self._decoder = decoder
         self._scheduler = Scheduler(decoder, decoder.capacity)
         self._speculate = speculate and decoder.capacity.can_cut
+        self._draft_model = draft_model
+        self._cost = StepCost()
         self._tasks: dict[Sequence, Task] = {}
         self._cells_per_second = 50.0
 
@@ -68,7 +74,8 @@ class Batcher:
             task.close()
 
     def step(self, threads: int) -> None:
-        self._renew_drafts()
+        if self._speculate:
+            self._renew_drafts(threads)
         plan = self._scheduler.plan(self._prefill_budget())
         for sequence in plan.preempted:
             self._tasks[sequence].restart()
@@ -80,13 +87,21 @@ class Batcher:
     def _answering(self) -> list[Sequence]:
         return [sequence for sequence in self._scheduler.running if sequence.pending == 1]
 
-    def _renew_drafts(self) -> None:
+    def _renew_drafts(self, threads: int) -> None:
+        """N-grams cost nothing to find, so the draft model is asked only where they have nothing likely to offer."""
         answering = self._answering()
-        # A drafted token delays every stream in the step, but can only speed up its own.
-        streams = len(answering)
-        cost = TOKEN_COST * streams / (1 + TOKEN_COST * (streams - 1))
+        cost = self._cost.of_drafted_token(len(answering))
+        orders = {}
         for sequence in answering:
-            sequence.draft = self._tasks[sequence].draft(cost) if self._speculate else ()
+            task = self._tasks[sequence]
+            sequence.draft = task.draft(cost)
+            if self._draft_model and (order := task.draft_order()):
+                orders[sequence] = order
+        if self._draft_model:
+            self._draft_model.keep_only(self._scheduler.running)
+            step_seconds = self._cost.plain_seconds(len(answering))
+            for sequence, draft in self._draft_model.drafts(orders, cost, step_seconds, threads).items():
+                sequence.draft = draft or sequence.draft
 
     def _prefill_budget(self) -> int:
         """How many cells of prompts the step may take."""
@@ -103,9 +118,12 @@ class Batcher:
         # A failure here leaves the pool in doubt, so it is left to end the worker, which restarts.
         with pulse.forward_pass(cells):
             results = self._decoder.decode(list(entries.values()), threads)
+        seconds = time.perf_counter() - began
+        if all(sequence.pending == 1 for sequence in entries):
+            self._cost.record(cells, seconds)
         budget_was_full = any(sequence.pending > len(entry.span) for sequence, entry in entries.items())
         if budget_was_full:
-            rate = cells / (time.perf_counter() - began)
+            rate = cells / seconds
             self._cells_per_second = (self._cells_per_second + rate) / 2
         return results
 

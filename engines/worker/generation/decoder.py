@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from engines.types.capabilities import Capabilities, Capability
 from engines.types.messages import Floats, Span
@@ -39,6 +39,14 @@ class Sampler(Protocol):
         """Choose a token and remember it."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Guesser(Protocol):
+    """A Sampler that knows its coming random numbers, and so can tell what it would make of a draft model's logits."""
+
+    def guess(self, logits: Floats, ahead: int) -> tuple[int, float]:
+        """Its choice after `ahead` more tokens, and how clear that is, from 0 to 1. It remembers nothing."""
 
 
 @dataclass(frozen=True)

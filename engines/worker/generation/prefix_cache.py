@@ -55,6 +55,12 @@ class PrefixCache:
         if kept < evaluated:
             self._pool.cut(slot.number, cells.position(kept))
 
+    def cut(self, slot: Slot, length: int) -> None:
+        """Keep the first `length` cells of a busy slot that holds only tokens."""
+        if length < len(slot):
+            self._pool.cut(slot.number, length)
+            del slot.keys[length:]
+
     def shrink_to(self, cells: int) -> None:
         """Empty idle slots, least recently used first, until they hold at most `cells`, in the pool or out."""
         idle = self._idle()

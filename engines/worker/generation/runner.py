@@ -17,6 +17,7 @@ from engines.worker.generation.answers import Answerer
 from engines.worker.generation.batcher import Batcher
 from engines.worker.generation.checks import check_spans
 from engines.worker.generation.decoder import Decoder
+from engines.worker.generation.draft_model import DraftModel
 from engines.worker.generation.output.answer_form import AnswerForm, is_constrained
 from engines.worker.generation.output.answer_reader import AnswerReader
 from engines.worker.generation.output.meter import Meter
@@ -41,13 +42,14 @@ class TextRunner(Runner):
         builder: PromptBuilder,
         table: TokenTable | None = None,
         tiles: TileEncoder | None = None,
+        draft_model: DraftModel | None = None,
     ) -> None:
         self._spec = spec
         self._decoder = decoder
         self._builder = builder
         self._table = table
         self._tiles = tiles
-        self._batcher = Batcher(decoder, speculate=spec.options.speculate)
+        self._batcher = Batcher(decoder, speculate=spec.options.speculate, draft_model=draft_model)
         self._answerer = Answerer(decoder, self._batcher)
         self._output_vocabulary = output_vocabulary(decoder.vocabulary, builder.renderer.is_marker)
         self.info = replace(info, features=self._capabilities(), base_model=not builder.template.is_own)

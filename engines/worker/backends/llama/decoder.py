@@ -8,8 +8,8 @@ import numpy as np
 from engines.types.capabilities import Capability
 from engines.types.messages import Floats, Rows, Tokens
 from engines.types.sampling import DEFAULT_SAMPLING, SAMPLING_RANGES, Sampling
-from engines.worker.backends.llama.sampler import ChainSampler
-from engines.worker.generation.decoder import FROM_LOGITS, BatchEntry, Capacity
+from engines.worker.backends.llama.sampler import ChainSampler, GumbelSampler
+from engines.worker.generation.decoder import FROM_LOGITS, BatchEntry, Capacity, Sampler
 from native.llama.context import LlamaContext
 from native.llama.model import LlamaVocabulary
 
@@ -24,7 +24,13 @@ class LlamaDecoder:
     }
 
     def __init__(
-        self, vocabulary: LlamaVocabulary, context: LlamaContext, capacity: Capacity, handles: ExitStack
+        self,
+        vocabulary: LlamaVocabulary,
+        context: LlamaContext,
+        capacity: Capacity,
+        handles: ExitStack,
+        *,
+        has_draft: bool = False,
     ) -> None:
         self.vocabulary = vocabulary
         self.capacity = capacity
@@ -33,6 +39,7 @@ class LlamaDecoder:
         self.swap = None if context.flash else context
         self._context = context
         self._handles = handles
+        self._has_draft = has_draft
 
     def decode(self, entries: Sequence[BatchEntry], threads: int) -> list[Floats]:
         self._context.set_threads(threads)
@@ -51,8 +58,10 @@ class LlamaDecoder:
     def copy(self, source: int, target: int, position: int) -> None:
         self._context.copy(source, target, position)
 
-    def sampler(self, sampling: Sampling, history: Sequence[int]) -> ChainSampler:
-        return ChainSampler(self.vocabulary, sampling.over(DEFAULT_SAMPLING), history)
+    def sampler(self, sampling: Sampling, history: Sequence[int]) -> Sampler:
+        sampling = sampling.over(DEFAULT_SAMPLING)
+        kind = GumbelSampler if self._has_draft and GumbelSampler.suits(sampling) else ChainSampler
+        return kind(self.vocabulary, sampling, history)
 
     def close(self) -> None:
         self._handles.close()

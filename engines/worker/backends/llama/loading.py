@@ -11,6 +11,7 @@ from engines.types.limits import MEGABYTE
 from engines.types.model import ModelInfo, WorkerSpec
 from engines.types.settings import ModelSettings
 from engines.worker.backends.llama.decoder import LlamaDecoder
+from engines.worker.backends.llama.draft import open_draft
 from engines.worker.backends.llama.failures import llama_failures
 from engines.worker.backends.llama.lab.inspector import Inspector
 from engines.worker.backends.llama.lab.loading import open_adapters, open_isolated
@@ -73,12 +74,13 @@ def _assemble(files: ModelFiles, spec: WorkerSpec, gpu_layers: int, notice: str)
         context = LlamaContext(model, settings)
         handles.callback(context.close)
         capacity = _capacity(model, options, settings, context.batch)
+        draft = open_draft(files.draft, model, settings, capacity, gpu_layers, handles) if files.draft else None
         adapters = open_adapters(model, spec)
         table = open_table(files.weights, model)
         card = _card(model, files, capacity, gpu_layers)
         info = ModelInfo("llama.cpp", context=capacity.context, width=model.input_width, card=card, notice=notice)
         kept = handles.pop_all()
-    decoder = LlamaDecoder(model.vocabulary, context, capacity, kept)
+    decoder = LlamaDecoder(model.vocabulary, context, capacity, kept, has_draft=bool(draft))
     # Checking a draft changes the shape of a step, and with it the rounding of its sums.
     exact = replace(spec, options=replace(options, speculate=False))
     parts = LabParts(
@@ -93,7 +95,7 @@ def _assemble(files: ModelFiles, spec: WorkerSpec, gpu_layers: int, notice: str)
         prompts=PromptReader(spec, decoder, info.width, builder, tiles),
         adapters=tuple(adapters),
     )
-    return LabRunner(TextRunner(spec, info, decoder, builder, table, tiles), parts)
+    return LabRunner(TextRunner(spec, info, decoder, builder, table, tiles, draft), parts)
 
 
 def _context_length(model: LlamaModel, options: ModelSettings) -> int:
@@ -142,7 +144,7 @@ def _card(model: LlamaModel, files: ModelFiles, capacity: Capacity, gpu_layers: 
         "Name": model.metadata("general.name"),
         "Architecture": model.architecture,
         "Parameters": f"{model.parameters / 1e6:,.0f} million",
-        "Weights": f"{model.quantisation}, {files.size / MEGABYTE:,.0f} MB",
+        "Weights": f"{model.quantisation}, {files.own_size / MEGABYTE:,.0f} MB",
         "Layers": f"{model.layers}, of width {model.input_width}",
         "Vocabulary": f"{model.vocabulary.size:,} tokens",
         "Context": f"{capacity.context:,} tokens (trained for {model.trained_context:,})",

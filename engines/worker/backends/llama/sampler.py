@@ -3,8 +3,11 @@
 import secrets
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from engines.types.messages import Floats
 from engines.types.sampling import Sampling
+from engines.worker.logits import best_and_share
 from native.llama.model import LlamaVocabulary
 from native.llama.sampler import LlamaSampler, Stage
 
@@ -18,13 +21,9 @@ class ChainSampler:
     """One answer's sampler."""
 
     def __init__(self, vocabulary: LlamaVocabulary, sampling: Sampling, history: Sequence[int]) -> None:
-        window = sampling.penalty_window
-        penalties = sampling.repeat_penalty or 1, sampling.frequency_penalty or 0, sampling.presence_penalty or 0
-        stages = list(_stages(sampling.over(LIBRARY_DEFAULTS), vocabulary.size))
-        if penalties != NO_PENALTIES:
-            stages.insert(0, ("penalties", (vocabulary.size, window, *penalties)))
+        stages = list(_stages(sampling, vocabulary.size))
         self._greedy = stages == [("greedy", ())]
-        self._native = LlamaSampler(vocabulary, stages, history[-window:] if window else ())
+        self._native = LlamaSampler(vocabulary, stages, _recent(history, sampling))
 
     def sample(self, logits: Floats) -> int:
         return int(logits.argmax()) if self._greedy else self._native.sample(logits)
@@ -33,8 +32,49 @@ class ChainSampler:
         self._native.close()
 
 
+class GumbelSampler:
+    """The same distribution, drawn as the largest of logit plus Gumbel noise. Each place in the answer has its noise.
+
+    Two models that share the noise choose alike far more often than one's draw is the other's likeliest token.
+    """
+
+    def __init__(self, vocabulary: LlamaVocabulary, sampling: Sampling, history: Sequence[int]) -> None:
+        *filters, _draw = _stages(sampling, vocabulary.size)
+        self._native = LlamaSampler(vocabulary, filters, _recent(history, sampling))
+        self._seed = secrets.randbits(64) if sampling.seed is None else sampling.seed % 2**64
+        self._place = 0
+
+    @staticmethod
+    def suits(sampling: Sampling) -> bool:
+        """Mirostat and XTC draw random numbers of their own."""
+        return bool(sampling.temperature) and not sampling.mirostat and not sampling.xtc_probability
+
+    def sample(self, logits: Floats) -> int:
+        token, _ = self.guess(logits, 0)
+        self._native.accept(token)
+        self._place += 1
+        return token
+
+    def guess(self, logits: Floats, ahead: int) -> tuple[int, float]:
+        ids, scores = self._native.candidates(logits)
+        uniform = np.random.default_rng((self._place + ahead, self._seed)).random(len(logits))[ids]
+        best, share = best_and_share(scores - np.log(-np.log(uniform)))
+        return int(ids[best]), share
+
+    def close(self) -> None:
+        self._native.close()
+
+
+def _recent(history: Sequence[int], sampling: Sampling) -> Sequence[int]:
+    return history[-sampling.penalty_window :] if sampling.penalty_window else ()
+
+
 def _stages(sampling: Sampling, vocabulary_size: int) -> Iterator[Stage]:
     """In llama.cpp's usual order."""
+    sampling = sampling.over(LIBRARY_DEFAULTS)
+    penalties = sampling.repeat_penalty or 1, sampling.frequency_penalty or 0, sampling.presence_penalty or 0
+    if penalties != NO_PENALTIES:
+        yield "penalties", (vocabulary_size, sampling.penalty_window, *penalties)
     if not sampling.temperature:
         yield "greedy", ()
         return

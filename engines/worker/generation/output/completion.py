@@ -10,13 +10,14 @@ from engines.types.events import Delta, Finished, FinishReason, SampledToken
 from engines.types.messages import Floats
 from engines.types.sampling import Sampling
 from engines.worker.generation.batcher import Task
-from engines.worker.generation.decoder import Decoder
+from engines.worker.generation.decoder import Decoder, Guesser
+from engines.worker.generation.draft_model import DraftOrder
 from engines.worker.generation.drafting import NgramDrafter
 from engines.worker.generation.output.answer_reader import AnswerReader
 from engines.worker.generation.output.logprobs import sampled_token
 from engines.worker.generation.output.meter import Meter
 from engines.worker.generation.sequence import Sequence
-from engines.worker.logits import log_softmax
+from engines.worker.logits import best_and_share, log_softmax
 
 MAX_MASKED_SECONDS = 0.1  # of one step; past it, a costly grammar's other drafted tokens wait for the next
 
@@ -42,7 +43,10 @@ class Completion(Task):
         self._is_closed = False
 
     def draft(self, cost: float) -> tuple[int, ...]:
-        return self._drafter.draft(self.sequence.cells.keys, cost, self._limit - self._meter.tokens - 1)
+        return self._drafter.draft(self.sequence.cells.keys, cost, self._draft_room)
+
+    def draft_order(self) -> DraftOrder | None:
+        return None if self._drafter.is_confident else DraftOrder(self._draft_room, self._guess)
 
     def consume(self, outputs: Floats) -> None:
         """Row 0 follows the last sure token. Each further row follows a drafted one, and counts if that was right."""
@@ -58,6 +62,21 @@ class Completion(Task):
         if not self._is_closed:  # its maker closes it too, in case it never reached the batcher
             self._is_closed = True
             self._sampler.close()
+
+    @property
+    def _draft_room(self) -> int:
+        return self._limit - self._meter.tokens - 1
+
+    def _guess(self, draft_logits: Floats, ahead: int) -> tuple[int, float]:
+        # The two models may pad their vocabularies differently.
+        logits = np.full(self._vocabulary.size, -np.inf, np.float32)
+        logits[: len(draft_logits)] = draft_logits[: len(logits)]
+        self._add_bias(logits)
+        return self._sampler.guess(logits, ahead) if isinstance(self._sampler, Guesser) else best_and_share(logits)
+
+    def _add_bias(self, logits: Floats) -> None:
+        for token, bias in self._sampling.logit_bias.items():
+            logits[token] += bias
 
     def _emit(self, logits: Floats) -> int:
         if not np.isfinite(logits.max()):
@@ -76,8 +95,7 @@ class Completion(Task):
         return token
 
     def _sample(self, logits: Floats) -> int:
-        for token, bias in self._sampling.logit_bias.items():
-            logits[token] += bias
+        self._add_bias(logits)
         self._reader.restrict(logits)
         return self._sampler.sample(logits)
 
