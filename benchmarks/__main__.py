@@ -8,7 +8,7 @@ from benchmarks.harness import Options
 from native.cpu import usable_cores
 
 SUITES = (
-    *("chat", "quality", "answers", "models", "onnx"),
+    *("chat", "draft", "quality", "answers", "models", "onnx"),
     *("tools", "embeddings", "documents", "passages"),
     *("vision", "speech", "speakers", "lab", "app", "response"),
 )

@@ -11,6 +11,7 @@ parser.add_argument("--projector", default="")
 parser.add_argument("--port", type=int)
 parser.add_argument("--threads", type=int)
 parser.add_argument("--speculate", action="store_true")
+parser.add_argument("--draft", help="a draft model's file")
 parser.add_argument("--no-flash", action="store_true")
 flags = parser.parse_args()
 
@@ -22,6 +23,11 @@ params.n_ctx, params.n_parallel, params.kv_unified = 8192, 4, True  # what the l
 if flags.speculate:
     params.speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
     params.speculative.ngram_simple.size_n, params.speculative.ngram_simple.size_m = 4, 15
+if flags.draft:
+    params.speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_DRAFT_SIMPLE]
+    draft = params.speculative.draft
+    draft.mparams.path = flags.draft
+    draft.cpuparams.n_threads = draft.cpuparams_batch.n_threads = flags.threads
 if flags.no_flash:
     params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
 server = xllamacpp.Server(params)
