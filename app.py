@@ -73,6 +73,8 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
     add("--gpu-layers", metavar="N", help="layers to put on the GPU (auto)")
     add("--auth", metavar="USER:PASSWORD", help="require this login")
     add("--api-key", metavar="KEY", help="require this bearer key")
+    add("--cors-origins", metavar="SITE,...", help="other sites whose pages may call the server")
+    add("--allowed-hosts", metavar="NAME,...", help="other names that the server answers to")
     add("--config", metavar="FILE", help="the same settings, and per-model ones, as TOML")
     add("--cache-dir", metavar="FOLDER", help="where converted models are kept (~/.cache/quartet)")
     add("--llama-lib", metavar="FOLDER", help="a folder with your own build of libllama and libmtmd")

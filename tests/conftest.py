@@ -29,7 +29,7 @@ def quartet():
 
 @pytest.fixture(scope="session")
 def server():
-    with serving(chat=CHAT, vision=VISION, speech=SPEECH) as running:
+    with serving("--cors-origins", "https://listed.test", chat=CHAT, vision=VISION, speech=SPEECH) as running:
         yield running
 
 

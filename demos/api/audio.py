@@ -15,6 +15,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from demos.api.http import event_stream, while_connected
+from demos.api.keepalive import EVENTS, will_answer_with
 from demos.transcripts import MEDIA_TYPES, check_format, diarized_segment, notice_fields, render
 from demos.web.async_stream import follow
 from demos.web.uploads import upload_folder
@@ -59,6 +60,7 @@ async def _serve(quartet: Quartet, request: Request, *, translate: bool) -> Resp
         raise BadInput("The request must be multipart/form-data with one file.") from None
     try:
         body = _read(form, translate)
+        will_answer_with(request, EVENTS if body.stream else MEDIA_TYPES[body.response_format])
         growing = _transcript_so_far(quartet, body, visitor_of(request))
         answer = event_stream(_events(growing, body)) if body.stream else _whole(growing, body)
         return await while_connected(request, answer)

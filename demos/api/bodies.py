@@ -1,14 +1,18 @@
 """OpenAI's request bodies, and the parameters that they share."""
 
+import re
 import sys
+from itertools import islice
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from starlette.requests import Request
 
 from demos.api.http import Json
+from demos.api.keepalive import EVENTS, will_answer_with
 from demos.web.adaptation import read_adaptation
-from engines import SAMPLING_RANGES, BadInput, Quartet, Sampling, Tokens, parse_json
+from demos.web.large_work import whole_body, work_on
+from engines import MEGABYTE, SAMPLING_RANGES, BadInput, Limits, Quartet, Sampling, Tokens, TooLarge, parse_json
 
 # These cannot change the answer.
 IGNORED = {
@@ -30,6 +34,12 @@ HARMLESS: dict[str, tuple[object, ...]] = {
 ALIASES = {"max_completion_tokens": "max_tokens", "repetition_penalty": "repeat_penalty"}
 # What llama-server and vLLM mean by -1.
 UNLIMITED = {"max_tokens": sys.maxsize, "top_k": 0, "repeat_last_n": int(SAMPLING_RANGES["repeat_last_n"].highest)}
+
+PROMPT_FIELDS = ("prompt", "input", "source", "target")  # their lengths have limits of their own
+MAX_ENTRIES = 5000  # of any other list or object; each has a lower limit, which is checked later
+FILE_FIELD = re.compile(rb'"(?:url|image_url|data|file_data)"\s*:\s*"')
+ESCAPED_CHAR_BYTES = 12  # a surrogate pair
+VALUE_BYTES = 12  # a token id, with its comma and some spacing
 
 
 class Body(BaseModel):
@@ -88,14 +98,47 @@ B = TypeVar("B", bound=Body)
 
 
 async def read_body(quartet: Quartet, request: Request, kind: type[B]) -> B:
-    value = parse_json(await request.body(), quartet.settings.limits)
+    data = await whole_body(request)
+    body = await work_on(len(data), lambda: _parse(data, kind, quartet.settings.limits))
+    if isinstance(body, GenerationBody) and body.stream:
+        will_answer_with(request, EVENTS)
+    return body
+
+
+def _parse(data: bytearray, kind: type[B], limits: Limits) -> B:
+    _check_text_size(data, limits)
+    value = parse_json(data, limits)
     if not isinstance(value, dict):
         raise BadInput("The request must be a JSON object.")
+    _check_lengths(value, limits)
     try:
         return kind.model_validate(value)
     except ValidationError as error:
         first = error.errors()[0]
         raise BadInput(f"Bad value for {next(iter(first['loc']), 'the request')}: {first['msg']}.") from None
+
+
+def _check_text_size(data: bytearray, limits: Limits) -> None:
+    """Only files can make a valid body very large, so any other is refused before it is parsed."""
+    most = ESCAPED_CHAR_BYTES * (limits.text_chars + 2 * limits.grammar_chars) + VALUE_BYTES * limits.json_values
+    if len(data) <= most:
+        return
+    starts = (field.end() for field in islice(FILE_FIELD.finditer(data), limits.message_parts))
+    beside_files = len(data) - sum(data.find(b'"', start) - start for start in starts)
+    if beside_files > most:
+        size = f"{beside_files / MEGABYTE:,.1f} MB"
+        raise TooLarge(f"The request has {size} of text; the limit (text_chars) is {limits.text_chars:,} characters.")
+
+
+def _check_lengths(fields: Json, limits: Limits) -> None:
+    """Before validation, which copies each list and describes each bad entry."""
+    if len(fields) > MAX_ENTRIES:
+        raise BadInput(f"The request has {len(fields):,} parameters.")
+    for name, value in fields.items():
+        if name == "messages" and isinstance(value, list):
+            limits.check("messages", len(value), "The conversation has {} messages")
+        elif name not in PROMPT_FIELDS and isinstance(value, list | dict) and len(value) > MAX_ENTRIES:
+            raise BadInput(f"{name[:60]} has {len(value):,} entries, which is far more than it takes.")
 
 
 def schema_of(answer_format: object, name: str) -> Json | None:

@@ -11,6 +11,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, RedirectResponse, Response, StreamingResponse
 from starlette.routing import Route
 
+from demos.api.keepalive import EVENTS
+from demos.web.uploads import needing_disk
 from engines import BadInput, Busy, ContextOverflow, Quartet, QuartetError, TooLarge, Unavailable, UnknownModel
 
 log = logging.getLogger("quartet.api")
@@ -51,7 +53,8 @@ def error_response(error: QuartetError) -> Response:
 def route(path: str, method: str, handler: Handler, quartet: Quartet) -> Route:
     async def endpoint(request: Request) -> Response:
         try:
-            return await handler(quartet, request)
+            with needing_disk():
+                return await handler(quartet, request)
         except QuartetError as error:
             return error_response(error)
         except ClientDisconnect:
@@ -122,4 +125,4 @@ async def event_stream(batches: AsyncIterator[list[Json]], *, named: bool = Fals
             yield "data: [DONE]\n\n"
 
     headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-    return StreamingResponse(body(), headers=headers, media_type="text/event-stream")
+    return StreamingResponse(body(), headers=headers, media_type=EVENTS)

@@ -4,32 +4,47 @@ Routes added to Gradio bypass its login and its upload limit, and its own routes
 """
 
 import re
-import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from demos.api.http import error_body, error_response
+from demos.api.keepalive import KeptAlive
+from demos.server.intake import Intake
 from demos.ui.widgets import ASSETS
 from demos.web.access import accepts_header, is_locked, on_space
-from demos.web.uploads import upload_folder
-from demos.web.visitors import identify
-from engines import MEGABYTE, BadInput, Busy, QuartetError, Settings, parse_json
+from demos.web.large_work import whole_body, work_on
+from demos.web.uploads import needing_disk, upload_folder
+from demos.web.visitors import identify, is_forwarded
+from engines import BadInput, QuartetError, Settings, TooLarge, parse_json
 
+READING_METHODS = ("GET", "HEAD", "OPTIONS")
 NEEDS_KEY = re.compile(r"/(v1/|metrics)")
-UPLOADS = re.compile(r"/(gradio_api/upload|v1/audio/.*)")
+# What the login form is made of. Gradio answers /config itself, with a 401 that holds the form's heading, and a page
+# learns from app_id that the server has restarted.
+NEEDS_NO_LOGIN = re.compile(
+    r"/(|health|login|logout|config|theme\.css|favicon\.ico|manifest\.json|robots\.txt|gradio_api/app_id)/?"
+    r"|/(assets|static|svelte)/.*"
+)
+STARTUP = "/gradio_api/startup-events"  # which Gradio calls once on itself
+UPLOADS = re.compile(r"/(gradio_api/upload|v1/audio/(transcriptions|translations))")
 GRADIO_JSON = re.compile(r"/gradio_api/(queue/join|cancel|reset/?|component_server/?|(run|api|call|stream)/.+)")
+SERVER_FUNCTIONS = re.compile(r"/gradio_api/component_server/?")
 # Gradio's routes that fetch or redirect to URLs, or that share or inspect sessions. Quartet uses none of them.
 UNUSED = re.compile(r"(/gradio_api)*/(proxy=|file[=/]\w+:/|deep_link|runs|run-history|monitoring|profiling|dev/|vibe-)")
 
 # Whatever a model writes, the page loads nothing from elsewhere.
 POLICY = "default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; object-src 'none'; form-action 'self'"
-DISK_RESERVE = 200 * MEGABYTE
+MAX_LOGIN_BYTES = 16_000
+# Gradio walks an event's values several times on the event loop, and opens each file that they name.
+MAX_EVENT_VALUES = 20_000
+MAX_EVENT_FILES = 200
+MAX_PATH_CHARS = 4096
 
 
 class Guard:
@@ -40,67 +55,102 @@ class Guard:
         self._settings = settings
         self._limits = settings.limits
         self._example_files = [file.resolve() for file in settings.examples.files]
-        behind_one = int(settings.share or on_space())
-        self._proxies = behind_one if settings.trusted_proxies is None else settings.trusted_proxies
+        self._intake = Intake(settings.limits)
+        self._proxies = settings.trusted_proxies
+        if self._proxies is None and not (settings.share or on_space()):
+            self._proxies = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
         identify(scope, self._proxies)
-        request = Request(scope)
+        request = Request(scope, receive)
         path = _route_path(scope)
+        send = _with_policy(send)
         try:
-            if refusal := self._refusal(request, path):
+            if refusal := await self._refusal(request, path):
                 await refusal(scope, receive, send)
-                return
-            receive = self._limited(request, path, receive)
-            if request.method == "POST" and GRADIO_JSON.fullmatch(path):
-                body = await Request(scope, receive).body()
-                await run_in_threadpool(self._check_json, body)
-                receive = _replay(body, receive)
-            await self._app(scope, receive, _with_policy(send))
+            elif request.method in READING_METHODS:
+                await self._app(scope, receive, send)
+            else:
+                await self._take(request, path, send)
         except QuartetError as error:
             await error_response(error)(scope, receive, send)
         except ClientDisconnect:
             return
 
-    def _refusal(self, request: Request, path: str) -> Response | None:
-        writes = request.method not in ("GET", "HEAD", "OPTIONS")
-        known = NEEDS_KEY.match(path) or UPLOADS.fullmatch(path) or GRADIO_JSON.fullmatch(path)
-        if UNUSED.match(path) or (writes and not known and path.rstrip("/") != "/login"):
+    async def _refusal(self, request: Request, path: str) -> Response | None:
+        """From the headers alone."""
+        writes = request.method not in READING_METHODS
+        is_login = path.rstrip("/") == "/login"
+        known = is_login or NEEDS_KEY.match(path) or UPLOADS.fullmatch(path) or GRADIO_JSON.fullmatch(path)
+        if UNUSED.match(path) or (writes and not known):
             return JSONResponse(error_body("There is no such route.", "invalid_request_error", None), 404)
-        needs_key = NEEDS_KEY.match(path) and is_locked(self._settings)
-        if needs_key and not accepts_header(self._settings, request.headers.get("authorization", "")):
-            body = error_body("This route needs a valid API key.", "invalid_request_error", "invalid_api_key")
+        if is_locked(self._settings) and not await self._is_admitted(request, path):
+            needed = "a valid API key" if NEEDS_KEY.match(path) else "a login"
+            body = error_body(f"This route needs {needed}.", "invalid_request_error", "invalid_api_key")
             return JSONResponse(body, 401, {"WWW-Authenticate": "Bearer"})
         return None
 
-    def _limited(self, request: Request, path: str, receive: Receive) -> Receive:
-        """Refuse on the declared length at once, and on the real one as it arrives."""
-        limit = "upload_mb" if UPLOADS.fullmatch(path) else "body_mb"
-        length = request.headers.get("content-length", "")
-        declared = int(length) if length.isdecimal() else 0
-        received = 0
-        self._limits.check(limit, declared / MEGABYTE, "The request has {} MB")
-        if limit == "upload_mb" and shutil.disk_usage(upload_folder()).free < 2 * declared + DISK_RESERVE:
-            raise Busy("The server has no room for this upload just now. Try again later.")
+    async def _is_admitted(self, request: Request, path: str) -> bool:
+        if accepts_header(self._settings, request.headers.get("authorization", "")):
+            return True
+        if NEEDS_KEY.match(path):
+            return False
+        if NEEDS_NO_LOGIN.fullmatch(path) or (path == STARTUP and not request.app.startup_events_triggered):
+            return True
+        return bool(await request.app.is_authenticated(request))
 
-        async def counted() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            self._limits.check(limit, received / MEGABYTE, "The request has more than {} MB")
-            return message
+    async def _take(self, request: Request, path: str, send: Send) -> None:
+        """Serve a request that has a body."""
+        with self._intake.taking(request, is_upload=bool(UPLOADS.fullmatch(path))) as body, needing_disk():
 
-        return counted
+            async def unless_broken_off(message: Message) -> None:
+                if not body.failure:
+                    await send(message)
 
-    def _check_json(self, body: bytes) -> None:
+            scope = request.scope
+            receive: Receive = body.receive
+            if GRADIO_JSON.fullmatch(path):
+                receive = await self._checked_json(Request(scope, receive), path)
+            elif path.rstrip("/") == "/login":
+                receive = await _short_login(Request(scope, receive))
+            if NEEDS_KEY.match(path) and (self._settings.share or on_space() or is_forwarded(request)):
+                await KeptAlive(scope, receive, unless_broken_off).serve(self._app)
+            else:
+                await self._app(scope, receive, unless_broken_off)
+            if body.failure:  # the route has made an error of its own of it
+                raise body.failure
+
+    async def _checked_json(self, request: Request, path: str) -> Receive:
+        body = await whole_body(request)
+        await work_on(len(body), lambda: self._check_json(body, path))
+        return _replay(bytes(body), request.receive)
+
+    def _check_json(self, body: bytearray, path: str) -> None:
+        limits = self._limits
+        if not SERVER_FUNCTIONS.fullmatch(path):
+            limits = replace(limits, json_values=min(limits.json_values, MAX_EVENT_VALUES))
+        names = list(_named_files(parse_json(body or b"{}", limits)))
+        if len(names) > MAX_EVENT_FILES:
+            raise TooLarge(f"The request names {len(names):,} files; the limit is {MAX_EVENT_FILES}.")
         allowed = (upload_folder(), ASSETS, *self._example_files)
-        for name in _named_files(parse_json(body or b"{}", self._limits)):
-            usable = isinstance(name, str) and "\0" not in name and Path(name).is_absolute()
-            if not (usable and any(Path(str(name)).resolve().is_relative_to(folder) for folder in allowed)):
+        for name in names:
+            if not (
+                _is_absolute_path(name) and any(Path(str(name)).resolve().is_relative_to(folder) for folder in allowed)
+            ):
                 raise BadInput("A file must be uploaded. The server opens no path or URL that a request names.")
+
+
+async def _short_login(request: Request) -> Receive:
+    """The one body that is parsed for a stranger."""
+    body = b""
+    async for piece in request.stream():
+        body += piece
+        if len(body) > MAX_LOGIN_BYTES:
+            raise TooLarge("The login is too long.")
+    return _replay(body, request.receive)
 
 
 def _named_files(value: object) -> Iterator[object]:
@@ -109,7 +159,12 @@ def _named_files(value: object) -> Iterator[object]:
             yield value["path"]
         value = list(value.values())
     for child in value if isinstance(value, list) else ():
-        yield from _named_files(child)
+        if isinstance(child, dict | list):
+            yield from _named_files(child)
+
+
+def _is_absolute_path(name: object) -> bool:
+    return isinstance(name, str) and len(name) < MAX_PATH_CHARS and "\0" not in name and Path(name).is_absolute()
 
 
 def _route_path(scope: Scope) -> str:

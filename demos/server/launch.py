@@ -1,17 +1,19 @@
 """Putting the page and the routes on a port, and saying who can reach them."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from pathlib import Path
 
 import gradio as gr
+from starlette.applications import Starlette
 from starlette.middleware import Middleware
 
 from demos.api import routes
 from demos.page import build_page, login_message, theme_options
 from demos.server.guard import Guard
+from demos.server.sites import SiteGuard
 from demos.ui.widgets import ASSETS
 from demos.web.access import accepts_login, is_locked
 from demos.web.uploads import temporary_uploads
@@ -56,6 +58,14 @@ def _example_files(settings: Settings) -> list[Path]:
 
 def _launch(page: gr.Blocks, quartet: Quartet) -> None:
     settings = quartet.settings
+
+    @asynccontextmanager
+    async def guard_sites(app: Starlette) -> AsyncIterator[None]:
+        """Middleware given to `launch` goes inside Gradio's own. This goes around it, before the port opens."""
+        assert app.middleware_stack
+        app.middleware_stack = SiteGuard(app.middleware_stack, settings, lambda: page.share_url)
+        yield
+
     page.launch(
         server_name=settings.host,
         server_port=settings.port,
@@ -63,7 +73,7 @@ def _launch(page: gr.Blocks, quartet: Quartet) -> None:
         auth=partial(accepts_login, settings) if is_locked(settings) else None,
         auth_message=login_message(settings),
         max_file_size=settings.limits.upload_mb * MEGABYTE,
-        app_kwargs={"routes": routes(quartet), "middleware": [Middleware(Guard, settings)]},
+        app_kwargs={"routes": routes(quartet), "middleware": [Middleware(Guard, settings)], "lifespan": guard_sites},
         ssr_mode=False,  # its Node front end would not forward /v1
         footer_links=[],
         run_history=False,

@@ -16,7 +16,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from demos.web.uploads import upload_folder
+from demos.web.uploads import needing_disk, upload_folder
 from demos.web.visitors import visitor_of
 from engines import BadInput, QuartetError
 
@@ -60,8 +60,9 @@ def server_function(method: Callable[..., Any]) -> Callable[..., Any]:
 
     async def call(parameters: object, request: gr.Request) -> Response:
         try:
-            # Where a server function asks for `gr.Request`, Gradio gives it Starlette's.
-            answer = {"result": await result_of(parameters, cast(Request, request))}
+            with needing_disk():
+                # Where a server function asks for `gr.Request`, Gradio gives it Starlette's.
+                answer = {"result": await result_of(parameters, cast(Request, request))}
         except QuartetError as error:
             answer = {"error": str(error)}
         return Response(json.dumps(answer), media_type="application/json")

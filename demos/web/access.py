@@ -1,14 +1,13 @@
 """Who may use this server, and who counts as its owner."""
 
 import base64
-import ipaddress
 import os
 import secrets
 from contextlib import suppress
 
 from starlette.requests import Request
 
-from demos.web.visitors import is_identified
+from demos.web.visitors import is_forwarded, is_identified, parse_address
 from engines import Settings
 
 
@@ -46,14 +45,13 @@ def is_owner(settings: Settings, request: Request | None) -> bool:
         return False
     if settings.share or on_space() or settings.trusted_proxies:
         return False
-    forwarded = any(name in request.headers for name in ("forwarded", "x-forwarded-for", "x-real-ip"))
-    return not forwarded and all(map(_is_loopback, (settings.host, request.client.host, request.url.hostname or "")))
+    hosts = (settings.host, request.client.host, request.url.hostname or "")
+    return not is_forwarded(request) and all(map(is_loopback, hosts))
 
 
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    return host == "localhost"
+def is_loopback(host: str) -> bool:
+    address = parse_address(host)
+    return address.is_loopback if address else host == "localhost" or host.endswith(".localhost")
 
 
 def _same(given: str, expected: str | None) -> bool:

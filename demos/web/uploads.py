@@ -1,7 +1,9 @@
 """The folder that holds uploads and downloads, and the timer that empties it."""
 
+import errno
 import os
 import secrets
+import shutil
 import tempfile
 import threading
 import time
@@ -9,7 +11,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from engines import Busy
+
 VARIABLE = "GRADIO_TEMP_DIR"
+NO_ROOM = "The server's disk has no room for this file just now. Try again later."
 
 
 def upload_folder() -> Path:
@@ -20,9 +25,25 @@ def upload_folder() -> Path:
 def save_download(name: str, data: bytes) -> Path:
     """Store a file for one visitor, at an address that nobody else can guess."""
     path = upload_folder() / secrets.token_hex(20) / name
-    path.parent.mkdir(parents=True)
-    path.write_bytes(data)
+    try:
+        with needing_disk():
+            path.parent.mkdir(parents=True)
+            path.write_bytes(data)
+    except Busy:
+        shutil.rmtree(path.parent, ignore_errors=True)
+        raise
     return path
+
+
+@contextmanager
+def needing_disk() -> Iterator[None]:
+    """A full disk becomes an error for users."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise Busy(NO_ROOM) from None
+        raise
 
 
 @contextmanager

@@ -1,12 +1,18 @@
 """Text files, and JSON from anywhere."""
 
 import json
+from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
 from charset_normalizer import from_bytes
 
 from engines.types.errors import BadInput, TooLarge
 from engines.types.limits import Limits
+
+SLICE_BYTES = 1 << 18  # measured at a time, so that the GIL is never held for long
+_DEPTH_CHANGES = {**dict.fromkeys(b"[{", 1), **dict.fromkeys(b"]}", -1)}
+_ALL_BUT_PUNCTUATION = bytes(set(range(256)) - set(b'[]{},"'))
 
 
 def decode_text(data: bytes) -> str:
@@ -17,19 +23,41 @@ def decode_text(data: bytes) -> str:
     return str(text).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def parse_json(text: str | bytes, limits: Limits, what: str = "The request") -> Any:
-    # Commas bound the number of values, and counting them is far cheaper than parsing.
-    commas = text.count(",") if isinstance(text, str) else text.count(b",")
-    limits.check("json_values", commas, what + " has about {} values")
+def parse_json(text: str | bytes | bytearray, limits: Limits, what: str = "The request") -> Any:
+    """Bytes are UTF-8. Its size is judged from its punctuation, before any value is built."""
+    _check_size(text, limits, what)
     try:
-        value = json.loads(text)
+        return json.loads(text if isinstance(text, str) else text.decode("utf-8-sig", "surrogatepass"))
     except RecursionError:
         raise TooLarge(f"{what} is nested too deeply; the limit (json_depth) is {limits.json_depth}.") from None
     except ValueError as error:
         raise BadInput(f"{what} is not valid JSON: {error}.") from None
-    level, depth = [value], 0
-    while containers := [item for item in level if isinstance(item, list | dict)]:
-        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
-        depth += 1
-    limits.check("json_depth", depth, what + " is nested {} deep")
-    return value
+
+
+def _check_size(text: str | bytes | bytearray, limits: Limits, what: str) -> None:
+    values = 0
+    quotes = 0
+    depth = 0
+    for punctuation in _punctuation(text):
+        between_quotes = punctuation.split(b'"')
+        outside_strings = b"".join(between_quotes[quotes % 2 :: 2])
+        quotes += len(between_quotes) - 1
+        # Each value follows a comma or an opening bracket, and has at most four quotes, with its key.
+        values += sum(map(outside_strings.count, b",[{"))
+        limits.check("json_values", max(values, quotes // 4), what + " has at least {} values")
+        depths = list(accumulate(map(_DEPTH_CHANGES.__getitem__, outside_strings.replace(b",", b"")), initial=depth))
+        limits.check("json_depth", max(depths), what + " is nested at least {} deep")
+        depth = depths[-1]
+        if min(depths) < 0:  # the parser will stop here, and name the place
+            return
+
+
+def _punctuation(text: str | bytes | bytearray) -> Iterator[bytes]:
+    """The brackets, commas and unescaped quotes of each slice."""
+    escape = b""  # a backslash that ended the last slice
+    for start in range(0, len(text), SLICE_BYTES):
+        part = text[start : start + SLICE_BYTES]
+        data = escape + (part.encode(errors="replace") if isinstance(part, str) else part)
+        data = data.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in data else data
+        escape = b"\\" if data.endswith(b"\\") else b""
+        yield data.translate(None, _ALL_BUT_PUNCTUATION)

@@ -34,8 +34,8 @@ def _login(value: str | None) -> str | None:
     return value
 
 
-def _tab_names(value: object) -> object:
-    """A flag or a variable gives them with commas between."""
+def _words(value: object) -> object:
+    """A flag or a variable gives a list with commas between."""
     return re.findall(r"[^,\s]+", value.lower()) if isinstance(value, str) else value
 
 
@@ -43,6 +43,22 @@ def _distinct(tabs: tuple[Tab, ...]) -> tuple[Tab, ...]:
     if not tabs or len(set(tabs)) < len(tabs):
         raise ValueError("it should name at least one tab, and none twice")
     return tabs
+
+
+def _origin(value: str) -> str:
+    """As a browser sends it: in lower case, with no slash and no default port."""
+    origin = value.strip().lower().removesuffix("/")
+    if not re.fullmatch(r"\*|null|[a-z][a-z0-9+.-]*://[a-z0-9*_.:-]+", origin):
+        raise ValueError("it should be a site such as https://example.com, with no path, or *")
+    return origin.removesuffix(":443" if origin.startswith("https:") else ":80")
+
+
+def _host_name(value: str) -> str:
+    """Without its port, which is never compared."""
+    name = re.fullmatch(r"([a-z0-9*_.-]+)(:\d+)?", value.strip().lower())
+    if not name:
+        raise ValueError("it should be a name such as example.com or *.example.com, or *")
+    return name[1]
 
 
 def _hex_colour(value: str) -> str:
@@ -53,7 +69,9 @@ def _hex_colour(value: str) -> str:
     return f"#{red:02x}{green:02x}{blue:02x}"
 
 
-Tabs = Annotated[tuple[Tab, ...], BeforeValidator(_tab_names), AfterValidator(_distinct)]
+Tabs = Annotated[tuple[Tab, ...], BeforeValidator(_words), AfterValidator(_distinct)]
+Origins = Annotated[tuple[Annotated[str, AfterValidator(_origin)], ...], BeforeValidator(_words)]
+HostNames = Annotated[tuple[Annotated[str, AfterValidator(_host_name)], ...], BeforeValidator(_words)]
 Colour = Annotated[str, AfterValidator(_hex_colour)]
 ModelName = Annotated[str | None, BeforeValidator(_model_name)]
 ModelNames = Annotated[tuple[str, ...], BeforeValidator(_model_names)]

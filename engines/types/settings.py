@@ -18,9 +18,11 @@ from engines.types.setting_values import (
     Colour,
     GpuLayers,
     HomePath,
+    HostNames,
     Login,
     ModelName,
     ModelNames,
+    Origins,
     Positive,
     Secret,
     Tabs,
@@ -118,6 +120,8 @@ class Settings:
     accent: Colour | None = None
     logo: HomePath | None = None
     examples: Examples = field(default_factory=Examples)
+    cors_origins: Origins = ()
+    allowed_hosts: HostNames = ()
 
     def __post_init__(self) -> None:
         # By identity, so that a default model which the owner names is served like any other that they name.

@@ -81,6 +81,15 @@ def serving(*flags, chat="none", vision="none", speech="none", port=None, env=No
             print(server.log.read_text())
 
 
+def begin_request(server, path, length, headers=None, start=b""):
+    """The socket of a POST whose body has not all been sent."""
+    lines = [f"POST {path} HTTP/1.1", "Host: 127.0.0.1", f"Content-Length: {length}"]
+    lines += [f"{name}: {value}" for name, value in (headers or {}).items()]
+    connection = socket.create_connection(("127.0.0.1", httpx2.URL(server.url).port), timeout=90)
+    connection.sendall("\r\n".join([*lines, "", ""]).encode() + start)
+    return connection
+
+
 def assert_four_tabs_answer(url):
     tabs = Client(url, verbose=False, analytics_enabled=False)
     assert tabs.view_api(return_format="dict")["named_endpoints"].keys() == {

@@ -1,6 +1,8 @@
 """A Responses request, in the terms of a chat request."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from demos.api.bodies import schema_of
 from demos.api.http import Json
@@ -12,7 +14,7 @@ STATELESS = "This server stores nothing, so send the whole conversation as input
 
 
 class ResponseBody(ConversationBody):
-    input: str | list[Json]
+    input: str | Annotated[list[Json], Field(fail_fast=True)]
     instructions: str | None = None
     max_output_tokens: int | None = None
     reasoning: Json | None = None

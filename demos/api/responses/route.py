@@ -19,6 +19,8 @@ from engines import Quartet, QuartetError, Stream, TextEvent
 async def create(quartet: Quartet, request: Request) -> Response:
     body = await read_body(quartet, request, ResponseBody)
     body.check_stateless()
+    if isinstance(body.input, list):
+        quartet.settings.limits.check("messages", len(body.input), "The input has {} items")
     sampling = body.answer_sampling()
     options = body.answer_options()
     quartet.chat.model(body.model)  # an unknown name is refused before any file is read

@@ -13,7 +13,7 @@ from gradio_client import Client
 from demos.api import HANDLERS
 from demos.web.uploads import remove_older
 from tests.support import CHAT, EXAMPLES, ROOT, SPEECH, wait_until
-from tests.support.server import serving
+from tests.support.server import begin_request, serving
 
 HELLO = {"model": "chat", "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 2}
 # Runs the app with Gradio's tunnel replaced, so that no test opens a real one.
@@ -44,6 +44,38 @@ def test_no_route_runs_a_model_without_a_credential(locked):
             response = httpx2.request(method, locked.url + path, json={"data": [], "fn_index": 0}, headers=headers)
             assert response.status_code == 401, path
     assert httpx2.get(f"{locked.url}/health").status_code == 200
+
+
+def test_gradios_housekeeping_is_locked_too(locked):
+    reads = ["token", "user", "login_check", "heartbeat/a", "startup-events", "stream/a/1/1/playlist.m3u8"]
+    for path in ["/openapi.json", "/docs", *(f"/gradio_api/{name}" for name in reads)]:
+        assert httpx2.get(locked.url + path).status_code in (401, 404), path
+    for name in ("cancel", "reset", "stream/a", "stream/a/close", "component_server"):
+        assert httpx2.post(f"{locked.url}/gradio_api/{name}", json={}).status_code == 401, name
+
+
+@pytest.mark.parametrize("path", ["/gradio_api/queue/join", "/gradio_api/upload", "/v1/completions"])
+def test_a_stranger_is_refused_before_any_of_the_body_has_come(locked, path):
+    with begin_request(locked, path, length=1000) as connection:
+        assert b" 401 " in connection.recv(100)
+
+
+def test_a_login_must_be_short(locked):
+    assert httpx2.post(f"{locked.url}/login", data={"username": "a" * 20_000, "password": "b"}).status_code == 413
+
+
+def test_bodies_that_are_still_arriving_count_against_the_allowance(locked):
+    def status():
+        return httpx2.post(
+            f"{locked.url}/v1/completions", json={}, headers={"Authorization": "Bearer sesame"}
+        ).status_code
+
+    def stalled():
+        return begin_request(locked, "/v1/completions", length=1000, headers={"Authorization": "Bearer sesame"})
+
+    with stalled(), stalled():
+        wait_until(lambda: status() == 429)
+    wait_until(lambda: status() == 400)
 
 
 def test_either_credential_opens_both_the_page_and_the_api(locked):
@@ -104,6 +136,8 @@ def test_share_says_who_can_use_the_link_and_survives_a_failed_tunnel(outcome, s
     with serving("--share", command=command) as server:
         wait_until(lambda: said in server.log.read_text())
         assert server.health()["ready"]
+        link = {"Host": "stand-in.invalid", "Origin": "https://stand-in.invalid"}
+        assert httpx2.get(f"{server.url}/health", headers=link).is_success == ("ANYONE" in said)
 
 
 def test_old_uploads_are_removed(tmp_path):

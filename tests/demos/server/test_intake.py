@@ -1,0 +1,81 @@
+"""Bodies that are too much for the disk or the memory, and uploads that never end."""
+
+import asyncio
+import shutil
+from pathlib import Path
+
+import httpx2
+import pytest
+from starlette.formparsers import MultiPartException
+from starlette.requests import Request
+
+from demos.server import intake
+from demos.web.uploads import needing_disk
+from engines import MEGABYTE, BadInput, Busy, Limits
+from tests.support import wait_until
+from tests.support.server import begin_request
+
+PART = b'--b\r\nContent-Disposition: form-data; name="files"; filename="a.wav"\r\n\r\n'
+
+
+def request_of(visitor, size):
+    """Its body comes in pieces of `size` bytes, with no end. With no size, none comes."""
+
+    async def receive():
+        if not size:
+            await asyncio.Event().wait()
+        return {"type": "http.request", "body": bytes(size), "more_body": True}
+
+    return Request({"type": "http", "headers": [], "client": (visitor, 1)}, receive)
+
+
+def test_an_abandoned_upload_is_removed_at_once(server):
+    [kept] = httpx2.post(f"{server.url}/gradio_api/upload", files={"files": b"kept"}).json()
+    folder = Path(kept).parents[1]
+    before = set(folder.glob("tmp*"))
+    headers = {"Content-Type": "multipart/form-data; boundary=b"}
+    with begin_request(server, "/gradio_api/upload", 9 * MEGABYTE, headers, PART + bytes(MEGABYTE)):
+        wait_until(lambda: set(folder.glob("tmp*")) - before)
+    wait_until(lambda: not set(folder.glob("tmp*")) - before)
+
+
+def test_an_upload_of_unknown_length_stops_before_the_disk_is_full(monkeypatch):
+    usage = shutil.disk_usage("/")._replace(free=intake.DISK_RESERVE + 2 * MEGABYTE)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    with intake.Intake(Limits()).taking(request_of("a", MEGABYTE), is_upload=True) as body:
+        asyncio.run(body.receive())
+        with pytest.raises(MultiPartException):
+            asyncio.run(body.receive())
+    assert isinstance(body.failure, Busy)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs Linux's /dev/full")
+def test_a_full_disk_is_named():
+    with pytest.raises(Busy, match="disk has no room"), needing_disk():
+        Path("/dev/full").write_bytes(b"a")
+
+
+def test_a_silent_sender_is_given_up(monkeypatch):
+    monkeypatch.setattr(intake, "SILENCE_SECONDS", 0)
+    with intake.Intake(Limits()).taking(request_of("a", 0), is_upload=False) as body:
+        with pytest.raises(BadInput, match="did not arrive"):
+            asyncio.run(body.receive())
+
+
+def test_one_visitors_large_bodies_leave_room_for_the_others():
+    bodies = intake.Intake(Limits(body_mb=2))
+
+    def taking(visitor, size=2 * MEGABYTE):
+        return bodies.taking(request_of(visitor, size), is_upload=False)
+
+    with (
+        taking("a") as first,
+        taking("a") as second,
+        taking("a") as third,
+        taking("a", 9) as small,
+        taking("b") as other,
+    ):
+        for body in (first, second, small, other):
+            asyncio.run(body.receive())
+        with pytest.raises(Busy, match="too large together"):
+            asyncio.run(third.receive())
