@@ -13,6 +13,7 @@ from engines.types.messages import Floats
 
 MAX_CHARS = 20_000
 MAX_NODES = 400
+LARGEST_NUMBER = 1e30
 WEIGHT = "w"
 _TYPOGRAPHY = str.maketrans({"“": '"', "”": '"', "„": '"', "−": "-", "×": "*", "\xa0": " "})
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
@@ -82,7 +83,7 @@ class _Evaluation:
 
     def of(self, node: ast.expr) -> Value:
         match node:
-            case ast.Constant(int(number) | float(number)) if abs(number) < 1e30:
+            case ast.Constant(int(number) | float(number)) if abs(number) < LARGEST_NUMBER:
                 return float(number)
             case ast.Name(name) if name == WEIGHT:
                 return float(self._weight)
@@ -97,11 +98,11 @@ class _Evaluation:
             case ast.Call(ast.Name("blend")):
                 raise BadInput(f"Write {USAGE['blend']}.")
             case ast.Call(ast.Name(function)) if function not in USAGE:
-                raise BadInput(f"There is no function {function}. The functions are: {', '.join(USAGE)}.")
+                raise BadInput(f"There is no function {function[:80]}. The functions are: {', '.join(USAGE)}.")
             case ast.Call(ast.Name(function), arguments, keywords):
                 named = {keyword.arg or "": _literal(keyword.value) for keyword in keywords}
                 return self._sources.call(function, [_literal(argument) for argument in arguments], named)
-        raise BadInput(f"Cannot use {ast.unparse(node)[:80]!r} in a formula. {SYNTAX}")
+        raise BadInput(f"Cannot use {_quoted(node)} in a formula. {SYNTAX}")
 
     def _blend(self, first: Value, second: Value, weight: Value) -> Value:
         if not isinstance(weight, float):
@@ -132,6 +133,14 @@ def _picture_name(node: ast.AST) -> str:
 
 
 def _literal(node: ast.expr) -> object:
-    if isinstance(node, ast.Constant):
-        return node.value
-    raise BadInput(f"A function takes whole numbers and quoted names, not {ast.unparse(node)[:80]!r}.")
+    match node:
+        case ast.Constant(value) if not isinstance(value, int) or value < LARGEST_NUMBER:
+            return value
+    raise BadInput(f"A function takes whole numbers and quoted names, not {_quoted(node)}.")
+
+
+def _quoted(node: ast.expr) -> str:
+    try:
+        return repr(ast.unparse(node)[:80])
+    except (ValueError, RecursionError):  # a number of thousands of digits, or hundreds of nested terms
+        return "so long a term"

@@ -29,6 +29,18 @@ SAFETENSORS_TYPES = {
     "F8_E4M3": ml_dtypes.float8_e4m3fn,
     "F8_E5M2": ml_dtypes.float8_e5m2,
 }
+# numpy evaluates a header as a Python literal and then trusts it, so damage comes as almost any error.
+_DAMAGE = (
+    ValueError,
+    TypeError,
+    LookupError,
+    EOFError,
+    RuntimeError,
+    SyntaxError,
+    TokenError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 USUAL_NAMES = ("prompt_embeddings", "prompt_embeds", "inputs_embeds", "embeddings")  # the first is PEFT's
 PICKLE_ADVICE = (
     "The file is a pickle or a PyTorch .pt file, which can run code when it is opened. Convert it where you "
@@ -93,7 +105,7 @@ def read_arrays(data: bytes, limits: Limits, width: int | None = None) -> Arrays
             raise BadInput(PICKLE_ADVICE)
         else:
             arrays = read_numbers(decode_text(data), limits, width)
-    except (ValueError, EOFError, RuntimeError, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error):
+    except _DAMAGE:
         raise BadInput("The file is truncated or damaged.") from None
     if not arrays:
         raise BadInput("The file holds no array of floats. Use .npy, .npz, safetensors, JSON or CSV.")

@@ -1,14 +1,25 @@
-"""llama.cpp's control vectors: a GGUF file with one direction for each of some blocks."""
+"""llama.cpp's control vectors: a GGUF file with one direction for each of some blocks.
 
+The gguf package's reader believes every count in a file, so that a hundred bytes can keep it busy until memory ends.
+"""
+
+import math
 import re
-import tempfile
+import struct
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from engines.types.adaptation import Steering
 from engines.types.errors import BadInput
 
 HEADER_BYTES = 65_536  # more than any real file's names and metadata
+DEFAULT_ALIGNMENT = 32
+# By GGUF's numbers for the types of metadata, and of tensors.
+_SCALAR_FORMATS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
+_UINT32, _STRING, _ARRAY = 4, 8, 9
+_FLOAT_TYPES = {0: "<f4", 1: "<f2", 28: "<f8"}
 
 
 def is_gguf(data: bytes) -> bool:
@@ -16,24 +27,69 @@ def is_gguf(data: bytes) -> bool:
 
 
 def read_control_vector(data: bytes, width: int, blocks: int) -> tuple[Steering, ...]:
-    import gguf  # a quarter of a second that only this needs
-
     if len(data) > 4 * width * blocks + HEADER_BYTES:
         raise BadInput("The GGUF file is too large to be a control vector for this model.")
-    with tempfile.NamedTemporaryFile() as file:  # the reader takes only a path
-        file.write(data)
-        file.flush()
-        try:
-            tensors = {tensor.name: np.array(tensor.data) for tensor in gguf.GGUFReader(file.name).tensors}
-        except (ValueError, KeyError, IndexError, OverflowError, RecursionError):
-            raise BadInput("The GGUF file is truncated or damaged.") from None
-    steering = []
-    for name, values in tensors.items():
-        direction = re.fullmatch(r"direction\.(\d{1,4})", name)
-        if not direction or values.dtype.kind != "f":
-            raise BadInput(f"The GGUF file holds {name[:60]!r}, so it is not a control vector.")
-        # llama.cpp counts blocks from 0, and adds a direction after its block.
-        steering.append(Steering(values.ravel().tolist(), layer=int(direction[1]) + 1))
-    if not steering:
+    try:
+        directions = _directions(data)
+    except (struct.error, ValueError, KeyError, OverflowError, RecursionError):
+        raise BadInput("The GGUF file is truncated or damaged.") from None
+    if not directions:
         raise BadInput("The GGUF file holds no direction.")
-    return tuple(steering)
+    if sum(values.nbytes for values in directions.values()) > len(data):
+        raise BadInput("The GGUF file is damaged: its directions overlap.")
+    # llama.cpp counts blocks from 0, and adds a direction after its block.
+    return tuple(Steering(values.tolist(), layer=block + 1) for block, values in directions.items())
+
+
+def _directions(data: bytes) -> dict[int, NDArray[Any]]:
+    """By block."""
+    header = _Header(data[:HEADER_BYTES])
+    _magic, version, tensor_count, key_count = header.unpack("4sIQQ")
+    if version not in (2, 3):
+        raise ValueError(version)
+    alignment = DEFAULT_ALIGNMENT
+    for _ in range(key_count):
+        key = header.string()
+        [kind] = header.unpack("I")
+        value = header.value(kind)
+        if key == "general.alignment" and kind == _UINT32:
+            alignment = value or DEFAULT_ALIGNMENT
+    tensors = [header.direction() for _ in range(tensor_count)]
+    start = header.offset + -header.offset % alignment
+    return {block: np.frombuffer(data, kind, size, start + offset) for block, kind, size, offset in tensors}
+
+
+class _Header:
+    """Reads on through a GGUF file. Each read takes up bytes, so a false count soon meets the end."""
+
+    def __init__(self, data: bytes) -> None:
+        self.offset = 0
+        self._data = data
+
+    def unpack(self, layout: str) -> tuple[Any, ...]:
+        values = struct.unpack_from(f"<{layout}", self._data, self.offset)
+        self.offset += struct.calcsize(f"<{layout}")
+        return values
+
+    def string(self) -> str:
+        [length] = self.unpack("Q")
+        [text] = self.unpack(f"{length}s")
+        return str(text, "utf-8", "replace")
+
+    def value(self, kind: int) -> Any:
+        if kind == _STRING:
+            return self.string()
+        if kind == _ARRAY:
+            item_kind, count = self.unpack("IQ")
+            return [self.value(item_kind) for _ in range(count)]
+        return self.unpack(_SCALAR_FORMATS[kind])[0]
+
+    def direction(self) -> tuple[int, str, int, int]:
+        """A tensor's block, type, number of values, and offset in the data."""
+        name = self.string()
+        [dimensions] = self.unpack("I")
+        *shape, kind, offset = self.unpack(f"{dimensions}QIQ")
+        direction = re.fullmatch(r"direction\.(\d{1,4})", name)
+        if not direction or kind not in _FLOAT_TYPES:
+            raise BadInput(f"The GGUF file holds {name[:60]!r}, so it is not a control vector.")
+        return int(direction[1]), _FLOAT_TYPES[kind], math.prod(shape), offset

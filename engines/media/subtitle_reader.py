@@ -13,11 +13,13 @@ from engines.types.transcription import Notice, Segment
 
 _OVERRIDE = re.compile(r"\{\\[^{}]*\}")  # such as {\an8}, which places a cue at the top
 _LESS_THAN = re.compile(r"<(?!/?\w)")  # the sign, as opposed to the start of a tag
+_FALSE_REFERENCE = re.compile(r"&(?=#\d{8})")  # no character has so high a number, and `unescape` raises on a long one
 _NAMED = re.compile(r"([^\W\d][^:]{0,39}): (.+)")
 
 
 def parse_subtitles(text: str) -> tuple[list[Segment], list[Notice]]:
     """A segment for each cue, without its styling, and a notice if any cue was left out."""
+    text = _FALSE_REFERENCE.sub("&amp;", text)
     lines = [_LESS_THAN.sub("&lt;", line.strip()) for line in text.strip().split("\n")]
     kind = "vtt" if lines[0].startswith("WEBVTT") else "srt"
     try:
