@@ -5,7 +5,9 @@ from pathlib import Path
 
 from engines.chat import Chat
 from engines.media.images import load_picture
+from engines.supervisor.compose import compose
 from engines.supervisor.model import Model
+from engines.supervisor.pictures import load_pictures
 from engines.supervisor.pool import ModelPool
 from engines.supervisor.stream import Stream
 from engines.types.answer_options import AnswerOptions
@@ -32,6 +34,11 @@ class Vision:
     def load(self, image: bytes | str | Path, detail: Detail = "auto") -> Picture:
         """Decode an image file, or its bytes, for use as a part of a message."""
         return load_picture(image, detail, self._pool.settings.limits)
+
+    def read(self, images: Sequence[tuple[bytes | str | Path, Detail]], *, visitor: str = "") -> Stream[Picture]:
+        """`load` for a stranger's files: in another process, within an allowance, and with Stop. A Picture for each."""
+        self._pool.settings.limits.check("images", len(images), "There are {} images")
+        return compose(self._pool.reader, visitor, lambda jobs: load_pictures(self._pool.media, jobs, images))
 
     def ask(self, image: bytes | str | Path, question: str, *, detail: Detail = "auto") -> Reply:
         """One question about one image."""

@@ -14,10 +14,11 @@ from starlette.formparsers import MultiPartException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from demos.api.http import event_stream, while_connected
+from demos.api.http import event_stream
 from demos.api.keepalive import EVENTS, will_answer_with
 from demos.transcripts import MEDIA_TYPES, check_format, diarized_segment, notice_fields, render
 from demos.web.async_stream import follow
+from demos.web.connection import while_connected
 from demos.web.uploads import upload_folder
 from demos.web.visitors import visitor_of
 from engines import BadInput, Quartet, Segment, SpeechOptions, Transcript, Unavailable

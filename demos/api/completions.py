@@ -11,9 +11,10 @@ from starlette.responses import JSONResponse, Response
 from demos.api.answers import follow_answers, new_id
 from demos.api.bodies import GenerationBody, inputs_of, read_body
 from demos.api.choices import ChatShape, ChoiceShape, TextShape, sources_field, usage_of
-from demos.api.http import Json, event_stream, while_connected
+from demos.api.http import Json, event_stream
 from demos.api.messages import MessageReader
 from demos.api.tools import ConversationBody
+from demos.web.connection import while_connected
 from demos.web.visitors import visitor_of
 from engines import AnswerOptions, BadInput, Finished, Quartet, Reply, Sampling, Stream, TextEvent
 

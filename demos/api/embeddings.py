@@ -7,10 +7,12 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from demos.api.bodies import Body, inputs_of, read_body
-from demos.api.http import while_connected
-from demos.web.async_stream import gather
+from demos.web.adaptation import npy_base64
+from demos.web.async_stream import gather, result_of
+from demos.web.connection import while_connected
+from demos.web.large_work import work_on
 from demos.web.visitors import visitor_of
-from engines import BadInput, Capability, Embedding, InputRows, Quartet, Tokens, Unavailable, save_rows
+from engines import BadInput, Capability, Embedding, InputRows, Quartet, Tokens, Unavailable
 
 # Ids of another tokenizer are in range as often as not, and would give a vector that means nothing.
 TEXT_ONLY = (
@@ -60,9 +62,11 @@ async def table_rows(quartet: Quartet, request: Request) -> Response:
     inputs = inputs_of(body.input, "input")
     if len(inputs) > 1:
         raise BadInput("input must be one text, or one list of token ids.")
-    events = await gather(quartet.inject.look_up(inputs[0], model=body.model, visitor=visitor_of(request)))
-    [found] = (event for event in events if isinstance(event, InputRows))
-    return JSONResponse({"tokens": found.tokens, "data": b64encode(save_rows(found.rows)).decode()})
+    stream = quartet.inject.look_up(inputs[0], model=body.model, visitor=visitor_of(request))
+    found = await while_connected(request, result_of(stream, InputRows))
+    return await work_on(
+        found.rows.values.nbytes, lambda: JSONResponse({"tokens": found.tokens, "data": npy_base64(found.rows)})
+    )
 
 
 def _encoded(embedding: Embedding, body: EmbeddingBody) -> object:

@@ -1,6 +1,5 @@
-"""What every route shares: OpenAI's error shape, server-sent events, and noticing a client that has left."""
+"""What every route shares: OpenAI's error shape, and server-sent events."""
 
-import asyncio
 import json
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -84,23 +83,6 @@ def fallback(routes: Sequence[Route]) -> Route:
         return JSONResponse(error_body(message, "invalid_request_error", "unknown_url"), 404)
 
     return Route("/v1/{rest:path}", endpoint, methods=list(HTTPMethod))
-
-
-async def while_connected(request: Request, work: Awaitable[Response]) -> Response:
-    """Starlette lets a handler run on after its client has left. This cancels it. Read the body first."""
-
-    async def disconnected() -> None:
-        while (await request.receive())["type"] != "http.disconnect":
-            pass
-
-    working = asyncio.ensure_future(work)
-    watching = asyncio.ensure_future(disconnected())
-    try:
-        await asyncio.wait([working, watching], return_when=asyncio.FIRST_COMPLETED)
-        return working.result() if working.done() else Response(status_code=CLIENT_LEFT)
-    finally:
-        working.cancel()
-        watching.cancel()
 
 
 async def event_stream(batches: AsyncIterator[list[Json]], *, named: bool = False) -> Response:

@@ -8,10 +8,11 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from demos.api.bodies import Body, read_body
-from demos.api.http import Handler, Json, while_connected
+from demos.api.http import Handler, Json
 from demos.api.messages import MessageReader
 from demos.web.adaptation import npy_base64
-from demos.web.async_stream import gather
+from demos.web.async_stream import result_of
+from demos.web.connection import while_connected
 from demos.web.visitors import visitor_of
 from engines import (
     Attention,
@@ -23,7 +24,6 @@ from engines import (
     Quartet,
     Steering,
     Stream,
-    Unavailable,
 )
 
 T = TypeVar("T")
@@ -60,7 +60,7 @@ class PatchingBody(Body):
 
 async def hidden_states(quartet: Quartet, request: Request) -> Response:
     body, target = await _read(quartet, request, StatesBody)
-    stream = quartet.inject.hidden_states(await _prompt(quartet, body.input, **target), body.layers, **target)
+    stream = quartet.inject.hidden_states(await _prompt(quartet, request, body.input, **target), body.layers, **target)
 
     def shape(found: HiddenStates) -> Json:
         return _tokens(found.positions) | {"layers": found.layers, "data": npy_base64(found.states)}
@@ -80,7 +80,7 @@ async def steering_vectors(quartet: Quartet, request: Request) -> Response:
 
 async def lens(quartet: Quartet, request: Request) -> Response:
     body, target = await _read(quartet, request, LensBody)
-    stream = quartet.inject.lens(await _prompt(quartet, body.input, **target), body.pin or (), **target)
+    stream = quartet.inject.lens(await _prompt(quartet, request, body.input, **target), body.pin or (), **target)
 
     def shape(found: Lens) -> Json:
         return _tokens(found.positions) | {
@@ -96,7 +96,7 @@ async def lens(quartet: Quartet, request: Request) -> Response:
 
 async def attention(quartet: Quartet, request: Request) -> Response:
     body, target = await _read(quartet, request, AttentionBody)
-    stream = quartet.inject.attention(await _prompt(quartet, body.input, **target), body.position, **target)
+    stream = quartet.inject.attention(await _prompt(quartet, request, body.input, **target), body.position, **target)
 
     def shape(found: Attention) -> Json:
         chosen = {"position": found.query, "layers": found.layers}
@@ -107,7 +107,7 @@ async def attention(quartet: Quartet, request: Request) -> Response:
 
 async def patching(quartet: Quartet, request: Request) -> Response:
     body, target = await _read(quartet, request, PatchingBody)
-    prompts = [await _prompt(quartet, given, **target) for given in (body.source, body.target)]
+    prompts = [await _prompt(quartet, request, given, **target) for given in (body.source, body.target)]
 
     def shape(found: Patching) -> Json:
         answers = {"source_answer": found.source_answer, "target_answer": found.target_answer}
@@ -132,22 +132,17 @@ async def _read(quartet: Quartet, request: Request, kind: type[B]) -> tuple[B, d
     return body, {"model": body.model, "visitor": visitor_of(request)}
 
 
-async def _prompt(quartet: Quartet, given: Input, model: str | None, visitor: str) -> LabPrompt:
+async def _prompt(quartet: Quartet, request: Request, given: Input, model: str | None, visitor: str) -> LabPrompt:
     reader = MessageReader(quartet, model, visitor)
     if isinstance(given, list) and given and all(isinstance(entry, dict) and "role" in entry for entry in given):
-        return await reader.read(given)
-    [message] = await reader.read([{"role": "user", "content": given}])
+        return await while_connected(request, reader.read(given))
+    [message] = await while_connected(request, reader.read([{"role": "user", "content": given}]))
     return message.parts
 
 
 async def _respond(request: Request, stream: Stream[Any], kind: type[T], shape: Callable[[T], Json]) -> Response:
-    async def respond() -> Response:
-        results = [event for event in await gather(stream) if isinstance(event, kind)]
-        if not results:
-            raise Unavailable("The request was cut off.")
-        return await run_in_threadpool(lambda: JSONResponse({"model": stream.model, **shape(results[-1])}))
-
-    return await while_connected(request, respond())
+    found = await while_connected(request, result_of(stream, kind))
+    return await run_in_threadpool(lambda: JSONResponse({"model": stream.model, **shape(found)}))
 
 
 def _tokens(positions: tuple[Position, ...]) -> Json:

@@ -1,14 +1,14 @@
 """OpenAI's chat messages as the engines' values."""
 
-import base64
 import json
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from starlette.concurrency import run_in_threadpool
-
 from demos.api.http import Json
-from demos.web.async_stream import gather
-from engines import BadInput, Document, Message, MessageRole, Part, Quartet, ToolCall, Unavailable
+from demos.web.async_stream import gather, result_of
+from demos.web.base64_data import from_base64, from_data_url
+from demos.web.large_work import work_on
+from engines import BadInput, Document, Message, MessageRole, Part, Picture, Quartet, Rows, ToolCall
 
 ROLES: dict[str, MessageRole] = {
     "system": "system",
@@ -21,20 +21,53 @@ PART_TYPES = "text, image_url, file, prompt_embeds"
 
 
 class MessageReader:
-    """Reads one request's messages. Pictures, files and rows are decoded off the event loop."""
+    """Reads one request's messages. Its pictures, and its rows, are decoded together, so that their sum is judged."""
 
     def __init__(self, quartet: Quartet, model: str | None, visitor: str) -> None:
         self._quartet = quartet
         self._model = model
         self._visitor = visitor
+        # The results of decoding, in the order of their parts.
+        self._pictures: Iterator[Picture] = iter(())
+        self._rows: Iterator[Rows] = iter(())
 
     async def read(self, entries: list[Json]) -> list[Message]:
+        parts = self._checked_parts(entries)
+        self._rows = iter(await self._read_rows(parts))
+        self._pictures = iter(await self._read_pictures(parts))
+        return [await self._message(entry) for entry in entries]
+
+    def _checked_parts(self, entries: list[Json]) -> list[Any]:
+        """All that can be refused without decoding anything."""
         limits = self._quartet.settings.limits
         limits.check("messages", len(entries), "The conversation has {} messages")
-        kinds = [part.get("type") for entry in entries for part in _content(entry) if isinstance(part, dict)]
+        count = sum(len(_content(entry)) + len(_field(entry, "tool_calls", list)) for entry in entries)
+        limits.check("message_parts", count, "The messages have {} parts")
+        for entry in entries:
+            _role(entry)
+        parts = [part for entry in entries for part in _content(entry)]
+        kinds = list(map(_kind, parts))
         limits.check("images", kinds.count("image_url"), "There are {} images")
         limits.check("documents", kinds.count("file"), "There are {} files")
-        return [await self._message(entry) for entry in entries]
+        texts = (_text(part) for part, kind in zip(parts, kinds, strict=True) if kind == "text")
+        limits.check("text_chars", sum(map(len, texts)), "The text has {} characters")
+        return parts
+
+    async def _read_rows(self, parts: list[Any]) -> list[Rows]:
+        encoded = [part["data"] for part in parts if _kind(part) == "prompt_embeds"]
+        if not encoded:
+            return []
+        files = await _decoded(from_base64, encoded, "prompt_embeds")
+        return await gather(self._quartet.inject.read(files, model=self._model, visitor=self._visitor))
+
+    async def _read_pictures(self, parts: list[Any]) -> list[Picture]:
+        images = [part["image_url"] for part in parts if _kind(part) == "image_url"]
+        if not images:
+            return []
+        files = await _decoded(from_data_url, [image["url"] for image in images], "image_url")
+        details: list[Any] = [image.get("detail") or "auto" for image in images]
+        sources = list(zip(files, details, strict=True))
+        return await gather(self._quartet.vision.read(sources, visitor=self._visitor))
 
     async def _message(self, entry: Json) -> Message:
         for name in ("function_call", "audio"):
@@ -48,46 +81,45 @@ class MessageReader:
             reasoning=_field(entry, "reasoning_content", str) or _field(entry, "reasoning", str),
         )
 
-    async def _part(self, part: object) -> Part:
-        match part:
-            case str(text) | {"type": "text", "text": str(text)} | {"type": "refusal", "refusal": str(text)}:
-                return text
-            case {"type": "prompt_embeds", "data": str(data)}:
-                rows = await run_in_threadpool(from_base64, data, "prompt_embeds")
-                return await run_in_threadpool(self._quartet.inject.load, rows, model=self._model)
-            case {"type": "image_url", "image_url": {"url": str(url)} as image}:
-                picture = await run_in_threadpool(_from_data_url, url, "image_url")
-                return await run_in_threadpool(self._quartet.vision.load, picture, image.get("detail") or "auto")
-            case {"type": "file", "file": {"file_data": str(data)} as file}:
-                return await self._document(data, _field(file, "filename", str))
-            case {"type": "file", "file": {"file_id": str()}}:
-                raise BadInput("file_id is not supported, since no files are stored. Send the file as file_data.")
-        kind = part.get("type") if isinstance(part, dict) else part
-        raise BadInput(f"The content part {str(kind)[:40]!r} is incomplete, or not one of {PART_TYPES}.")
+    async def _part(self, part: Any) -> Part:
+        match _kind(part):
+            case "prompt_embeds":
+                return next(self._rows)
+            case "image_url":
+                return next(self._pictures)
+            case "file":
+                return await self._document(part["file"]["file_data"], _field(part["file"], "filename", str))
+        return _text(part)
 
     async def _document(self, data: str, name: str) -> Document:
         # OpenAI's reference says that file_data is base64, and its examples make it a data URL.
-        decode = _from_data_url if ":" in data[:10] else from_base64
-        file = await run_in_threadpool(decode, data, "file_data")
-        for event in await gather(self._quartet.documents.read(file, name=name, visitor=self._visitor)):
-            if isinstance(event, Document):
-                return event
-        raise Unavailable("Reading the file was cut off.")
+        [file] = await _decoded(from_data_url if ":" in data[:10] else from_base64, [data], "file_data")
+        return await result_of(self._quartet.documents.read(file, name=name, visitor=self._visitor), Document)
 
 
-def from_base64(text: str, name: str) -> bytes:
-    """Either alphabet, with or without padding and line breaks."""
-    try:
-        return base64.b64decode("".join(text.split()).rstrip("=") + "==", b"-_")
-    except ValueError:
-        raise BadInput(f"The data of {name} is not base64.") from None
+async def _decoded(decode: Callable[[str, str], bytes], texts: list[str], name: str) -> list[bytes]:
+    return await work_on(sum(map(len, texts)), lambda: [decode(text, name) for text in texts])
 
 
-def _from_data_url(url: str, name: str) -> bytes:
-    header, comma, data = url.partition(",")
-    if not (comma and header.startswith("data:") and header.endswith(";base64")):
-        raise BadInput(f"{name} takes only data URLs (data:TYPE;base64,...). Nothing is fetched.")
-    return from_base64(data, name)
+def _kind(part: object) -> str:
+    """One of PART_TYPES, for a part that has all which that type needs."""
+    match part:
+        case str() | {"type": "text", "text": str()} | {"type": "refusal", "refusal": str()}:
+            return "text"
+        case {"type": "prompt_embeds", "data": str()}:
+            return "prompt_embeds"
+        case {"type": "image_url", "image_url": {"url": str()}}:
+            return "image_url"
+        case {"type": "file", "file": {"file_data": str()}}:
+            return "file"
+        case {"type": "file", "file": {"file_id": str()}}:
+            raise BadInput("file_id is not supported, since no files are stored. Send the file as file_data.")
+    kind = part.get("type") if isinstance(part, dict) else part
+    raise BadInput(f"The content part {str(kind)[:40]!r} is incomplete, or not one of {PART_TYPES}.")
+
+
+def _text(part: str | Json) -> str:
+    return part if isinstance(part, str) else part[part["type"]]
 
 
 def _role(entry: Json) -> MessageRole:

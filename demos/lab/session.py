@@ -31,6 +31,7 @@ from engines import (
     Message,
     NextTokens,
     Patching,
+    Picture,
     Position,
     Progress,
     Quartet,
@@ -135,7 +136,7 @@ class LabSession:
         prompt = await self._fill(setup.prompt)
         vectors: list[Steering] = []
         if setup.vector_file:
-            vectors = await run_in_threadpool(self._load_vectors)
+            vectors = await self._results(self._read_vectors())
         elif any(setup.examples) or not setup.lora:
             async for _ in self._follow(self._lab.steering_vector(*setup.examples, setup.layer, **self._target)):
                 yield
@@ -162,6 +163,12 @@ class LabSession:
         if self._run.stopped:
             raise Stopped
 
+    async def _results(self, stream: Stream[T]) -> list[T]:
+        results = await self._run.results(stream)
+        if self._run.stopped:
+            raise Stopped
+        return results
+
     def _all(self, kind: type[T]) -> list[T]:
         return [event for event in self._events if isinstance(event, kind)]
 
@@ -176,25 +183,27 @@ class LabSession:
         return self._last(FilledPrompt)
 
     async def _load_pictures(self, slots: list[FilledSlot]) -> None:
+        names = list({name for slot in slots for name in slot.pictures})
+        reading = self._quartet.vision.read([(self._files[name], "low") for name in names], visitor=self._run.visitor)
+        previews = [await run_in_threadpool(_preview, picture) for picture in await self._results(reading)]
         for slot in slots:
-            self._pictures[slot.name] = [await run_in_threadpool(self._preview, name) for name in slot.pictures]
+            self._pictures[slot.name] = [previews[names.index(name)] for name in slot.pictures]
 
-    def _preview(self, name: str) -> str:
-        """Square, as the encoder saw it."""
-        pixels = self._quartet.vision.load(self._files[name], "low").pixels
-        buffer = io.BytesIO()
-        Image.fromarray(pixels).resize((PICTURE_EDGE, PICTURE_EDGE)).save(buffer, "JPEG", quality=80)
-        return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
-
-    def _load_vectors(self) -> list[Steering]:
+    def _read_vectors(self) -> Stream[Steering]:
         name = self._setup.vector_file
         if name not in self._files:
             raise BadInput(f"No file named {name[:80]!r} was added. The files are: {', '.join(self._files)}.")
-        self._quartet.settings.limits.check("vector_mb", self._files[name].stat().st_size / 1e6, "The file has {} MB")
-        return list(self._lab.load_steering(self._files[name].read_bytes(), self._setup.layer, model=self._setup.model))
+        return self._lab.read_steering(self._files[name], self._setup.layer, **self._target)
 
     def _layout(self, positions: tuple[Position, ...], prompt: FilledPrompt) -> Layout:
         return Layout(positions, prompt.slots, self._pictures)
+
+
+def _preview(picture: Picture) -> str:
+    """Square, as the encoder saw it."""
+    buffer = io.BytesIO()
+    Image.fromarray(picture.pixels).resize((PICTURE_EDGE, PICTURE_EDGE)).save(buffer, "JPEG", quality=80)
+    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
 def _text(prompt: FilledPrompt) -> str:

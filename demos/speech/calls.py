@@ -13,9 +13,10 @@ from typing import Annotated, Any, cast
 import gradio as gr
 from pydantic import AfterValidator, ValidationError, validate_call
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
+from demos.web.connection import while_connected
 from demos.web.uploads import needing_disk, upload_folder
 from demos.web.visitors import visitor_of
 from engines import BadInput, QuartetError
@@ -37,10 +38,11 @@ def _checked_upload(path: str) -> str:
 Upload = Annotated[str, AfterValidator(_checked_upload)]  # the path of a file that the page sent or was given
 
 
-def server_function(method: Callable[..., Any]) -> Callable[..., Any]:
+def server_function(method: Callable[..., Any], *, stop_on_leaving: bool = False) -> Callable[..., Any]:
     """The script sends an object with the method's parameters, and is answered `{result}` or `{error}`.
 
     The parameters are checked against their annotations. One named `visitor` is filled in here.
+    A call outlives its connection unless it is to `stop_on_leaving`, which only a coroutine can.
     """
     checked = validate_call(method)
     takes_visitor = "visitor" in inspect.signature(method).parameters
@@ -51,6 +53,8 @@ def server_function(method: Callable[..., Any]) -> Callable[..., Any]:
         if takes_visitor:
             parameters["visitor"] = visitor_of(request)
         try:
+            if stop_on_leaving:
+                return await while_connected(request, checked(**parameters))
             if inspect.iscoroutinefunction(method):
                 return await checked(**parameters)
             return await run_in_threadpool(lambda: checked(**parameters))
@@ -65,6 +69,8 @@ def server_function(method: Callable[..., Any]) -> Callable[..., Any]:
                 answer = {"result": await result_of(parameters, cast(Request, request))}
         except QuartetError as error:
             answer = {"error": str(error)}
+        except ClientDisconnect:
+            answer = {}
         return Response(json.dumps(answer), media_type="application/json")
 
     call.__name__ = method.__name__

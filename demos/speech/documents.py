@@ -1,80 +1,38 @@
 """Transcripts to and from the page, which holds them. Nothing is kept here, so downloads outlive the server."""
 
-import base64
-import io
-import re
-import zipfile
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, TypeVar
+
+from pydantic import Field
 
 from demos.speech.calls import Upload
-from demos.transcripts import EXTENSIONS, from_json, parse_file, render, verbose_json
-from engines import MEGABYTE, BadInput, Limits, Notice, Transcript
+from demos.transcripts import page_files
+from demos.transcripts.page_files import Json
+from demos.web.async_stream import gather
+from engines import Quartet
 
-UNFINISHED = Notice("The transcript stops before the end of the recording.")
-_NOT_IN_FILE_NAMES = re.compile(r'[\x00-\x1f<>:"/\\|?*\ud800-\udfff]')
-MAX_NAME_CHARS = 120
+T = TypeVar("T")
 
-Json = dict[str, Any]
-
-
-def page_json(transcript: Transcript, *, translated: bool) -> Json:
-    """verbose_json with the words inside their segments, where the editor needs them."""
-    body = verbose_json(transcript, translated=translated)
-    del body["text"]  # edits would leave it behind
-    for entry, segment in zip(body["segments"], transcript.segments, strict=True):
-        entry["words"] = [
-            {"word": word.text, "start": word.start, "end": word.end, "probability": word.probability}
-            for word in segment.words
-        ]
-    return body
-
-
-def unfinished_json(transcript: Transcript, known: int, *, translated: bool) -> Json:
-    """The segments after the `known` first. The page saves them with the notice, in case no more come."""
-    part = replace(transcript, segments=transcript.segments[known:], notices=[*transcript.notices, UNFINISHED])
-    return page_json(part, translated=translated)
+NamedTranscripts = Annotated[list[tuple[str, Json]], Field(fail_fast=True)]
 
 
 class Documents:
-    """Opens transcript files, and writes them."""
+    """Opens transcript files, and writes them. A long one takes seconds, so another process does the work."""
 
-    def __init__(self, limits: Limits) -> None:
-        self._limits = limits
+    def __init__(self, quartet: Quartet) -> None:
+        self._quartet = quartet
 
-    def open_transcript(self, path: Upload) -> Json:
-        self._limits.check("document_mb", Path(path).stat().st_size / MEGABYTE, "The file has {} MB")
-        transcript, translated = parse_file(Path(path).read_bytes(), self._limits)
-        transcript.segments = [segment for segment in transcript.segments if segment.text]
-        return page_json(transcript, translated=translated)
+    async def open_transcript(self, path: Upload, visitor: str) -> Json:
+        return await self._run(partial(page_files.open_transcript, Path(path), self._quartet.settings.limits), visitor)
 
-    def write_transcript(self, transcript: Json, extension: str) -> str:
-        if extension not in EXTENSIONS:
-            raise BadInput(f"The extension must be one of {', '.join(EXTENSIONS)}.")
-        parsed, translated = from_json(transcript)
-        return render(parsed, EXTENSIONS[extension], translated=translated)
+    async def write_transcript(self, transcript: Json, extension: str, visitor: str) -> str:
+        return await self._run(partial(page_files.write_transcript, transcript, extension), visitor)
 
-    def write_zip(self, files: list[tuple[str, Json]], extension: str) -> str:
-        """A zip file in base64. `files` are names with their transcripts."""
-        buffer = io.BytesIO()
-        with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-            stems = file_stems([name for name, _ in files])
-            for stem, (_, transcript) in zip(stems, files, strict=True):
-                archive.writestr(f"{stem}.{extension}", self.write_transcript(transcript, extension))
-        return base64.b64encode(buffer.getvalue()).decode()
+    async def write_zip(self, files: NamedTranscripts, extension: str, visitor: str) -> str:
+        return await self._run(partial(page_files.write_zip, files, extension), visitor)
 
-
-def file_stems(names: list[str]) -> list[str]:
-    """Each name as any system takes it for a file, and with a number if it is taken."""
-    stems = []
-    copies: dict[str, int] = {}  # by stem in lower case: the last number given to a copy of it
-    for name in names:
-        base = _NOT_IN_FILE_NAMES.sub("_", name)[:MAX_NAME_CHARS].strip(". ") or "Untitled"
-        stem = base
-        while stem.casefold() in copies:
-            copies[base.casefold()] += 1
-            stem = f"{base} ({copies[base.casefold()]})"
-        copies[stem.casefold()] = 1
-        stems.append(stem)
-    return stems
+    async def _run(self, task: Callable[[], T], visitor: str) -> T:
+        [result] = await gather(self._quartet.pool.media.submit(task, visitor))
+        return result

@@ -7,8 +7,8 @@ from dataclasses import asdict
 from starlette.concurrency import run_in_threadpool
 
 from demos.speech.calls import Upload
-from demos.speech.documents import Json, page_json, unfinished_json
 from demos.speech.jobs import JobId, Jobs
+from demos.transcripts.page_files import Json, page_json, unfinished_json
 from demos.web.async_stream import follow
 from engines import Limits, QuartetError, Speech, SpeechEvent, SpeechOptions, Stream, Transcript
 

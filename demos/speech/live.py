@@ -8,8 +8,8 @@ from pathlib import Path
 from pydantic import Base64Bytes
 from starlette.concurrency import run_in_threadpool
 
-from demos.speech.documents import Json, page_json, unfinished_json
 from demos.speech.jobs import JobId, Jobs
+from demos.transcripts.page_files import Json, page_json, unfinished_json
 from demos.web.uploads import upload_folder
 from engines import Captions, Limits, Notice, QuartetError, Speech, SpeechOptions
 

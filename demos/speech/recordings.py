@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from demos.speech.calls import Upload, is_upload
-from demos.speech.documents import Json
 from demos.speech.jobs import JobId, Jobs
+from demos.transcripts.page_files import Json
 from demos.web.uploads import save_download, upload_folder
 from engines import BadInput, Limits, Speech
 

@@ -26,12 +26,11 @@ def build(quartet: Quartet) -> None:
     """Add the tab's contents to the open `gr.Blocks`."""
     settings = quartet.settings
     examples = EXAMPLES if settings.examples.speech is None else settings.examples.speech
-    methods = _methods(quartet, [example.file for example in examples])
     model_status(quartet.speech.model)
     gr.HTML(
         html_template=(ASSETS / "html/speech.html").read_text(encoding="utf-8"),
         js_on_load=bundle(ASSETS / "js/speech/main.js"),
-        server_functions=[server_function(method) for method in methods],
+        server_functions=_server_functions(quartet, [example.file for example in examples]),
         apply_default_css=False,
         elem_id="speech",
         # The script's `props`.
@@ -44,15 +43,16 @@ def build(quartet: Quartet) -> None:
     add_endpoint(quartet.speech)
 
 
-def _methods(quartet: Quartet, examples: list[Path]) -> list[Callable[..., object]]:
+def _server_functions(quartet: Quartet, examples: list[Path]) -> list[Callable[..., object]]:
     limits = quartet.settings.limits
     files = FileJobs(quartet.speech, limits)
     live = LiveJobs(quartet.speech, limits)
     recordings = Recordings(quartet.speech, limits, examples)
-    documents = Documents(limits)
-    return [
+    documents = Documents(quartet)
+    lasting: list[Callable[..., object]] = [
         *(files.features, files.start, files.follow),
         *(live.start_captions, live.hear, live.end_captions),
         *(recordings.has_upload, recordings.example, recordings.playable),
-        *(documents.open_transcript, documents.write_transcript, documents.write_zip),
     ]
+    conversions = (documents.open_transcript, documents.write_transcript, documents.write_zip)
+    return [*map(server_function, lasting), *(server_function(each, stop_on_leaving=True) for each in conversions)]

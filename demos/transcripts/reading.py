@@ -1,7 +1,7 @@
 """A transcript from a file that was exported, or from the page that holds it."""
 
 from collections import deque
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
@@ -23,6 +23,10 @@ from engines import (
 
 LANGUAGE_CODES = {name.lower(): code for code, name in LANGUAGES.items()}
 
+T = TypeVar("T")
+
+# Otherwise pydantic describes every bad entry, and there may be a million.
+Many = Annotated[list[T], Field(fail_fast=True)]
 Seconds = Annotated[float, Field(ge=0, lt=1000 * 3600)]
 # JSON can spell half of a surrogate pair, which UTF-8 cannot.
 Text = Annotated[str, AfterValidator(lambda text: text.encode(errors="replace").decode())]
@@ -43,8 +47,8 @@ class _Segment(_Json):
     start: Seconds
     end: Seconds
     text: Text
-    words: list[_Word] | None = None  # the page keeps them here, and a file in one list for all segments
-    tokens: tuple[int, ...] = ()
+    words: Many[_Word] | None = None  # the page keeps them here, and a file in one list for all segments
+    tokens: Annotated[tuple[int, ...], Field(fail_fast=True)] = ()
     temperature: float = 0.0
     avg_logprob: float = 0.0
     no_speech_prob: float = 0.0
@@ -60,13 +64,13 @@ class _Notice(_Json):
 
 
 class _Transcript(_Json):
-    segments: list[_Segment]
+    segments: Many[_Segment]
     task: Literal["transcribe", "translate"] = "transcribe"
     language: str = ""
     language_probability: float | None = None
     duration: Seconds | None = None
-    words: list[_Word] = []
-    notices: list[_Notice] = []
+    words: Many[_Word] = []
+    notices: Many[_Notice] = []
     notice: Text = ""  # the first release wrote only this
 
 
@@ -130,14 +134,15 @@ def _take_words(text: str, start: float, end: float, words: deque[_Word]) -> tup
     Subtitles are made of the words, so none are kept unless they spell the text, which a hand may have changed.
     """
     taken = []
-    rest = " " + text
-    while rest and words and words[0].start <= end:
+    spaced = " " + text
+    place = 0
+    while place < len(spaced) and words and words[0].start <= end:
         word = words.popleft()
-        spelt = (" " if rest.startswith(" ") else "") + word.word.strip()
-        if rest.startswith(spelt) and word.end >= start:
+        spelt = (" " if spaced[place] == " " else "") + word.word.strip()
+        if spaced.startswith(spelt, place) and word.end >= start:
             taken.append(Word(word.start, word.end, spelt, word.probability))
-            rest = rest.removeprefix(spelt)
+            place += len(spelt)
         elif word.start == end:  # it opens the next segment
             words.appendleft(word)
             break
-    return () if rest else tuple(taken)
+    return () if place < len(spaced) else tuple(taken)

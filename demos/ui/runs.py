@@ -48,6 +48,10 @@ class Run:
             stream.cancel()
         return follow(stream, FIRST_FRAME, LAST_FRAME)
 
+    async def results(self, stream: Stream[T]) -> list[T]:
+        """All of a job's events. A run that was stopped has fewer, or none."""
+        return [event async for events in self.follow(stream) for event in events]
+
     def stop(self) -> None:
         self.stopped = True
         for stream in self._streams:

@@ -1,12 +1,11 @@
 """The vision tab's action for `gradio_client`. Its arguments stay the same however the page changes."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from pathlib import Path
 
 import gradio as gr
 
-from demos.ui.runs import Runs
+from demos.ui.runs import Run, Runs
 from engines import BadInput, Detail, Message, Picture, Quartet, Reply, Sampling
 
 DEFAULT_QUESTION = "Describe this picture."
@@ -17,19 +16,19 @@ def add_endpoint(quartet: Quartet) -> None:
     runs = Runs()
     sampling = Sampling(max_tokens=min(MAX_TOKENS, quartet.settings.limits.output_tokens))
 
-    def load(image: str | None, detail: Detail) -> Picture:
+    async def load(image: str | None, detail: Detail, run: Run) -> list[Picture]:
         if not image:
             raise BadInput("Attach a picture first.")
         try:
-            return quartet.vision.load(image, detail)
+            return await run.results(quartet.vision.read([(image, detail)], visitor=run.visitor))
         except BadInput as error:
             raise BadInput(f"{Path(image).name}: {error}") from None
 
     async def ask(image: str, question: str, detail: Detail, request: gr.Request) -> AsyncIterator[str]:
         """Answer a question about an image. `detail` is auto, low or high."""
         with runs.begin(request) as run:
-            picture = await asyncio.to_thread(load, image, detail)
-            message = Message("user", (picture, (question or "").strip() or DEFAULT_QUESTION))
+            pictures = await load(image, detail, run)
+            message = Message("user", (*pictures, (question or "").strip() or DEFAULT_QUESTION))
             reply = Reply()
             async for events in run.follow(quartet.vision.stream([message], sampling, visitor=run.visitor)):
                 yield reply.add(events).text

@@ -4,15 +4,25 @@ import base64
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from engines import BadInput, Lora, Steering, load_vector, save_rows
+from demos.web.base64_data import from_base64
+from engines import BadInput, Lora, Steering, TooLarge, load_vector, save_rows
 
 Json = dict[str, Any]
+
+MAX_STEERING_VALUES = 2**20  # a vector for each of 128 layers, in a model of width 8,192
 
 
 def read_adaptation(fields: Mapping[str, Any]) -> dict[str, Any]:
     """Keyword arguments for Sampling, from the fields `steering` and `lora`."""
+    steering = []
+    values = 0
+    for entry in _entries(fields, "steering"):
+        steering.append(_steering(entry))
+        values += len(steering[-1].vector)
+        if values > MAX_STEERING_VALUES:
+            raise TooLarge(f"The steering vectors have more than {MAX_STEERING_VALUES:,} values together.")
     return {
-        "steering": tuple(map(_steering, _entries(fields, "steering"))),
+        "steering": tuple(steering),
         "lora": tuple(map(_lora, _entries(fields, "lora"))),
     }
 
@@ -38,11 +48,7 @@ def _entries(fields: Mapping[str, Any], name: str) -> list[Any]:
 def _steering(entry: Any) -> Steering:
     match entry:
         case {"data": str(data), "layer": layer}:
-            try:
-                file = base64.b64decode(data)
-            except ValueError:
-                raise BadInput("The data of steering is not base64.") from None
-            return Steering(load_vector(file), layer, entry.get("scale", 1.0))
+            return Steering(load_vector(from_base64(data, "steering")), layer, entry.get("scale", 1.0))
     raise BadInput("Each entry of steering needs data, a .npy file in base64, and a layer.")
 
 

@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from engines import Stream
+from engines import Stream, Unavailable
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 
 async def follow(stream: Stream[T], pause: float = 0.0, longest: float = 0.0) -> AsyncGenerator[list[T], None]:
@@ -41,3 +42,11 @@ async def follow(stream: Stream[T], pause: float = 0.0, longest: float = 0.0) ->
 
 async def gather(stream: Stream[T]) -> list[T]:
     return [event async for events in follow(stream) for event in events]
+
+
+async def result_of(stream: Stream[Any], kind: type[R]) -> R:
+    """The job's last event of that type."""
+    found = [event for event in await gather(stream) if isinstance(event, kind)]
+    if not found:
+        raise Unavailable("The request was cut off.")
+    return found[-1]

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from engines.chat import check_parts
 from engines.lab.answers import GREEDY, side_by_side
 from engines.lab.experiment import ExperimentRun
 from engines.lab.findings import Answers, Experiment, FilledPrompt, FilledSlot, LabPrompt, NextTokens, SweepPoint
-from engines.media.arrays import load_rows
-from engines.media.control_vector import is_gguf, read_control_vector
+from engines.media.arrays import load_prompt_rows, load_rows
+from engines.media.control_vector import read_steering
 from engines.supervisor.compose import JobGroup, compose
 from engines.supervisor.model import Model
 from engines.supervisor.pool import ModelPool
@@ -31,6 +33,7 @@ from engines.types.inspection import (
     ReadStates,
 )
 from engines.types.messages import Message, Rows, Tokens
+from engines.types.model import ModelInfo
 from engines.types.requests import InputEmbeddings
 
 MAX_PINNED = 8
@@ -59,28 +62,37 @@ class Lab:
 
     def load(self, data: bytes, *, model: str | None = None) -> Rows:
         """Rows for a model from the bytes of a .npy, .npz, safetensors, JSON or CSV file."""
-        info = self.model(model).describe()
-        if Capability.PROMPT_EMBEDS not in info.features:
-            raise BadInput("This model does not support prompt_embeds.")
-        return load_rows(data, info.width, limits=self._limits)
+        return load_rows(data, _taking_rows(self.model(model)).width, limits=self._limits)
+
+    def read(self, files: Sequence[bytes], *, model: str | None = None, visitor: str = "") -> Stream[Rows]:
+        """`load` for a stranger's files, which must fit one prompt together. It decodes them in another process."""
+
+        def rows(jobs: JobGroup) -> list[Rows]:
+            info = _taking_rows(jobs.model)
+            task = partial(load_prompt_rows, files, info.width, info.context, self._limits)
+            return jobs.adopt(self._pool.media.submit(task, visitor)).result(list)
+
+        return compose(self.model(model), visitor, rows)
 
     def run(
         self, experiment: Experiment, *, model: str | None = None, visitor: str = ""
     ) -> Stream[FilledSlot | Answers | NextTokens]:
         """Fill the slots, then answer with and without them."""
         chosen = self.model(model)
-        return compose(chosen, visitor, lambda jobs: ExperimentRun(experiment, jobs, self._limits).run())
+        return compose(chosen, visitor, lambda jobs: ExperimentRun(experiment, jobs, self._pool.media).run())
 
     def sweep(self, experiment: Experiment, *, model: str | None = None, visitor: str = "") -> Stream[SweepPoint]:
         """Follow the competing answers as `w` goes from 0 to 1."""
         chosen = self.model(model)
-        return compose(chosen, visitor, lambda jobs: ExperimentRun(experiment, jobs, self._limits).sweep())
+        return compose(chosen, visitor, lambda jobs: ExperimentRun(experiment, jobs, self._pool.media).sweep())
 
     def fill(
         self, experiment: Experiment, *, model: str | None = None, visitor: str = ""
     ) -> Stream[FilledSlot | FilledPrompt]:
         """Fill the slots, if there are any, and give the prompt with and without them."""
-        return compose(self.model(model), visitor, lambda jobs: ExperimentRun(experiment, jobs, self._limits).prompts())
+        return compose(
+            self.model(model), visitor, lambda jobs: ExperimentRun(experiment, jobs, self._pool.media).prompts()
+        )
 
     def hidden_states(
         self, prompt: LabPrompt, layers: Sequence[int] | None = None, *, model: str | None = None, visitor: str = ""
@@ -132,13 +144,18 @@ class Lab:
 
     def load_steering(self, data: bytes, layer: int, *, model: str | None = None) -> tuple[Steering, ...]:
         """From a file of one vector, for `layer`; or from llama.cpp's control vector, which names its own layers."""
-        info = self.model(model).describe()
-        if is_gguf(data):
-            return read_control_vector(data, info.width, info.layers)
-        rows = load_rows(data, info.width, limits=self._limits)
-        if len(rows) > 1:
-            raise BadInput(f"The file holds {len(rows)} rows, and a steering vector is one.")
-        return (Steering(rows.values[0].tolist(), layer),)
+        return read_steering(data, layer, self.model(model).describe(), self._limits)
+
+    def read_steering(
+        self, file: bytes | Path, layer: int, *, model: str | None = None, visitor: str = ""
+    ) -> Stream[Steering]:
+        """`load_steering` for a stranger's file. It decodes it in another process."""
+
+        def vectors(jobs: JobGroup) -> tuple[Steering, ...]:
+            task = partial(read_steering, file, layer, jobs.model.describe(), self._limits)
+            return jobs.adopt(self._pool.media.submit(task, visitor)).result(tuple)
+
+        return compose(self.model(model), visitor, vectors)
 
     def compare(
         self,
@@ -168,6 +185,13 @@ class Lab:
             raise BadInput("The lab takes text, rows and pictures, and no documents.")
         check_parts(parts, self._limits)
         return prompts
+
+
+def _taking_rows(model: Model) -> ModelInfo:
+    info = model.describe()
+    if Capability.PROMPT_EMBEDS not in info.features:
+        raise BadInput("This model does not support prompt_embeds.")
+    return info
 
 
 def _as_prompt(given: LabPrompt) -> InspectedPrompt:

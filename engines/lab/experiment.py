@@ -1,5 +1,6 @@
 """Running one experiment: fill its slots, answer with and without them, and see where the answers part."""
 
+from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 
@@ -11,15 +12,17 @@ from engines.lab.findings import Answers, Experiment, FilledPrompt, FilledSlot, 
 from engines.lab.formula import Formula
 from engines.lab.slots import Placeholder, fill, split_prompt
 from engines.lab.sources import ModelSources
+from engines.media.arrays import check_rows
 from engines.supervisor.compose import JobGroup
+from engines.supervisor.media_pool import MediaPool
 from engines.supervisor.stream import Stream
-from engines.types.errors import BadInput
+from engines.types.errors import BadInput, TooLarge
 from engines.types.events import Neighbours, SampledToken, TableScale, TextEvent
-from engines.types.limits import Limits
 from engines.types.messages import Message, Part, Rows
 from engines.types.reply import Reply
 from engines.types.requests import Generate, NearestTokens
 
+MAX_SLOTS = 64  # each is surveyed against the whole token table
 SURVEYED_ROWS = 32  # of each slot
 TOP_TOKENS = 8
 SWEEP_STEPS = 11
@@ -29,7 +32,8 @@ FAR = 2.5  # times beyond the range of the table's norms
 class ExperimentRun:
     """One experiment on one model."""
 
-    def __init__(self, experiment: Experiment, jobs: JobGroup, limits: Limits) -> None:
+    def __init__(self, experiment: Experiment, jobs: JobGroup, media: MediaPool) -> None:
+        limits = media.limits
         texts = [source for source in experiment.slots.values() if isinstance(source, str)]
         check_parts([experiment.prompt, *texts], limits)
         limits.check("output_tokens", experiment.max_tokens, "max_tokens is {}")
@@ -37,15 +41,19 @@ class ExperimentRun:
         self._jobs = jobs
         self._template = split_prompt(experiment.prompt)
         # A slot that is used both after a space and not has different rows in the two places.
-        self._placeholders = list(dict.fromkeys(each for each in self._template if isinstance(each, Placeholder)))
-        self._fillers = {each.name: self._filler(each.name) for each in self._placeholders}
-        self._sources = ModelSources(jobs, experiment.files, limits)
+        self._placeholders = Counter(each for each in self._template if isinstance(each, Placeholder))
+        names = dict.fromkeys(each.name for each in self._placeholders)
+        if len(names) > MAX_SLOTS:
+            raise TooLarge(f"The prompt has {len(names):,} slots; the limit is {MAX_SLOTS}.")
+        self._fillers = {name: self._filler(name) for name in names}
+        formulas = [filler for filler in self._fillers.values() if isinstance(filler, Formula)]
+        limits.check("images", len({name for each in formulas for name in each.pictures}), "There are {} images")
+        self._sources = ModelSources(jobs, experiment.files, media)
+        self._warnings: dict[Placeholder, list[str]] = {}
 
     def fill(self) -> Generator[FilledSlot, None, dict[Placeholder, Rows]]:
-        rows = {}
+        rows = self._all_rows(self._experiment.weight)
         for placeholder in self._placeholders:
-            self._sources.warnings.clear()
-            rows[placeholder] = self._rows(placeholder, self._experiment.weight)
             yield self._describe(placeholder, rows[placeholder])
         return rows
 
@@ -89,7 +97,20 @@ class ExperimentRun:
         return Formula(given) if isinstance(given, str) else given
 
     def _prompt(self, weight: float) -> tuple[Part, ...]:
-        return fill(self._template, {each: self._rows(each, weight) for each in self._placeholders})
+        return fill(self._template, self._all_rows(weight))
+
+    def _all_rows(self, weight: float) -> dict[Placeholder, Rows]:
+        """Refused at the first slot that takes the prompt past the context."""
+        context = self._jobs.model.describe().context
+        rows = {}
+        count = 0
+        for placeholder, uses in self._placeholders.items():
+            self._sources.warnings.clear()
+            rows[placeholder] = self._rows(placeholder, weight)
+            self._warnings[placeholder] = list(self._sources.warnings)
+            count += uses * len(rows[placeholder])
+            check_rows(count, context)
+        return rows
 
     def _rows(self, placeholder: Placeholder, weight: float) -> Rows:
         filler = self._fillers[placeholder.name]
@@ -113,7 +134,7 @@ class ExperimentRun:
         norms = np.linalg.norm(rows.values.astype(np.float64), axis=1).tolist()
         filler = self._fillers[placeholder.name]
         pictures = filler.pictures if isinstance(filler, Formula) else ()
-        warnings = list(self._sources.warnings)
+        warnings = list(self._warnings[placeholder])
         # An image encoder's rows are far longer than tokens', and its language model was trained on that.
         if not pictures:
             warnings += _odd_norms(norms, self._sources.scale)

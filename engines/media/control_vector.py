@@ -6,13 +6,17 @@ The gguf package's reader believes every count in a file, so that a hundred byte
 import math
 import re
 import struct
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from engines.media.arrays import file_bytes, load_prompt_rows
 from engines.types.adaptation import Steering
 from engines.types.errors import BadInput
+from engines.types.limits import Limits
+from engines.types.model import ModelInfo
 
 HEADER_BYTES = 65_536  # more than any real file's names and metadata
 DEFAULT_ALIGNMENT = 32
@@ -22,8 +26,15 @@ _UINT32, _STRING, _ARRAY = 4, 8, 9
 _FLOAT_TYPES = {0: "<f4", 1: "<f2", 28: "<f8"}
 
 
-def is_gguf(data: bytes) -> bool:
-    return data.startswith(b"GGUF")
+def read_steering(file: bytes | Path, layer: int, info: ModelInfo, limits: Limits) -> tuple[Steering, ...]:
+    """From a file of one vector, for `layer`; or from a control vector, which names its own layers."""
+    data = file_bytes(file, limits)
+    if data.startswith(b"GGUF"):
+        return read_control_vector(data, info.width, info.layers)
+    [rows] = load_prompt_rows([data], info.width, info.context, limits)
+    if len(rows) > 1:
+        raise BadInput(f"The file holds {len(rows)} rows, and a steering vector is one.")
+    return (Steering(rows.values[0].tolist(), layer),)
 
 
 def read_control_vector(data: bytes, width: int, blocks: int) -> tuple[Steering, ...]:

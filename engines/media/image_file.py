@@ -1,6 +1,7 @@
 """The pages of an image file, as a viewer would show them."""
 
 import io
+import math
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,8 +12,9 @@ import numpy as np
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 from PIL import ImageFile as PillowFile
 
+from engines.media.shrinking import bytes_needed, shrink_scale, shrunk
 from engines.types.errors import BadInput
-from engines.types.limits import Limits
+from engines.types.limits import MEGABYTE, Limits
 
 # Named, because Pillow also opens formats that run other programs, such as EPS.
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "BMP", "TIFF")
@@ -56,13 +58,18 @@ class ImageFile:
     def __len__(self) -> int:
         return len(self._frames)
 
+    def measure(self, edge: int) -> int:
+        """The pixels that decoding every page will make, from the headers. A page past a limit is refused."""
+        try:
+            return sum(math.prod(self._open_page(frame, edge).size) for frame in self._frames)
+        except DAMAGE:
+            raise BadInput(DAMAGED) from None
+
     def page(self, index: int, edge: int) -> Image.Image:
         """A page in sRGB, shrunk until its longer side is `edge` pixels, or its shorter side half of that."""
         try:
             opened = self._load(self._frames[index], edge)
-            image = _eight_bits(opened)
-            longer = round(max(image.size) * _scale(image, edge))
-            image.thumbnail((longer, longer), Image.Resampling.LANCZOS)
+            image = shrunk(opened, edge)
             turn = _turn_upright(opened)
             if turn is not None:
                 image = image.transpose(turn)
@@ -95,24 +102,29 @@ class ImageFile:
 
     def _load(self, frame: int, edge: int) -> Image.Image:
         """Viewers forgive a missing end marker or a wrong checksum. Missing pixels are not forgiven here."""
-        try:
-            return self._decode(frame, edge)
-        except DAMAGE:
-            with _forgiving():
-                image = self._decode(frame, edge)
-            corner = np.asarray(image.crop((image.width - 1, image.height - 1, *image.size)))
-            if any((corner == filler).all() for filler in FILLERS):
-                raise
+        image = self._open_page(frame, edge)
+        with suppress(*DAMAGE):
+            image.load()
             return image
+        image = self._open_page(frame, edge)  # which frees the first attempt's pixels
+        with _forgiving():
+            image.load()
+        corner = np.asarray(image.crop((image.width - 1, image.height - 1, *image.size)))
+        if any((corner == filler).all() for filler in FILLERS):
+            raise BadInput(DAMAGED)
+        return image
 
-    def _decode(self, frame: int, edge: int) -> Image.Image:
+    def _open_page(self, frame: int, edge: int) -> Image.Image:
         image = self._open()
-        image.seek(frame)
-        self._limits.check("image_megapixels", image.width * image.height / 1e6, "The image has {} megapixels")
+        with _forgiving():
+            image.seek(frame)
+        stored_pixels = image.width * image.height
+        self._limits.check("image_megapixels", stored_pixels / 1e6, "The image has {} megapixels")
         # JPEG can skip most of the work by decoding at a half, a quarter or an eighth of its size.
-        scale = _scale(image, edge)
+        scale = shrink_scale(image.size, edge)
         image.draft(None, (max(1, int(image.width * scale)), max(1, int(image.height * scale))))
-        image.load()
+        megabytes = bytes_needed(image, edge, stored_pixels) // MEGABYTE
+        self._limits.check("decoding_mb", megabytes, "Decoding the image would take {} MB")
         return image
 
 
@@ -136,27 +148,11 @@ def _forgiving() -> Iterator[None]:
         PillowFile.LOAD_TRUNCATED_IMAGES = before
 
 
-def _scale(image: Image.Image, edge: int) -> float:
-    return min(1, max(edge / max(image.size), edge / 2 / min(image.size)))
-
-
 def _turn_upright(image: Image.Image) -> Image.Transpose | None:
     """Pillow's `exif_transpose` also writes the EXIF block back, and fails on any odd tag in it."""
     with suppress(*DAMAGE):
         return UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
     return None
-
-
-def _eight_bits(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        # Pillow's own conversion clips at 255, which turns a 16-bit picture white.
-        values = np.nan_to_num(np.asarray(image, np.float32))
-        whites = (65535,) if image.mode.startswith("I;16") else (1, 255, 65535)
-        white = next((white for white in whites if values.max() <= white), values.max())
-        return Image.fromarray((values * (255 / white)).clip(0, 255).round().astype(np.uint8))
-    if image.has_transparency_data:
-        return image.convert("RGBA")
-    return image if image.mode in ("RGB", "L", "CMYK") else image.convert("RGB")
 
 
 def _flatten(image: Image.Image) -> Image.Image:
@@ -165,7 +161,7 @@ def _flatten(image: Image.Image) -> Image.Image:
         return image
     pixels = np.asarray(image)
     alpha = pixels[..., 3]
-    vanishes = alpha.any() and pixels[alpha > 0][:, :3].min() > 225
+    vanishes = alpha.any() and pixels[..., :3].min(where=alpha[..., None] > 0, initial=255) > 225
     ground = Image.new("RGBA", image.size, "#333" if vanishes else "white")
     return Image.alpha_composite(ground, image).convert("RGB")
 

@@ -1,64 +1,86 @@
 """Image files to the pictures that a vision model is given."""
 
-import hashlib
 import io
 import math
 import threading
 from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import get_args
+from typing import IO, get_args
 
 import numpy as np
-from cachetools import LRUCache
 from PIL import Image
 
 from engines.media.image_file import ImageFile
 from engines.media.small_text import has_small_text
 from engines.types.errors import BadInput, TooLarge
-from engines.types.limits import MEGABYTE, Limits
+from engines.types.limits import Limits
 from engines.types.messages import Detail, Picture
 
 MAX_EDGE = 2048  # pixels; no detail setting uses more
 MAX_PAGES = 6  # on one sheet. With more, their print is too small to read.
 LONG_SHAPE = 4  # height over width, past which a screenshot is cut into columns
 USE_OCR = "Attach it as a document (in the API, a `file` part) to have its text read."
+MISSING = "The image file is not there. Uploads are removed after a while; add it again."
 
-# One at a time, since a decoded image can take a gigabyte. Each turn of a conversation sends its images again.
-_lock = threading.Lock()
-# The flag says that the picture is a sheet of pages or columns.
-_decoded: LRUCache[bytes, tuple[Picture, bool]] = LRUCache(100 * MEGABYTE, lambda entry: entry[0].pixels.nbytes)
+ImageSource = bytes | str | Path  # a file, or its bytes
+
+_lock = threading.Lock()  # one image at a time: each can take a gigabyte, and ImageFile sets switches of Pillow's
 
 
-def load_picture(source: bytes | str | Path, detail: Detail = "auto", limits: Limits | None = None) -> Picture:
-    """Decode a file, or its bytes. `auto` becomes `high` for documents and screenshots, and `low` otherwise.
+@dataclass(frozen=True)
+class DecodedImage:
+    picture: Picture  # with the detail that `auto` stands for
+    is_sheet: bool  # of pages or columns
+
+    def at(self, detail: Detail) -> Picture:
+        return self.picture if detail == "auto" or self.is_sheet else Picture(self.picture.pixels, detail)
+
+
+def load_picture(source: ImageSource, detail: Detail = "auto", limits: Limits | None = None) -> Picture:
+    """Decode in this process. `auto` becomes `high` for documents and screenshots, and `low` otherwise.
 
     The pages of a TIFF, or the parts of a long screenshot, are laid side by side. Such a sheet is always `high`.
     """
+    check_detail(detail)
+    [image] = decode_images([source], limits or Limits())
+    return image.at(detail)
+
+
+def check_detail(detail: object) -> None:
     if detail not in get_args(Detail):
         raise BadInput(f"detail must be auto, low or high, not {str(detail)[:40]!r}.")
+
+
+def decode_images(sources: Sequence[ImageSource], limits: Limits) -> list[DecodedImage]:
+    """The images of one request. All their headers are judged before any is decoded."""
+    with _lock, ExitStack() as opened:
+        files = [ImageFile(opened.enter_context(_open(source)), limits) for source in sources]
+        for file in files:
+            if len(file) > MAX_PAGES:
+                raise TooLarge(f"The TIFF file has {len(file):,} pages, and a picture can hold {MAX_PAGES}. {USE_OCR}")
+        pixels = sum(file.measure(MAX_EDGE) for file in files)
+        limits.check("image_megapixels", pixels / 1e6, "The images have {} megapixels together")
+        return list(map(_decode, files))
+
+
+def _open(source: ImageSource) -> IO[bytes]:
     try:
-        with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
-            key = hashlib.file_digest(file, "sha256").digest()
-            with _lock:
-                if key not in _decoded:
-                    _decoded[key] = _decode(ImageFile(file, limits or Limits()))
-                picture, is_sheet = _decoded[key]
+        return io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb")
     except FileNotFoundError:
-        raise BadInput("The image file is not there. Uploads are removed after a while; add it again.") from None
-    return picture if detail == "auto" or is_sheet else Picture(picture.pixels, detail)
+        raise BadInput(MISSING) from None
 
 
-def _decode(file: ImageFile) -> tuple[Picture, bool]:
-    if len(file) > MAX_PAGES:
-        raise TooLarge(f"The TIFF file has {len(file):,} pages, and a picture can hold {MAX_PAGES}. {USE_OCR}")
+def _decode(file: ImageFile) -> DecodedImage:
     pages = [file.page(index, MAX_EDGE) for index in range(len(file))]
     if len(pages) == 1 and _is_long_screenshot(pages[0]):
         pages = _columns(pages[0])
     is_sheet = len(pages) > 1
     image = _sheet(pages) if is_sheet else pages[0]
     image.thumbnail((MAX_EDGE, MAX_EDGE), Image.Resampling.LANCZOS)
-    return Picture(np.asarray(image), "high" if is_sheet or has_small_text(image) else "low"), is_sheet
+    return DecodedImage(Picture(np.asarray(image), "high" if is_sheet or has_small_text(image) else "low"), is_sheet)
 
 
 def _is_long_screenshot(image: Image.Image) -> bool:

@@ -14,6 +14,7 @@ from engines.types.errors import BadInput
 
 Table = list[list[str]]
 
+MAX_HEADINGS = 20  # rows of titles and names above the numbers
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?")
 _ONLY_A_DECIMAL = re.compile(r",0\d|^-0,|\d[eE]")  # nobody writes a whole number as 05, -0 or 1e3
 _WHOLE = re.compile(r"[-+]?\d+")
@@ -23,8 +24,9 @@ def read_table(lines: list[str], width: int | None) -> NDArray[np.float64]:
     """`width`, where it is known, tells an index from a column of data."""
     table = _split([line for line in lines if not re.fullmatch(r'"?sep=."?\s*', line)], width)
     heading: list[str] = []
-    while len(table) > 1 and _is_heading(table[0], table[1:]):
-        heading = table.pop(0)
+    for _ in range(MAX_HEADINGS):
+        if len(table) > 1 and _is_heading(table[0], table[1:]):
+            heading = table.pop(0)
     if table and _has_index(table, heading, width):
         table = [row[1:] for row in table]
     return np.array([_numbers(row, number, len(table[0])) for number, row in enumerate(table, 1)], np.float64)

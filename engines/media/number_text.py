@@ -11,8 +11,18 @@ from engines.media.text import parse_json
 from engines.types.errors import BadInput
 from engines.types.limits import Limits
 
+LONGEST_VALUE = 64  # bytes, with its indentation
 _TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\xa0": " ", "\u202f": " ", "\u200b": "", "\x1a": ""})
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _COMMENT = re.compile(r"\s*#(?![A-Z][A-Z/0]*[!?]|N/A|NV|##)")  # and not a spreadsheet's error, such as #DIV/0!
+
+
+def check_value_count(data: bytes, limits: Limits) -> None:
+    """Before the text is decoded. A value may come with two of these marks, as with a decimal comma."""
+    marks = len(data) - len(data.translate(None, b",;|\t\n"))
+    spaces_after_digits = data.translate(_DIGITS_AS_ZERO).count(b"0 ")
+    values = max((marks + spaces_after_digits) // 2, len(data) // LONGEST_VALUE)
+    limits.check("json_values", values, "The file has about {} values")
 
 
 def read_numbers(text: str, limits: Limits, width: int | None = None) -> dict[str, NDArray[Any]]:

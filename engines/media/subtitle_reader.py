@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from html import unescape
+from itertools import pairwise
 
 import webvtt
 from webvtt.errors import MalformedCaptionError, MalformedFileError
@@ -23,7 +24,7 @@ def parse_subtitles(text: str) -> tuple[list[Segment], list[Notice]]:
     lines = [_LESS_THAN.sub("&lt;", line.strip()) for line in text.strip().split("\n")]
     kind = "vtt" if lines[0].startswith("WEBVTT") else "srt"
     try:
-        captions = webvtt.from_buffer(lines, format=kind).captions
+        captions = webvtt.from_buffer(lines if kind == "vtt" else _numbered(lines), format=kind).captions
     except (MalformedCaptionError, MalformedFileError) as error:
         raise BadInput(f"The file is not SRT or WebVTT subtitles: {str(error)[:100]}.") from None
     segments = [segment for segment in map(_segment, captions) if segment.text]
@@ -34,6 +35,16 @@ def parse_subtitles(text: str) -> tuple[list[Segment], list[Notice]]:
         left_out = cue_count - len(segments)
         notices.append(Notice(f"Left out {left_out} of {cue_count} cues, for having no text or no readable times."))
     return (_with_names(segments) if kind == "srt" else segments), notices
+
+
+def _numbered(lines: list[str]) -> list[str]:
+    """Players take SubRip cues that have no number, and the parser does not."""
+    numbered = []
+    for before, line in pairwise(["", *lines]):
+        if "-->" in line and not before:
+            numbered.append("1")
+        numbered.append(line)
+    return numbered
 
 
 def _segment(caption: webvtt.Caption) -> Segment:

@@ -1,10 +1,12 @@
 """The real app, as a process on a loopback port."""
 
+import asyncio
 import os
 import socket
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +18,12 @@ from gradio_client import Client, handle_file
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support import EXAMPLES, ROOT, wait_until
+
+
+def run_async(coroutine):
+    """On a thread of its own, since Playwright keeps an event loop running on the main one."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, coroutine).result()
 
 
 def free_port():

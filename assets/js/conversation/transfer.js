@@ -1,5 +1,5 @@
 // Conversations in and out: export, import, and the chats that version 1 left in local storage.
-// The server checks and converts whatever comes in; demos/ui/conversation/saved.py holds the format.
+// The server checks and converts whatever comes in; demos/conversations/saved.py holds the format.
 
 import { newId } from "../store.js";
 import { download } from "./elements.js";

@@ -8,10 +8,11 @@ from starlette.responses import Response
 
 from demos.api.answers import follow_answers
 from demos.api.bodies import read_body
-from demos.api.http import Json, event_stream, while_connected
+from demos.api.http import Json, event_stream
 from demos.api.messages import MessageReader
 from demos.api.responses.builder import ResponseBuilder
 from demos.api.responses.request import ResponseBody
+from demos.web.connection import while_connected
 from demos.web.visitors import visitor_of
 from engines import Quartet, QuartetError, Stream, TextEvent
 

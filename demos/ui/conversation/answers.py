@@ -7,12 +7,14 @@ from dataclasses import asdict, replace
 from itertools import groupby
 from typing import Literal
 
+from pydantic import Field
+
+from demos.conversations.markdown import answer_html
+from demos.conversations.saved import Attachment, ConversationSettings, Many, Record, Text
 from demos.ui.conversation.calls import Call, Frame, Frames, progress_frame
 from demos.ui.conversation.controls import chosen_sampling
-from demos.ui.conversation.files import as_part
-from demos.ui.conversation.markdown import answer_html
+from demos.ui.conversation.files import as_parts
 from demos.ui.conversation.models import chat_model
-from demos.ui.conversation.saved import Attachment, ConversationSettings, Record, Text
 from demos.ui.status import POLL_SECONDS
 from demos.web.adaptation import read_adaptation
 from engines import (
@@ -23,7 +25,6 @@ from engines import (
     ModelInfo,
     Part,
     Progress,
-    Quartet,
     Reply,
     SampledToken,
     Stream,
@@ -36,16 +37,20 @@ class Turn(Record):
 
     role: Literal["user", "assistant"]
     content: Text
-    attachments: tuple[Attachment, ...] = ()
+    attachments: Many[Attachment] = Field(default_factory=list)
 
 
 class Question(Record):
-    turns: list[Turn]
+    turns: Many[Turn]
     settings: ConversationSettings
 
     @property
+    def attachments(self) -> list[Attachment]:
+        return [attachment for turn in self.turns for attachment in turn.attachments]
+
+    @property
     def pictures(self) -> list[Attachment]:
-        return [attachment for turn in self.turns for attachment in turn.attachments if attachment.picture]
+        return [attachment for attachment in self.attachments if attachment.picture]
 
 
 async def answer(call: Call) -> Frames:
@@ -63,8 +68,9 @@ async def answer(call: Call) -> Frames:
         await asyncio.sleep(POLL_SECONDS)
     info = await asyncio.to_thread(model.describe)
 
+    attached = await as_parts(call, question.attachments)
     reply = Reply()
-    async for events in call.run.follow(await asyncio.to_thread(_submit, call, question, model, info)):
+    async for events in call.run.follow(await asyncio.to_thread(_submit, call, question, attached, model, info)):
         had_sources = reply.sources is not None
         reply.add(events)
         frame = await asyncio.to_thread(_frame, reply, info)
@@ -73,16 +79,20 @@ async def answer(call: Call) -> Frames:
         yield frame
 
 
-def prompt(quartet: Quartet, question: Question) -> list[Message]:
-    """An answer that never began is left out. The questions around it are joined, since roles must alternate."""
+def prompt(question: Question, attached: Sequence[Part]) -> list[Message]:
+    """`attached` has a part for each attachment.
+
+    An answer that never began is left out. The questions around it are joined, since roles must alternate.
+    """
+    remaining = iter(attached)
     system = question.settings.system
     messages = [Message("system", system)] if system.strip() else []
     turns = [turn for turn in question.turns if turn.content or turn.attachments]
     for role, grouped in groupby(turns, key=lambda turn: turn.role):
         group = list(grouped)
-        attached: list[Part] = [as_part(quartet, attachment) for turn in group for attachment in turn.attachments]
+        parts = [next(remaining) for turn in group for _ in turn.attachments]
         text = "\n\n".join(turn.content for turn in group)
-        messages.append(Message(role, (*attached, text) if attached else text))
+        messages.append(Message(role, (*parts, text) if parts else text))
     return messages
 
 
@@ -92,7 +102,9 @@ def _answering_model(call: Call, question: Question) -> Model:
     return call.quartet.vision.model() if question.pictures and not sees else model
 
 
-def _submit(call: Call, question: Question, model: Model, info: ModelInfo) -> Stream[TextEvent]:
+def _submit(
+    call: Call, question: Question, attached: Sequence[Part], model: Model, info: ModelInfo
+) -> Stream[TextEvent]:
     quartet = call.quartet
     visitor = call.run.visitor
     settings = question.settings
@@ -102,7 +114,7 @@ def _submit(call: Call, question: Question, model: Model, info: ModelInfo) -> St
     if info.base_model and not question.pictures:
         text = "".join(turn.content for turn in question.turns)
         return quartet.chat.complete(text, sampling, model=model.name, visitor=visitor)
-    messages = prompt(quartet, question)
+    messages = prompt(question, attached)
     if model.spec.role == "vision":
         return quartet.vision.stream(messages, sampling, trim=True, visitor=visitor)
     options = AnswerOptions(thinking=settings.thinking)

@@ -14,6 +14,7 @@ import gradio as gr
 
 from demos.ui.conversation.tab import ConversationTab
 from demos.ui.runs import Run
+from demos.web.large_work import work_on
 from engines import BadInput, Progress, Quartet, QuartetError, parse_json
 
 Frame = dict[str, Any]
@@ -47,7 +48,7 @@ Action = Callable[[Call], Frames]
 def add_endpoint(quartet: Quartet, tab: ConversationTab, name: str, actions: Mapping[str, Action]) -> None:
     async def act(action: str, body: str, file: str | None, run: Run, request: gr.Request) -> Frames:
         try:
-            arguments = await asyncio.to_thread(parse_json, body or "{}", quartet.settings.limits)
+            arguments = await work_on(len(body or ""), lambda: parse_json(body or "{}", quartet.settings.limits))
             if action not in actions or not isinstance(arguments, dict):
                 raise BadInput("The server does not know this call. Reload the page.")
             call = Call(quartet=quartet, tab=tab, arguments=arguments, file=file, run=run, request=request)

@@ -3,28 +3,28 @@
 import asyncio
 import base64
 import io
+from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from PIL import Image
 
-from demos.ui.conversation.calls import Call, Frame, Frames, progress_frame
-from demos.ui.conversation.markdown import answer_html
-from demos.ui.conversation.saved import Attachment, Box, SavedPage, read_conversation
+from demos.conversations.importing import imported_conversation
+from demos.conversations.saved import Attachment, Box, SavedPage
+from demos.ui.conversation.calls import Call, Frames, progress_frame
+from demos.web.async_stream import gather, result_of
+from demos.web.base64_data import from_data_url
+from demos.web.large_work import work_on
 from engines import (
-    MEGABYTE,
     BadInput,
     Document,
-    Limits,
     Page,
     Picture,
     Progress,
-    Quartet,
     Segment,
     Stream,
-    decode_text,
-    parse_json,
 )
 
 JPEG_URL = "data:image/jpeg;base64,"
@@ -38,7 +38,7 @@ async def read(call: Call) -> Frames:
     async for events in call.run.follow(stream):
         latest = events[-1]
         if isinstance(latest, Document):
-            attachment = await asyncio.to_thread(_attachment, call.quartet, latest, file)
+            attachment = await asyncio.to_thread(_attachment, latest, await _as_picture(call, file))
             yield {"attachment": attachment.model_dump()}
         else:
             yield progress_frame(latest)
@@ -46,14 +46,15 @@ async def read(call: Call) -> Frames:
 
 async def prepare(call: Call) -> Frames:
     """Encode a picture, or index a document, while the visitor is still typing."""
-    part = await asyncio.to_thread(as_part, call.quartet, Attachment.parse(call.arguments))
+    [part] = await as_parts(call, [await asyncio.to_thread(Attachment.parse, call.arguments)])
     async for events in call.run.follow(await asyncio.to_thread(_preparing, call, part)):
         if isinstance(events[-1], Progress):
             yield progress_frame(events[-1])
 
 
 async def import_conversation(call: Call) -> Frames:
-    yield {"conversation": await asyncio.to_thread(_imported, call.upload, call.quartet.settings.limits)}
+    task = partial(imported_conversation, call.upload, call.quartet.settings.limits)
+    yield {"conversation": await result_of(call.quartet.pool.media.submit(task, call.run.visitor), dict)}
 
 
 async def dictate(call: Call) -> Frames:
@@ -64,15 +65,26 @@ async def dictate(call: Call) -> Frames:
     yield {"text": " ".join(heard)}
 
 
-def as_part(quartet: Quartet, attachment: Attachment) -> Picture | Document:
+async def as_parts(call: Call, attachments: Sequence[Attachment]) -> list[Picture | Document]:
     """The browser sends a picture's pixels if the model is to look at it, and otherwise only its text."""
-    if not attachment.picture:
-        pages = tuple(Page(page.label, page.text) for page in attachment.pages)
-        return Document(attachment.name, pages, notice=attachment.notice)
+    pictures = iter(await _pictures(call, [attachment for attachment in attachments if attachment.picture]))
+    return [next(pictures) if attachment.picture else _document(attachment) for attachment in attachments]
+
+
+async def _pictures(call: Call, attachments: Sequence[Attachment]) -> list[Picture]:
+    if not attachments:
+        return []
+    size = sum(len(attachment.picture) for attachment in attachments)
     try:
-        return quartet.vision.load(base64.b64decode(attachment.picture.removeprefix(JPEG_URL)), attachment.detail)
-    except (BadInput, ValueError) as error:
-        raise BadInput(f"{attachment.name}: {error}") from None
+        images = await work_on(size, lambda: [(from_data_url(each.picture, "it"), each.detail) for each in attachments])
+        return await gather(call.quartet.vision.read(images, visitor=call.run.visitor))
+    except BadInput as error:
+        raise BadInput(f"{' or '.join(attachment.name for attachment in attachments)}: {error}") from None
+
+
+def _document(attachment: Attachment) -> Document:
+    pages = tuple(Page(page.label, page.text) for page in attachment.pages)
+    return Document(attachment.name, pages, notice=attachment.notice)
 
 
 def picture_url(picture: Picture, max_edge: int | None = None) -> str:
@@ -99,16 +111,21 @@ def _example_file(call: Call) -> Path | None:
     return None
 
 
-def _attachment(quartet: Quartet, document: Document, file: Path) -> Attachment:
+async def _as_picture(call: Call, file: Path) -> Picture | None:
+    try:
+        return await result_of(call.quartet.vision.read([(file, "auto")], visitor=call.run.visitor), Picture)
+    except BadInput:  # it was read, so it is some other kind of document
+        return None
+
+
+def _attachment(document: Document, picture: Picture | None) -> Attachment:
     attachment = Attachment(
         name=document.name,
         pages=[_saved_page(page) for page in document.pages],
         notice=document.notice,
         mostly_text=document.mostly_text,
     )
-    try:
-        picture = quartet.vision.load(file)
-    except BadInput:  # it was read, so it is some other kind of document
+    if picture is None:
         return attachment
     attachment.picture = picture_url(picture)
     attachment.detail = picture.detail
@@ -124,13 +141,3 @@ def _saved_page(page: Page) -> SavedPage:
 
 def _jpeg_url(jpeg: bytes) -> str:
     return JPEG_URL + base64.b64encode(jpeg).decode()
-
-
-def _imported(file: Path, limits: Limits) -> Frame:
-    limits.check("body_mb", file.stat().st_size / MEGABYTE, "The file has {} MB")
-    value = parse_json(decode_text(file.read_bytes()), limits, "The conversation")
-    conversation = read_conversation(value).model_dump()
-    for message in conversation["messages"]:
-        if message["role"] == "assistant":
-            message["html"] = answer_html(message["content"])  # never the file's own
-    return conversation

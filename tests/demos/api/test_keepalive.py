@@ -11,6 +11,7 @@ from demos.api import keepalive
 from demos.api.http import error_response, event_stream
 from demos.api.keepalive import EVENTS, JSON, KeptAlive, will_answer_with
 from engines import Busy, Segment, parse_subtitles, srt, vtt
+from tests.support.server import run_async
 
 SEGMENTS = [Segment(0, 1, "Hello.")]
 
@@ -42,7 +43,7 @@ def late(monkeypatch):
         start, *parts = sent
         return start["status"], b"".join(part["body"] for part in parts).decode(), not parts[-1].get("more_body")
 
-    return lambda media_type, answer: asyncio.run(serve(media_type, answer))
+    return lambda media_type, answer: run_async(serve(media_type, answer))
 
 
 def test_json_reads_the_same(late):

@@ -13,7 +13,7 @@ from demos.server import intake
 from demos.web.uploads import needing_disk
 from engines import MEGABYTE, BadInput, Busy, Limits
 from tests.support import wait_until
-from tests.support.server import begin_request
+from tests.support.server import begin_request, run_async
 
 PART = b'--b\r\nContent-Disposition: form-data; name="files"; filename="a.wav"\r\n\r\n'
 
@@ -43,9 +43,9 @@ def test_an_upload_of_unknown_length_stops_before_the_disk_is_full(monkeypatch):
     usage = shutil.disk_usage("/")._replace(free=intake.DISK_RESERVE + 2 * MEGABYTE)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
     with intake.Intake(Limits()).taking(request_of("a", MEGABYTE), is_upload=True) as body:
-        asyncio.run(body.receive())
+        run_async(body.receive())
         with pytest.raises(MultiPartException):
-            asyncio.run(body.receive())
+            run_async(body.receive())
     assert isinstance(body.failure, Busy)
 
 
@@ -59,7 +59,7 @@ def test_a_silent_sender_is_given_up(monkeypatch):
     monkeypatch.setattr(intake, "SILENCE_SECONDS", 0)
     with intake.Intake(Limits()).taking(request_of("a", 0), is_upload=False) as body:
         with pytest.raises(BadInput, match="did not arrive"):
-            asyncio.run(body.receive())
+            run_async(body.receive())
 
 
 def test_one_visitors_large_bodies_leave_room_for_the_others():
@@ -76,6 +76,6 @@ def test_one_visitors_large_bodies_leave_room_for_the_others():
         taking("b") as other,
     ):
         for body in (first, second, small, other):
-            asyncio.run(body.receive())
+            run_async(body.receive())
         with pytest.raises(Busy, match="too large together"):
-            asyncio.run(third.receive())
+            run_async(third.receive())

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from demos.speech.documents import file_stems
+from demos.transcripts.page_files import file_stems
 from engines import MEGABYTE
 from engines.media.audio import wav_bytes
 from tests.support import EXAMPLES, SPEECH

@@ -1,6 +1,7 @@
 import io
 import json
 import pickle
+import zipfile
 from contextlib import suppress
 
 import ml_dtypes
@@ -10,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import save
 
-from engines import BadInput, Rows
-from engines.media.arrays import load_rows, save_rows
+from engines import BadInput, ContextOverflow, Limits, Rows, TooLarge
+from engines.media.arrays import load_prompt_rows, load_rows, save_rows
 
 ROWS = np.array([[0.5, -1.25, 2, 8], [1.5, 0, -0.75, 4]], np.float32)
 
@@ -75,6 +76,28 @@ def test_every_way_of_saving_gives_the_same_rows(name):
 )
 def test_whole_numbers_and_a_pandas_series_are_read_as_meant(text, rows):
     assert load_rows(text.encode(), len(rows[0])).values.tolist() == rows
+
+
+def npz_header_only(shape, kind):
+    """It has no values, so only a refusal that comes before they are unpacked can name a size."""
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive, archive.open("a.npy", "w") as member:
+        np.lib.format.write_array_header_1_0(member, {"descr": kind, "fortran_order": False, "shape": shape})
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("files", "context", "error", "cause"),
+    [
+        ([npz_header_only((20_000_000, 4), "i1")], 10**9, TooLarge, "320.0 MB.*vector_mb"),
+        ([npz_header_only((10_000_000, 4), "f4")] * 2, 10**9, TooLarge, "320.0 MB.*vector_mb"),
+        ([npz_header_only((600, 4), "f4")] * 2, 1024, ContextOverflow, "1,200 rows"),
+        ([b"1 2 3 5\n" * 600_000], 10**9, TooLarge, "json_values"),
+    ],
+    ids=range(4),
+)
+def test_sizes_are_added_up_and_judged_before_anything_is_unpacked(files, context, error, cause):
+    with pytest.raises(error, match=cause):
+        load_prompt_rows(files, 4, context, Limits())
 
 
 def test_one_vector_is_one_row():

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from engines import BadInput, TooLarge
-from engines.media.images import load_picture
+from engines import BadInput, Limits, TooLarge
+from engines.media import shrinking
+from engines.media.image_file import ImageFile
+from engines.media.images import decode_images, load_picture
 from tests.support import EXAMPLES
 from tests.support.documents import printed, saved
 
@@ -119,11 +121,40 @@ def test_a_48_megapixel_photo_is_ordinary():
     assert (picture.pixels.shape, picture.detail) == ((1536, 2048, 3), "low")
 
 
-def test_too_many_pixels_are_refused_from_the_header_alone():
-    data = saved(Image.new("L", (1, 1)))
-    header = b"IHDR" + struct.pack(">II", 20_000, 20_000) + data[24:29]
-    with pytest.raises(TooLarge, match=r"400.*image_megapixels"):
-        load_picture(data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:])
+def header_only(mode, size):
+    """A PNG file that claims this size, and has the data of one pixel."""
+    data = saved(Image.new(mode, (1, 1)))
+    header = b"IHDR" + struct.pack(">II", *size) + data[24:29]
+    return data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:]
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ([header_only("L", (20_000, 20_000))], "400.*image_megapixels"),
+        ([header_only("L", (10_000, 10_000))] * 3, "300.* together.*image_megapixels"),
+        ([header_only("RGB", (16_000, 15_500))], "decoding_mb"),
+        ([header_only("L", (1, 200_000_000))], "decoding_mb"),
+    ],
+)
+def test_too_many_pixels_are_refused_from_the_headers_alone(files, cause):
+    with pytest.raises(TooLarge, match=cause):
+        decode_images(files, Limits())
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "I;16", "P"])
+def test_200_megapixels_are_within_the_limits(mode):
+    assert ImageFile(io.BytesIO(header_only(mode, (16_330, 12_247))), Limits()).measure(2048) > 199e6
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "I;16", "P"])
+def test_a_picture_that_is_shrunk_in_bands_looks_the_same(mode, monkeypatch):
+    monkeypatch.setattr(shrinking, "BAND_PIXELS", 5000)
+    grey = CAT.convert("L").resize((600, 400))
+    image = Image.fromarray(np.asarray(grey).astype(np.uint16) * 257) if mode == "I;16" else grey.convert(mode)
+    page = ImageFile(io.BytesIO(saved(image)), Limits()).page(0, 60)
+    expected = grey.resize((60, 40), Image.Resampling.LANCZOS)
+    assert np.abs(np.asarray(page.convert("L"), float) - np.asarray(expected)).mean() < 1.5
 
 
 @pytest.mark.parametrize(("name", "detail"), [("cat.jpg", "low"), ("rocket.jpg", "low"), ("receipt.png", "high")])

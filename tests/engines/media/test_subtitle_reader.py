@@ -25,6 +25,11 @@ def test_stray_spaces_and_signs_lose_nothing():
     assert parse_subtitles(text) == ([Segment(1, 2, "a < b, c > d")], [])
 
 
+def test_cues_need_no_numbers():
+    text = "00:00:01,000 --> 00:00:02,000\nOne\n\n00:00:03,000 --> 00:00:04,000\nTwo\n"
+    assert parse_subtitles(text) == ([Segment(1, 2, "One"), Segment(3, 4, "Two")], [])
+
+
 def test_one_colon_makes_no_speaker():
     segments = [Segment(0, 1, "Note: this is text."), Segment(1, 2, "So is this.")]
     assert parse_subtitles(srt(segments))[0] == segments

@@ -9,7 +9,9 @@ from engines import BadInput, Limits, TooLarge, parse_json
 from engines.media import text
 
 TRICKY = st.text('[]{},"\\é', max_size=6)
-VALUES = st.recursive(TRICKY | st.integers(), lambda inner: st.lists(inner) | st.dictionaries(TRICKY, inner), max_leaves=8)
+VALUES = st.recursive(
+    TRICKY | st.integers(), lambda inner: st.lists(inner) | st.dictionaries(TRICKY, inner), max_leaves=8
+)
 
 
 def depth_of(value):

@@ -48,6 +48,6 @@ def test_a_faulty_file_is_refused_with_its_cause(saved, cause):
         read_conversation(saved)
 
 
-def test_an_answer_that_never_began_leaves_no_two_questions_in_a_row(quartet):
+def test_an_answer_that_never_began_leaves_no_two_questions_in_a_row():
     turns = [{"role": role, "content": text} for role, text in [("user", "One"), ("assistant", ""), ("user", "Two")]]
-    assert prompt(quartet, Question.parse({"turns": turns, "settings": {}})) == [Message("user", "One\n\nTwo")]
+    assert prompt(Question.parse({"turns": turns, "settings": {}}), []) == [Message("user", "One\n\nTwo")]

@@ -1,7 +1,7 @@
 """A conversation as the browser stores it and as it is exported. docs/chat.md describes the format."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -13,6 +13,10 @@ VERSION = 2
 # Version 1 kept an answer's reasoning in its text.
 _REASONING = re.compile(r"\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
 
+T = TypeVar("T")
+
+# Otherwise pydantic describes every bad entry, and there may be a million.
+Many = Annotated[list[T], Field(fail_fast=True)]
 # Half of a surrogate pair is valid JSON, but no character.
 Text = Annotated[str, AfterValidator(lambda text: text.encode(errors="replace").decode())]
 # Nothing else may stand for a picture, or an imported file could make the page load from another site.
@@ -47,7 +51,7 @@ class Box(Record):
 class SavedPage(Record):
     label: Text = ""
     text: Text
-    boxes: list[Box] = []
+    boxes: Many[Box] = []
     image: JpegUrl = ""
 
 
@@ -56,7 +60,7 @@ class Attachment(Record):
 
     id: Text = ""
     name: Text
-    pages: list[SavedPage] = []
+    pages: Many[SavedPage] = []
     notice: Text = ""
     picture: JpegUrl = ""  # empty for a document
     mostly_text: bool = True  # False for a photograph
@@ -70,14 +74,14 @@ class SavedPassage(Record):
 
 
 class SavedSources(Record):
-    passages: list[SavedPassage]
+    passages: Many[SavedPassage]
     whole: bool
 
 
 class Token(Record):
     text: Text
     probability: float
-    rivals: list[tuple[Text, float]] = []
+    rivals: Many[tuple[Text, float]] = []
 
 
 class SavedMessage(Record):
@@ -87,28 +91,28 @@ class SavedMessage(Record):
     parent: Text | None = None
     role: Literal["user", "assistant"]
     content: Text
-    attachments: list[Text] = []  # ids
+    attachments: Many[Text] = []  # ids
 
     # Only answers have the rest.
     state: Literal["finished", "stopped", "failed", "unfinished"] = "finished"
     reasoning: Text = ""
     model: Text = ""
-    facts: list[Text] = []
+    facts: Many[Text] = []
     notice: Text = ""
     error: Text = ""
     sources: SavedSources | None = None
-    given: list[Text] = []  # ids of the pictures that the model saw, or whose text it read
+    given: Many[Text] = []  # ids of the pictures that the model saw, or whose text it read
     looked: Literal["", "low", "high"] = ""  # the least detail in which it saw them; empty if it only read
     closer: bool = False  # it was asked for with "Look closer"
-    tokens: list[Token] = []
+    tokens: Many[Token] = []
 
 
 class Adaptation(Record):
     """Steering and adapters from the lab, in the form that the API takes."""
 
     label: Text
-    steering: list[dict[str, Any]] = []
-    lora: list[dict[str, Any]] = []
+    steering: Many[dict[str, Any]] = []
+    lora: Many[dict[str, Any]] = []
 
 
 class ConversationSettings(Record):
@@ -116,7 +120,7 @@ class ConversationSettings(Record):
 
     model: Text = ""
     system: Text = ""
-    sampling: dict[str, bool | int | float | Text] = {}
+    sampling: Annotated[dict[str, bool | int | float | Text], Field(fail_fast=True)] = {}
     thinking: bool | None = None
     detail: Detail = "auto"
     compare: bool = False
@@ -128,9 +132,9 @@ class Conversation(Record):
 
     title: Text = ""
     settings: ConversationSettings = ConversationSettings()
-    messages: list[SavedMessage]
+    messages: Many[SavedMessage]
     leaf: Text | None = None
-    attachments: list[Attachment] = []
+    attachments: Many[Attachment] = []
 
     @model_validator(mode="after")
     def _check_links(self) -> Self:
