@@ -75,17 +75,25 @@ class LabForm:
 
     def showing(self, setup: Setup, info: ModelInfo | None) -> Form:
         """Updates that put `setup` in the controls."""
-        values = asdict(setup)
-        arranged = self.arranged(setup.view, info)
-        return {control: arranged[control] | {"value": values[name]} for name, control in self.controls.items()}
+        arranged = self.arranged(setup, info)
+        return {
+            self.controls[name]: {"value": value} | arranged[self.controls[name]]
+            for name, value in asdict(setup).items()
+        }
 
-    def arranged(self, view: View, info: ModelInfo | None) -> Form:
-        """Updates that suit the controls to a view and a model, and leave their values."""
-        updates = {name: gr.update(visible=_is_shown(name, view, info)) for name in self.controls}
+    def arranged(self, setup: Setup, info: ModelInfo | None) -> Form:
+        """Updates that suit the controls to the setup's view and to a model. Only a layer that it lacks is changed."""
+        updates = {name: gr.update(visible=_is_shown(name, setup.view, info)) for name in self.controls}
+        updates["layer"] |= layer_range(setup.layer, info)
         if info:
-            updates["layer"]["maximum"] = max(info.layers, MOST_LAYERS)
             updates["lora"]["choices"] = [("None", ""), *((name, name) for name in info.loras)]
         return {self.controls[name]: update for name, update in updates.items()}
+
+
+def layer_range(layer: int, info: ModelInfo | None) -> dict[str, Any]:
+    """An update for the slider. Its value is lowered with its maximum, since Gradio refuses a form that is past it."""
+    last = info.layers if info and info.layers else max(layer, MOST_LAYERS)
+    return gr.update(maximum=last, value=last) if layer > last else gr.update(maximum=last)
 
 
 def uploaded(paths: Iterable[str] | None) -> dict[str, Path]:

@@ -9,10 +9,11 @@ from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
 
-from engines import BadInput, Experiment, Limits, Lora, decode_text, parse_definitions, parse_json
+from engines import BadInput, Experiment, Limits, Lora, TooLarge, decode_text, parse_definitions, parse_json
 
 FORMAT = "quartet-experiment"
 VERSION = 1
+MAX_FILES = 200
 
 View = Literal["answers", "lens", "attention", "patching", "steering"]
 
@@ -81,6 +82,8 @@ def open_setup(data: bytes, limits: Limits) -> tuple[Setup, dict[str, bytes]]:
         files = {Path(name).name: base64.b64decode(text) for name, text in saved.get("files", {}).items()}
     except (AttributeError, TypeError, ValueError):
         raise BadInput("The experiment's files are damaged.") from None
+    if len(files) > MAX_FILES:
+        raise TooLarge(f"The experiment holds {len(files):,} files; the limit is {MAX_FILES}.")
     if any(name in ("", "..") or "\0" in name or len(name.encode(errors="replace")) > 255 for name in files):
         raise BadInput("One of the experiment's files has an impossible name.")
     return read_setup(saved), files

@@ -10,7 +10,7 @@ import gradio as gr
 
 from demos.lab import guide
 from demos.lab.endpoint import add_endpoint
-from demos.lab.form import LabForm, uploaded, with_samples
+from demos.lab.form import LabForm, layer_range, uploaded, with_samples
 from demos.lab.panel import Panel
 from demos.lab.recipe import python_for
 from demos.lab.session import LabSession, Stopped
@@ -19,6 +19,7 @@ from demos.lab.views.charts import caption
 from demos.ui.runs import Runs, shown_errors
 from demos.ui.status import model_status
 from demos.ui.widgets import PRIVATE_EVENT, Form, Updates, current_page, model_choices
+from demos.web.large_work import work_on
 from demos.web.uploads import save_download
 from engines import MEGABYTE, Capability, Model, Quartet, QuartetError
 
@@ -102,7 +103,8 @@ class _Tab:
         self.save_button.click(self.save, **options)
         self.open_button.upload(self.open, self.open_button, outputs, **PRIVATE_EVENT).success(self.run, **options)
         self.form.files.change(_file_names, self.form.files, self.file_names, **PRIVATE_EVENT)
-        current_page().load(self.list_models, controls["model"], controls["model"], **PRIVATE_EVENT)
+        by_model = [controls["model"], controls["layer"]]
+        current_page().load(self.list_models, by_model, by_model, **PRIVATE_EVENT)
 
     async def run(self, form: Form, request: gr.Request) -> Updates:
         async for update in self._present(form, request, sweep=False):
@@ -118,7 +120,7 @@ class _Tab:
         await self.runs.stop(request)
         with shown_errors():
             setup = self.form.read(form)
-            arranged = self.form.arranged(setup.view, self._model(setup).info)
+            arranged = self.form.arranged(setup, self._model(setup).info)
         return arranged | self.panel.cleared(setup.view) | self._around(setup, hint="")
 
     def show(self, setup: Setup, hint: str) -> Form:
@@ -129,26 +131,31 @@ class _Tab:
         name, _equals, value = str(getattr(event, "action", "")).partition("=")
         return {self.form.controls[name]: CLICKABLE[name](value)} if name in CLICKABLE else gr.skip()
 
-    def save(self, form: Form) -> Form:
+    async def save(self, form: Form) -> Form:
         with shown_errors():
             files = uploaded(form[self.form.files])
-            size = sum(path.stat().st_size for path in files.values()) * 4 / 3  # as base64
+            size = sum(path.stat().st_size for path in files.values()) * 4 // 3  # as base64
             self.quartet.settings.limits.check("body_mb", size / MEGABYTE, "The experiment would take {} MB")
-            return self.panel.offering({"experiment.json": save_setup(self.form.read(form), files)})
+            setup = self.form.read(form)
+            return await work_on(size, lambda: self.panel.offering({"experiment.json": save_setup(setup, files)}))
 
-    def open(self, path: str) -> Form:
-        limits = self.quartet.settings.limits
+    async def open(self, path: str) -> Form:
         with shown_errors():
-            limits.check("body_mb", Path(path).stat().st_size / MEGABYTE, "The file has {} MB")
-            setup, files = open_setup(Path(path).read_bytes(), limits)
+            size = Path(path).stat().st_size
+            self.quartet.settings.limits.check("body_mb", size / MEGABYTE, "The file has {} MB")
+            return await work_on(size, lambda: self._opened(Path(path)))
+
+    def _opened(self, path: Path) -> Form:
+        setup, files = open_setup(path.read_bytes(), self.quartet.settings.limits)
         used = self._on_its_model(setup).model
         hint = "" if used == setup.model else f"It was saved for {setup.model}, which is not here. It runs on {used}."
         return self.show(setup, hint) | {self.form.files: [str(save_download(*file)) for file in files.items()]}
 
-    def list_models(self, chosen: str) -> Any:
+    def list_models(self, chosen: str, layer: int) -> tuple[Any, Any]:
         models = self._models()
-        kept = any(model.name == chosen for model in models)
-        return gr.update(choices=model_choices(models)) | ({} if kept else {"value": models[0].name})
+        model = next((model for model in models if model.name == chosen), models[0])
+        picker = gr.update(choices=model_choices(models)) | ({} if model.name == chosen else {"value": model.name})
+        return picker, layer_range(layer, model.info)
 
     async def _present(self, form: Form, request: gr.Request, *, sweep: bool) -> Updates:
         await self.runs.stop(request)
@@ -174,9 +181,7 @@ class _Tab:
                 if not superseded:
                     del self._latest[run.session]
             if not superseded:
-                yield self.panel.ended(session.findings, stopped=run.stopped) | self.form.arranged(
-                    setup.view, model.info
-                )
+                yield self.panel.ended(session.findings, stopped=run.stopped) | self.form.arranged(setup, model.info)
 
     def _around(self, setup: Setup, hint: str) -> Form:
         return {

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 from pathlib import Path
 
 from demos.speech.calls import Upload, is_upload
@@ -13,6 +13,20 @@ from engines import BadInput, Limits, Speech
 
 MAX_CONVERSIONS = 2  # at once
 WAIT_SECONDS = 20  # for one answer; proxies give up on a silent request
+ABANDONED_SECONDS = 60  # a conversion whose page has not asked for this long is stopped
+
+
+class _Conversion:
+    """A copy that is being made, for as long as its page keeps asking."""
+
+    def __init__(self, work: Coroutine[None, None, Path]) -> None:
+        self.task = asyncio.create_task(work)
+        self._stopping: asyncio.TimerHandle | None = None
+
+    def renew(self) -> None:
+        if self._stopping:
+            self._stopping.cancel()
+        self._stopping = asyncio.get_running_loop().call_later(ABANDONED_SECONDS, self.task.cancel)
 
 
 class Recordings:
@@ -22,7 +36,7 @@ class Recordings:
         self._speech = speech
         self._examples = examples
         self._example_copies: dict[int, Path] = {}
-        self._conversions: Jobs[asyncio.Task[Path]] = Jobs(limits)
+        self._conversions: Jobs[_Conversion] = Jobs(limits)
         self._converting = asyncio.Semaphore(MAX_CONVERSIONS)
 
     def has_upload(self, file: str) -> bool:
@@ -41,12 +55,15 @@ class Recordings:
     async def playable(self, job: JobId, path: Upload, visitor: str, track: int | None = None) -> Json | None:
         """The path and size of a file that browsers play, which may be the same. None means: ask again."""
         if job not in self._conversions:
-            self._conversions.add(job, visitor, asyncio.create_task(self._convert(path, track)))
+            self._conversions.add(job, visitor, _Conversion(self._convert(path, track)))
         conversion = self._conversions.find(job)
-        await asyncio.wait([conversion], timeout=WAIT_SECONDS)
-        if not conversion.done():
+        conversion.renew()
+        await asyncio.wait([conversion.task], timeout=WAIT_SECONDS)
+        if not conversion.task.done():
             return None
-        file = conversion.result()
+        if conversion.task.cancelled():
+            raise BadInput("The recording was not made playable, since the page had been away for too long.")
+        file = conversion.task.result()
         if not file.exists():
             raise BadInput("The server no longer has the recording.")
         return {"path": str(file), "bytes": file.stat().st_size}
@@ -58,4 +75,4 @@ class Recordings:
                 folder = upload_folder()
                 return await asyncio.to_thread(self._speech.playable, path, folder, track=track, cancelled=cancelled)
         finally:
-            cancelled.set()  # when the server stops, so does the thread
+            cancelled.set()  # when the task is cancelled, the thread stops too

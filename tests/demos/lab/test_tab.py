@@ -90,6 +90,7 @@ def test_a_lens_is_pinned_by_a_click_saved_opened_and_repeated_in_python(lab):
 def test_attention_follows_a_clicked_token_and_a_lens_lies_over_a_picture(lab):
     press(lab, "Who gets the ball?")
     expect(lab.locator("#findings .headline")).to_contain_text("Where ␣to looks in layer 25")
+    expect(lab.get_by_label("range slider for Layer")).to_have_attribute("max", "30")
     lab.locator("#findings .strip").get_by_role("button", name="␣park").click()
     expect(lab.locator("#findings .headline")).to_contain_text("Where ␣park looks")
     press(lab, "Read a picture")
