@@ -11,7 +11,6 @@ from pathlib import Path
 from tokenize import TokenError
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import safetensors
 from numpy.lib import format as npy
@@ -26,12 +25,12 @@ from engines.types.messages import Rows
 Arrays = dict[str, NDArray[Any]]
 
 SAFETENSORS_TYPES = {
-    "F64": np.float64,
-    "F32": np.float32,
-    "F16": np.float16,
-    "BF16": ml_dtypes.bfloat16,
-    "F8_E4M3": ml_dtypes.float8_e4m3fn,
-    "F8_E5M2": ml_dtypes.float8_e5m2,
+    "F64": "float64",
+    "F32": "float32",
+    "F16": "float16",
+    "BF16": "bfloat16",
+    "F8_E4M3": "float8_e4m3fn",
+    "F8_E5M2": "float8_e5m2",
 }
 # numpy evaluates a header as a Python literal and then trusts it, so damage comes as almost any error.
 _DAMAGE = (
@@ -201,7 +200,7 @@ def _npy_header(file: io.BytesIO) -> tuple[tuple[int, ...], bool, np.dtype[Any]]
     if kind.hasobject:
         raise BadInput("The array holds pickled Python objects. Save it as floats: array.astype('float32').")
     if kind == np.dtype("V2"):  # how numpy writes bfloat16
-        kind = np.dtype(ml_dtypes.bfloat16)
+        kind = _float_type("bfloat16")
     elif kind.kind not in "fiu":
         raise BadInput(f"The array holds {kind.name} values, not real numbers.")
     return shape, fortran, kind
@@ -236,7 +235,15 @@ def _read_safetensors(data: bytes) -> Arrays:
     except safetensors.SafetensorError as error:
         raise ValueError(error) from None
     return {
-        name: np.frombuffer(tensor["data"], SAFETENSORS_TYPES[tensor["dtype"]]).reshape(tensor["shape"])
+        name: np.frombuffer(tensor["data"], _float_type(SAFETENSORS_TYPES[tensor["dtype"]])).reshape(tensor["shape"])
         for name, tensor in sorted(tensors, key=lambda entry: entry[0])
         if tensor["dtype"] in SAFETENSORS_TYPES
     }
+
+
+def _float_type(name: str) -> Any:
+    if hasattr(np, name):
+        return np.dtype(name)
+    import ml_dtypes  # most of a second, which every process would otherwise spend at its start
+
+    return np.dtype(getattr(ml_dtypes, name))
