@@ -57,6 +57,7 @@ def requirements(listed: str) -> str:
 
 def card(readme: str, settings: Settings, models: Sequence[CheckedModel]) -> str:
     """The project's own front matter, made over for this page and these models."""
+    models = [*models, *(model.draft for model in models if model.draft)]
     data = SpaceCard(readme).data
     data["title"] = settings.title
     data["models"] = list(dict.fromkeys(model.repo for model in models if model.repo))
