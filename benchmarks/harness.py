@@ -1,6 +1,7 @@
 """Running contenders in alternation, and reporting medians, spread and ratios."""
 
 import json
+import os
 import socket
 import statistics
 import subprocess
@@ -42,14 +43,17 @@ class Service:
 
 
 @contextmanager
-def service(command: Sequence[object], ready: str = "/health") -> Iterator[Service]:
+def service(
+    command: Sequence[object], ready: str = "/health", variables: Mapping[str, str] | None = None
+) -> Iterator[Service]:
     """A server on a free loopback port, which is passed as `--port`."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     url, began = f"http://127.0.0.1:{port}", time.perf_counter()
     quiet = subprocess.DEVNULL
-    with subprocess.Popen([*map(str, command), "--port", str(port)], stdout=quiet, stderr=quiet) as process:
+    arguments = [*map(str, command), "--port", str(port)]
+    with subprocess.Popen(arguments, stdout=quiet, stderr=quiet, env={**os.environ, **(variables or {})}) as process:
         try:
             while not _answers(url + ready):
                 if process.poll() is not None or time.perf_counter() - began > 900:
