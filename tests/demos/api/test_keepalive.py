@@ -9,8 +9,9 @@ from starlette.responses import Response
 
 from demos.api import keepalive
 from demos.api.http import error_response, event_stream
-from demos.api.keepalive import EVENTS, JSON, KeptAlive, will_answer_with
-from engines import Busy, Segment, parse_subtitles, srt, vtt
+from demos.api.keepalive import EVENTS, JSON, will_answer_with
+from demos.server.guard import Guard
+from engines import Busy, Segment, Settings, parse_subtitles, srt, vtt
 from tests.support.server import run_async
 
 SEGMENTS = [Segment(0, 1, "Hello.")]
@@ -39,7 +40,8 @@ def late(monkeypatch):
             response = answer if isinstance(answer, Response) else await answer
             await response(scope, receive, send)
 
-        await KeptAlive({"type": "http"}, incoming.get, send).serve(app)
+        scope = {"type": "http", "method": "POST", "path": "/v1/completions", "headers": [(b"x-forwarded-for", b"")]}
+        await Guard(app, Settings())(scope, incoming.get, send)
         start, *parts = sent
         return start["status"], b"".join(part["body"] for part in parts).decode(), not parts[-1].get("more_body")
 

@@ -2,7 +2,6 @@
 
 import os
 import socket
-import sys
 from contextlib import ExitStack
 
 import httpx2
@@ -12,20 +11,10 @@ from gradio_client import Client
 
 from demos.api import HANDLERS
 from demos.web.uploads import remove_older
-from tests.support import CHAT, EXAMPLES, ROOT, SPEECH, wait_until
+from tests.support import CHAT, EXAMPLES, SPEECH, wait_until
 from tests.support.server import begin_request, serving
 
 HELLO = {"model": "chat", "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 2}
-# Runs the app with Gradio's tunnel replaced, so that no test opens a real one.
-WITH_TUNNEL = """
-import sys
-sys.path.insert(0, {root!r})
-import app, gradio.networking
-def tunnel(**_):
-    {outcome}
-gradio.networking.setup_tunnel = tunnel
-app.main()
-"""
 
 
 @pytest.fixture(scope="module")
@@ -122,22 +111,6 @@ def test_visitors_cannot_name_a_path_or_a_url(server, tmp_path):
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()
-
-
-@pytest.mark.parametrize(
-    ("outcome", "said"),
-    [
-        ("return 'https://stand-in.invalid'", "ANYONE who has this link"),
-        ("raise ValueError", "goes on serving locally"),
-    ],
-)
-def test_share_says_who_can_use_the_link_and_survives_a_failed_tunnel(outcome, said):
-    command = [sys.executable, "-c", WITH_TUNNEL.format(root=str(ROOT), outcome=outcome)]
-    with serving("--share", command=command) as server:
-        wait_until(lambda: said in server.log.read_text())
-        assert server.health()["ready"]
-        link = {"Host": "stand-in.invalid", "Origin": "https://stand-in.invalid"}
-        assert httpx2.get(f"{server.url}/health", headers=link).is_success == ("ANYONE" in said)
 
 
 def test_old_uploads_are_removed(tmp_path):

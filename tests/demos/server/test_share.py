@@ -1,0 +1,86 @@
+"""A share link, with Gradio's tunnel replaced so that no test opens a real one."""
+
+import json
+import sys
+from contextlib import contextmanager
+
+import httpx2
+import pytest
+
+from tests.support import CHAT, ROOT, wait_until
+from tests.support.server import serving
+from tests.support.tunnel import NAME, tunnel
+
+HELLO = {"model": "chat", "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 2}
+PATH = "/v1/chat/completions"
+WITH_TUNNEL = """
+import sys
+sys.path.insert(0, {root!r})
+import app, demos.api.keepalive, gradio.networking
+def tunnel(**_):
+    {outcome}
+gradio.networking.setup_tunnel = tunnel
+demos.api.keepalive.HEADER_SECONDS = 1
+app.main()
+"""
+
+
+def sharing(outcome, *flags, **models):
+    command = [sys.executable, "-c", WITH_TUNNEL.format(root=str(ROOT), outcome=outcome)]
+    return serving("--share", *flags, command=command, **models)
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    config = tmp_path_factory.mktemp("config") / "limits.toml"
+    config.write_text("[limits]\nrequests_per_visitor = 1\nstep_seconds = 300\n")
+    with sharing(f"return 'https://{NAME}'", "--config", config, chat=CHAT) as server:
+        wait_until(lambda: "Public link" in server.log.read_text())
+        yield server
+
+
+@contextmanager
+def paused_model(server):
+    [worker] = server.workers()
+    worker.suspend()
+    try:
+        yield worker.resume
+    finally:
+        worker.resume()
+
+
+def test_the_owner_is_told_who_can_use_the_link(shared):
+    assert "ANYONE who has this link" in shared.log.read_text()
+
+
+def test_a_failed_tunnel_leaves_a_local_server():
+    with sharing("raise ValueError") as server:
+        wait_until(lambda: "goes on serving locally" in server.log.read_text())
+        assert server.health()["ready"]
+        assert httpx2.get(f"{server.url}/health", headers={"Host": NAME}).status_code == 403
+
+
+def test_headers_pass_the_tunnel_before_a_slow_answer_has_begun(shared):
+    with (
+        tunnel(shared, "203.0.113.5") as link,
+        paused_model(shared) as resume,
+        link.stream("POST", PATH, json=HELLO) as response,
+    ):
+        assert response.status_code == 200
+        resume()
+        assert json.loads(response.read())["usage"]["completion_tokens"] == 2
+
+
+def test_each_visitor_has_an_allowance_whatever_they_claim(shared):
+    with (
+        tunnel(shared, "203.0.113.6") as first,
+        tunnel(shared, "203.0.113.7") as second,
+        paused_model(shared) as resume,
+        first.stream("POST", PATH, json=HELLO) as held,
+        second.stream("POST", PATH, json=HELLO) as beside,
+    ):
+        wait_until(lambda: shared.metric("quartet_requests_in_flight") == 2)
+        disguised = first.post(PATH, json=HELLO, headers={"X-Forwarded-For": "198.51.100.1"})
+        assert "requests_per_visitor" in disguised.json()["error"]["message"]
+        resume()
+        assert all(json.loads(response.read())["choices"] for response in (held, beside))
