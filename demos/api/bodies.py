@@ -36,6 +36,7 @@ ALIASES = {"max_completion_tokens": "max_tokens", "repetition_penalty": "repeat_
 UNLIMITED = {"max_tokens": sys.maxsize, "top_k": 0, "repeat_last_n": int(SAMPLING_RANGES["repeat_last_n"].highest)}
 
 PROMPT_FIELDS = ("prompt", "input", "source", "target")  # their lengths have limits of their own
+MAX_NODES = 100_000  # lists, objects and keys; enough for `message_parts` tool calls
 MAX_ENTRIES = 5000  # of any other list or object; each has a lower limit, which is checked later
 FILE_FIELD = re.compile(rb'"(?:url|image_url|data|file_data)"\s*:\s*"')
 ESCAPED_CHAR_BYTES = 12  # a surrogate pair
@@ -107,7 +108,7 @@ async def read_body(quartet: Quartet, request: Request, kind: type[B]) -> B:
 
 def _parse(data: bytearray, kind: type[B], limits: Limits) -> B:
     _check_text_size(data, limits)
-    value = parse_json(data, limits)
+    value = parse_json(data, limits, max_nodes=MAX_NODES)
     if not isinstance(value, dict):
         raise BadInput("The request must be a JSON object.")
     _check_lengths(value, limits)
@@ -127,7 +128,7 @@ def _check_text_size(data: bytearray, limits: Limits) -> None:
     beside_files = len(data) - sum(data.find(b'"', start) - start for start in starts)
     if beside_files > most:
         size = f"{beside_files / MEGABYTE:,.1f} MB"
-        raise TooLarge(f"The request has {size} of text; the limit (text_chars) is {limits.text_chars:,} characters.")
+        raise TooLarge(f"The request has {size} beside its files, more than text_chars and json_values allow.")
 
 
 def _check_lengths(fields: Json, limits: Limits) -> None:

@@ -36,14 +36,18 @@ def error_body(message: str, kind: str, code: str | None) -> Json:
     return {"error": {"message": message, "type": kind, "param": None, "code": code}}
 
 
+def _as_http(error: QuartetError) -> tuple[int, str, str | None]:
+    return next(ERRORS[kind] for kind in type(error).__mro__ if kind in ERRORS)
+
+
 def error_fields(error: QuartetError) -> Json:
-    _, kind, code = ERRORS[type(error)]
+    _, kind, code = _as_http(error)
     fields: Json = error_body(str(error), kind, code)["error"]
     return fields
 
 
 def error_response(error: QuartetError) -> Response:
-    status, _, _ = ERRORS[type(error)]
+    status, _, _ = _as_http(error)
     headers = {"Retry-After": "2"} if status in (429, 503) else None
     # Plain ASCII, since a message may quote input that is not valid Unicode.
     return Response(json.dumps({"error": error_fields(error)}), status, headers, "application/json")

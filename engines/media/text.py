@@ -1,6 +1,7 @@
 """Text files, and JSON from anywhere."""
 
 import json
+import math
 from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
@@ -12,7 +13,7 @@ from engines.types.limits import Limits
 
 SLICE_BYTES = 1 << 18  # measured at a time, so that the GIL is never held for long
 _DEPTH_CHANGES = {**dict.fromkeys(b"[{", 1), **dict.fromkeys(b"]}", -1)}
-_ALL_BUT_PUNCTUATION = bytes(set(range(256)) - set(b'[]{},"'))
+_ALL_BUT_PUNCTUATION = bytes(set(range(256)) - set(b'[]{},:"'))
 
 
 def decode_text(data: bytes) -> str:
@@ -23,9 +24,14 @@ def decode_text(data: bytes) -> str:
     return str(text).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def parse_json(text: str | bytes | bytearray, limits: Limits, what: str = "The request") -> Any:
-    """Bytes are UTF-8. Its size is judged from its punctuation, before any value is built."""
-    _check_size(text, limits, what)
+def parse_json(
+    text: str | bytes | bytearray, limits: Limits, what: str = "The request", *, max_nodes: float = math.inf
+) -> Any:
+    """Bytes are UTF-8. Its size is judged from its punctuation, before any value is built.
+
+    Nodes are lists, objects and keys, which cost many times what a number does.
+    """
+    _check_size(text, limits, what, max_nodes)
     try:
         return json.loads(text if isinstance(text, str) else text.decode("utf-8-sig", "surrogatepass"))
     except RecursionError:
@@ -34,8 +40,9 @@ def parse_json(text: str | bytes | bytearray, limits: Limits, what: str = "The r
         raise BadInput(f"{what} is not valid JSON: {error}.") from None
 
 
-def _check_size(text: str | bytes | bytearray, limits: Limits, what: str) -> None:
+def _check_size(text: str | bytes | bytearray, limits: Limits, what: str, max_nodes: float) -> None:
     values = 0
+    nodes = 0
     quotes = 0
     depth = 0
     for punctuation in _punctuation(text):
@@ -45,7 +52,11 @@ def _check_size(text: str | bytes | bytearray, limits: Limits, what: str) -> Non
         # Each value follows a comma or an opening bracket, and has at most four quotes, with its key.
         values += sum(map(outside_strings.count, b",[{"))
         limits.check("json_values", max(values, quotes // 4), what + " has at least {} values")
-        depths = list(accumulate(map(_DEPTH_CHANGES.__getitem__, outside_strings.replace(b",", b"")), initial=depth))
+        nodes += sum(map(outside_strings.count, b":[{"))
+        if nodes > max_nodes:
+            raise TooLarge(f"{what} has at least {nodes:,} lists, objects and keys; the limit is {max_nodes:,}.")
+        brackets = outside_strings.translate(None, b",:")
+        depths = list(accumulate(map(_DEPTH_CHANGES.__getitem__, brackets), initial=depth))
         limits.check("json_depth", max(depths), what + " is nested at least {} deep")
         depth = depths[-1]
         if min(depths) < 0:  # the parser will stop here, and name the place
@@ -53,7 +64,7 @@ def _check_size(text: str | bytes | bytearray, limits: Limits, what: str) -> Non
 
 
 def _punctuation(text: str | bytes | bytearray) -> Iterator[bytes]:
-    """The brackets, commas and unescaped quotes of each slice."""
+    """The brackets, commas, colons and unescaped quotes of each slice."""
     escape = b""  # a backslash that ended the last slice
     for start in range(0, len(text), SLICE_BYTES):
         part = text[start : start + SLICE_BYTES]

@@ -22,6 +22,7 @@ Frames = AsyncIterator[Frame]
 
 # Gradio notices a hang-up only between frames, so an action that has nothing to say sends empty ones.
 TICK_SECONDS = 1.0
+MAX_NODES = 200_000  # lists, objects and keys; enough for every page of the most documents
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ Action = Callable[[Call], Frames]
 def add_endpoint(quartet: Quartet, tab: ConversationTab, name: str, actions: Mapping[str, Action]) -> None:
     async def act(action: str, body: str, file: str | None, run: Run, request: gr.Request) -> Frames:
         try:
-            arguments = await work_on(len(body or ""), lambda: parse_json(body or "{}", quartet.settings.limits))
+            arguments = await work_on(len(body), lambda: parse_json(body, quartet.settings.limits, max_nodes=MAX_NODES))
             if action not in actions or not isinstance(arguments, dict):
                 raise BadInput("The server does not know this call. Reload the page.")
             call = Call(quartet=quartet, tab=tab, arguments=arguments, file=file, run=run, request=request)
@@ -61,7 +62,7 @@ def add_endpoint(quartet: Quartet, tab: ConversationTab, name: str, actions: Map
         run = Run(request)
         try:
             yield "{}"  # Gradio never closes a generator that has yet to yield
-            async for frame in _with_ticks(act(action, body, file, run, request)):
+            async for frame in _with_ticks(act(action, body or "{}", file, run, request)):
                 yield json.dumps(frame)
             yield "{}"  # it sends the last value a second time
         finally:

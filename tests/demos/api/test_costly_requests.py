@@ -30,10 +30,12 @@ def rows_part(count):
 
 
 COSTLY = {
-    "json_values": lambda: HELLO | {"metadata": [[[[[[]]]]]] * 250_000},
+    "json_values": lambda: HELLO | {"metadata": [0] * 1_000_001},
+    "lists, objects and keys": lambda: HELLO | {"metadata": [[[[[[]]]]]] * 250_000},
+    "not a JPEG": lambda: saying([{"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}]),
     "logit_bias has 6,000 entries": lambda: HELLO | {"logit_bias": dict.fromkeys(range(6000), 1)},
     "message_parts": lambda: saying(["a"] * 10_001),
-    "MB of text": lambda: saying("a" * 20_000_000),
+    "beside its files": lambda: saying("a" * 20_000_000),
     "6,000 rows": lambda: saying([rows_part(3000)] * 2),
     "values together": lambda: HELLO | {"steering": [{"data": encoded(np.ones(30_000, "i1")), "layer": 1}] * 40},
 }
