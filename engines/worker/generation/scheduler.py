@@ -1,7 +1,9 @@
 """Continuous batching: who runs, and which cells each step evaluates. Bookkeeping only."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 
 from engines.types.messages import Tokens
 from engines.worker.generation.decoder import BatchEntry, Capacity, KvPool
@@ -84,15 +86,21 @@ class Scheduler:
         return preempted
 
     def _make_way(self) -> list[Sequence]:
-        """A request that runs several answers gives up the newest of them, for one that runs none."""
+        """A request or a visitor that runs several sequences gives up the newest, for one that runs none."""
         preempted = []
         while self.waiting and not self._fits(first := self._next()):
-            answers = Counter(sequence.request for sequence in self.running)
-            extra = [sequence for sequence in self.running if answers[sequence.request] > 1]
-            if answers[first.request] or not extra:
+            surplus = self._surplus(first, attrgetter("visitor")) or self._surplus(first, attrgetter("request"))
+            if not surplus:
                 break
-            preempted.append(self._put_back(extra[-1]))
+            preempted.append(self._put_back(surplus[-1]))
         return preempted
+
+    def _surplus(self, newcomer: Sequence, owner: Callable[[Sequence], object]) -> list[Sequence]:
+        """The running sequences of the owners who have several, if the newcomer's owner has none."""
+        counts = Counter(map(owner, self.running))
+        if counts[owner(newcomer)]:
+            return []
+        return [sequence for sequence in self.running if counts[owner(sequence)] > 1]
 
     def _put_back(self, sequence: Sequence) -> Sequence:
         self.remove(sequence)

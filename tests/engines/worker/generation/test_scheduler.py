@@ -227,6 +227,20 @@ def test_a_request_for_many_answers_makes_way_for_a_newcomer(shortage):
         assert_right(task)
 
 
+@pytest.mark.parametrize("shortage", [{"parallel": 3}, {"cells": 230}])
+def test_a_visitor_who_holds_every_slot_makes_way_for_another(shortage):
+    worker = Worker(**shortage)
+    many = [worker.start(Answer([run_of(1, 40)], 60, "a")) for _ in range(6)]
+    while len(many[0].sequence) < 45:
+        worker.step()
+    newcomer = worker.start(Answer([run_of(2, 1)], 2, "b"))
+    worker.step()
+    assert len(newcomer.sequence) == 2
+    worker.finish()
+    for task in (*many, newcomer):
+        assert_right(task)
+
+
 def test_visitors_who_alternate_each_find_their_prefix():
     worker = Worker(swaps=True)
     cached = []
