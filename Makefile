@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --disable-pip-version-check --progress-bar off
+LLAMA_PIN = $(shell grep -m1 -o '^llama-cpp-python==[0-9.]*' requirements.txt)
 
 .PHONY: run setup test lint test-reference test-sophgo stress bench
 
@@ -31,7 +32,7 @@ test-sophgo: .venv/ready-test
 stress: .venv/ready-bench
 	$(BIN)/python -m benchmarks.stress $(ARGS)
 
-bench: .venv/ready-bench .venv-peers/ready
+bench: .venv/ready-bench .venv-peers/ready .venv-peers/bin/llama-server
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # llama.cpp goes first, built for this CPU and with the parts that never run hot left unoptimised.
@@ -41,7 +42,7 @@ bench: .venv/ready-bench .venv-peers/ready
 	$(PIP) --quiet 'pip>=25.1'
 	@echo "The first install compiles llama.cpp, which takes about 4 minutes on two cores."
 	CMAKE_ARGS="-DCMAKE_PROJECT_INCLUDE='$(CURDIR)/native/quick-build.cmake' $$CMAKE_ARGS" \
-		$(PIP) $$(grep -m1 -o '^llama-cpp-python==[0-9.]*' requirements.txt)
+		$(PIP) $(LLAMA_PIN)
 	$(PIP) --quiet -r requirements.txt
 	touch $@
 
@@ -53,3 +54,6 @@ bench: .venv/ready-bench .venv-peers/ready
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/python -m pip install --quiet -r $<
 	touch $@
+
+.venv-peers/bin/llama-server: benchmarks/peers/build-llama-server.sh requirements.txt | .venv-peers/ready
+	PATH="$(CURDIR)/.venv-peers/bin:$$PATH" sh $< $(LLAMA_PIN) $@

@@ -14,14 +14,15 @@ import numpy as np
 import psutil
 from playwright.sync_api import sync_playwright
 
-from benchmarks.chat import NEVER_END, PASSAGE, crowd, fresh
 from benchmarks.client import STORY, ask, transcribe
 from benchmarks.harness import ROOT, Figures, Options, Service, compare, quartet, service
 from benchmarks.materials import samples_of
+from benchmarks.workloads import PASSAGE, crowd, fresh
 from engines.media.audio import wav_bytes
 from engines.types.catalogue import DEFAULT_CHAT, DEFAULT_SPEECH, DEFAULT_VISION
 
 PAGE_TOKENS = 400
+NEVER_END = {"logit_bias": {"100257": -100}}  # Granite's end token
 
 
 def timed(*jobs: Callable[[], object], together: bool = False) -> Figures:

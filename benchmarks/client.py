@@ -12,6 +12,8 @@ from engines.types import catalogue
 
 SYSTEM = {"role": "system", "content": catalogue.system_prompt(catalogue.LAB_MODEL)}
 STORY = "Write a long story about a lighthouse keeper."
+# A small model that is greedy repeats itself, which flatters speculation.
+SAMPLING = {"temperature": 0.7, "top_k": 40, "top_p": 0.95, "min_p": 0.05, "seed": 1}
 # A connection for each request: a server may close one after a stream, just as the next request reuses it.
 _http = httpx2.Client(timeout=900, limits=httpx2.Limits(max_keepalive_connections=0))
 
@@ -20,6 +22,7 @@ _http = httpx2.Client(timeout=900, limits=httpx2.Limits(max_keepalive_connection
 class Answer:
     text: str
     tokens: int
+    prompt_tokens: int
     first_token: float  # seconds from the request
     seconds: float
 
@@ -41,8 +44,16 @@ def ask(url: str, messages: str | list[dict[str, Any]], tokens: int, model: str 
                 if piece := "".join(choice["delta"].get("content") or "" for choice in chunk["choices"]):
                     text += piece
                     times.append(time.perf_counter() - began)
-    # A server that reports no usage sends one token in each chunk.
-    return Answer(text, usage["completion_tokens"] if usage else len(times), times[0], times[-1])
+    assert usage and times, f"{url} gave no answer"
+    return Answer(text, usage["completion_tokens"], usage["prompt_tokens"], first_token=times[0], seconds=times[-1])
+
+
+def first_tokens(llama_server_url: str, text: str, count: int) -> str:
+    """The start of a text, as long as `count` of the served model's tokens."""
+    tokens = _http.post(f"{llama_server_url}/tokenize", json={"content": text}).raise_for_status().json()["tokens"]
+    assert len(tokens) >= count
+    response = _http.post(f"{llama_server_url}/detokenize", json={"tokens": tokens[:count]})
+    return response.raise_for_status().json()["content"]
 
 
 def transcribe(url: str, path: str, language: str | None = "en", shape: str = "text") -> str:

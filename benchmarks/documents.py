@@ -14,7 +14,8 @@ from pathlib import Path
 
 from benchmarks.harness import Figures, Options, compare
 from benchmarks.materials import manifest
-from benchmarks.vision import DOCUMENTS, noisy
+from benchmarks.receipts import DOCUMENTS
+from benchmarks.vision import noisy
 from engines import Delta, Document, Message, Quartet, Sampling, Settings, Stream, TextEvent
 from engines.types.catalogue import DEFAULT_CHAT
 

@@ -1,16 +1,23 @@
 """A large model with a small one as its draft, against llama-server with and without the same draft."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 from statistics import harmonic_mean
-from tempfile import TemporaryDirectory
 
-from benchmarks.chat import NEVER_END, crowd, fresh
-from benchmarks.client import STORY, ask
-from benchmarks.harness import PEER_PYTHON, PEERS, Figures, Options, compare, quartet, service
+from benchmarks.chat import DEFAULTS, TUNED, race
+from benchmarks.client import SAMPLING, STORY, ask
+from benchmarks.harness import (
+    Figures,
+    Options,
+    compare_memory,
+    each_server,
+    llama_server,
+    model_settings,
+    quartet,
+    services,
+)
 from benchmarks.materials import files_of
+from benchmarks.workloads import crowd, fresh, warm_up
 
 LARGE = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -21,11 +28,10 @@ TASKS = {
     "explanation": "Explain how vaccines work.",
     "code": "Write a Python function that merges two sorted lists.",
 }
-SAMPLING = {"temperature": 0.7, "top_k": 40, "top_p": 0.95, "min_p": 0.05, "seed": 1}
 
 
 def one_user(url: str, **sampling: float) -> Figures:
-    rates = {kind: ask(url, fresh(url, task), TOKENS, **sampling, **NEVER_END).rate for kind, task in TASKS.items()}
+    rates = {kind: ask(url, fresh(url, task), TOKENS, **sampling).rate for kind, task in TASKS.items()}
     return {"tokens/s": harmonic_mean(rates.values()), **rates}
 
 
@@ -38,21 +44,17 @@ WORK: dict[str, Callable[[str], Figures]] = {
 
 def run(options: Options) -> None:
     large, small = (files_of(name, "chat").weights[0] for name in (LARGE, SMALL))
-    llama = [PEER_PYTHON, PEERS / "llama_server.py", large, "--threads", options.threads]
-    with ExitStack() as stack:
-        config = Path(stack.enter_context(TemporaryDirectory())) / "quartet.toml"
-        config.write_text(f'[models."{LARGE}"]\ndraft = "{SMALL}"\n')
+    drafting = ("--spec-type", "draft-simple", "--model-draft", small, "--spec-draft-sampling", "probabilistic")
+    with model_settings(LARGE, draft=SMALL) as with_draft:
         commands = {
-            "Quartet, draft": quartet(options.threads, "--config", config, chat=LARGE),
+            "Quartet, draft": quartet(options.threads, *with_draft, chat=LARGE),
             "Quartet": quartet(options.threads, chat=LARGE),
-            "llama-server, draft": [*llama, "--draft", small],
-            "llama-server": llama,
+            "llama-server, draft": llama_server(large, options.threads, *TUNED, *drafting),
+            DEFAULTS: llama_server(large, options.threads),
         }
-        servers = {name: stack.enter_context(service(command)) for name, command in commands.items()}
-        for server in servers.values():
-            ask(server.url, "Hello", 8)
-        for title, work in WORK.items():
-            contenders = {name: partial(work, server.url) for name, server in servers.items()}
-            compare(title, contenders, options.rounds, "llama-server")
-        footprints = {name: partial(dict, MB=server.megabytes()) for name, server in servers.items()}
-        compare("Memory after use", footprints, 1, "llama-server")
+        with services(commands) as servers:
+            for server in servers.values():
+                warm_up(server.url)
+            for title, work in WORK.items():
+                race(title, each_server(servers, work), options.rounds)
+            compare_memory(servers, DEFAULTS)

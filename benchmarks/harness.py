@@ -7,10 +7,13 @@ import statistics
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import httpx2
@@ -19,6 +22,8 @@ import psutil
 ROOT = Path(__file__).resolve().parents[1]
 PEER_PYTHON = ROOT / ".venv-peers" / "bin" / "python"
 PEERS = ROOT / "benchmarks" / "peers"
+LLAMA_SERVER = PEER_PYTHON.with_name("llama-server")
+SETTLE_SECONDS = 0.2  # the last contender's threads spin on for a while
 
 Figures = Mapping[str, float]
 
@@ -30,6 +35,10 @@ class Options:
     threads: int
 
 
+class NeedsData(Exception):
+    """What is left of a suite needs `--data`."""
+
+
 @dataclass(frozen=True)
 class Service:
     url: str
@@ -37,9 +46,23 @@ class Service:
     start_seconds: float
 
     def megabytes(self) -> float:
-        """Proportional set size of the process and its children, so shared libraries count once."""
-        parent = psutil.Process(self.pid)
-        return float(sum(each.memory_full_info().pss for each in [parent, *parent.children(True)]) / 1e6)
+        return resident_megabytes(self.pid)
+
+
+@dataclass(frozen=True)
+class Peer:
+    """A peer that has no server: a script in peers/ that answers each line of JSON with another."""
+
+    process: subprocess.Popen[str]
+
+    @property
+    def pid(self) -> int:
+        return self.process.pid
+
+    def __call__(self, request: object) -> Any:
+        assert self.process.stdin and self.process.stdout
+        print(json.dumps(request), file=self.process.stdin, flush=True)
+        return json.loads(self.process.stdout.readline())
 
 
 @contextmanager
@@ -64,6 +87,12 @@ def service(
             process.terminate()
 
 
+@contextmanager
+def services(commands: Mapping[str, Sequence[object]]) -> Iterator[dict[str, Service]]:
+    with ExitStack() as stack:
+        yield {name: stack.enter_context(service(command)) for name, command in commands.items()}
+
+
 def quartet(
     threads: int, *flags: object, chat: str = "none", vision: str = "none", speech: str = "none"
 ) -> list[object]:
@@ -73,34 +102,84 @@ def quartet(
 
 
 @contextmanager
-def peer(script: str, *arguments: object, python: Path = PEER_PYTHON) -> Iterator[Callable[[object], Any]]:
-    """A peer that has no server: a script in peers/ that answers each line of JSON with another."""
+def model_settings(name: str, **settings: object) -> Iterator[list[object]]:
+    """The flags that give one of Quartet's models these settings."""
+    lines = [f"{key} = {json.dumps(value)}" for key, value in settings.items()]
+    with TemporaryDirectory() as folder:
+        config = Path(folder, "quartet.toml")
+        config.write_text("\n".join([f"[models.{json.dumps(name)}]", *lines]))
+        yield ["--config", config]
+
+
+def llama_server(weights: Path, threads: int, *flags: object) -> list[object]:
+    """The command that serves this file. Left alone it would set memory aside for the model's whole trained context."""
+    return [LLAMA_SERVER, "--model", weights, "--threads", threads, "--ctx-size", 8192, "--offline", *flags]
+
+
+@contextmanager
+def peer(script: str, *arguments: object, python: Path = PEER_PYTHON) -> Iterator[Peer]:
     command = [*map(str, (python, PEERS / script, *arguments))]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
-
-        def ask(request: object) -> Any:
-            assert process.stdin and process.stdout
-            print(json.dumps(request), file=process.stdin, flush=True)
-            return json.loads(process.stdout.readline())
-
-        yield ask
+        yield Peer(process)
 
 
-def compare(title: str, contenders: Mapping[str, Callable[[], Figures]], rounds: int, baseline: str) -> None:
-    """Print a Markdown table: each figure's median and range, and the first figure's ratio to the baseline's."""
+def resident_megabytes(pid: int) -> float:
+    """Of a process and its children. A mapped file counts once, and in full even if a rival has mapped it too."""
+    parent = psutil.Process(pid)
+    anonymous = 0
+    files: defaultdict[str, int] = defaultdict(int)
+    for process in [parent, *parent.children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            for mapping in process.memory_maps():
+                anonymous += mapping.anonymous
+                files[mapping.path] = max(files[mapping.path], mapping.rss - mapping.anonymous)
+    return (anonymous + sum(files.values())) / 1e6
+
+
+def each_server(servers: Mapping[str, Service], work: Callable[[str], Figures]) -> dict[str, Callable[[], Figures]]:
+    """Contenders that do the same work, each at its own server's URL."""
+    return {name: partial(work, server.url) for name, server in servers.items()}
+
+
+def compare_memory(processes: Mapping[str, Service | Peer], baseline: str) -> None:
+    sizes = {name: partial(dict, MB=resident_megabytes(process.pid)) for name, process in processes.items()}
+    compare("Memory after use", sizes, 1, baseline)
+
+
+def compare(
+    title: str, contenders: Mapping[str, Callable[[], Figures]], rounds: int, baseline: str, rivals: Sequence[str] = ()
+) -> None:
+    """Run the contenders in turn, and print their table."""
     runs: dict[str, list[Figures]] = {name: [] for name in contenders}
     for number in range(rounds):
         # Alternating the order too cancels a machine that is slowly warming up or cooling down.
         for name in list(contenders)[:: -1 if number % 2 else 1]:
+            time.sleep(SETTLE_SECONDS)
             runs[name].append(contenders[name]())
-    columns = list(dict.fromkeys(column for figures in runs.values() for column in figures[0]))
-    reference = statistics.median(figures[columns[0]] for figures in runs[baseline])
-    print(f"\n### {title}\n\n| | {columns[0]} | ratio |" + "".join(f" {column} |" for column in columns[1:]))
-    print("|---|" + "--:|" * (len(columns) + 1))
-    for name, figures in runs.items():
-        first, *rest = ([each[column] for each in figures if column in each] for column in columns)
-        cells = [name, _summary(first), f"{statistics.median(first) / reference:.2f}", *map(_summary, rest)]
-        print("| " + " | ".join(cells) + " |", flush=True)
+    print_table(title, runs, baseline, rivals)
+
+
+def print_table(title: str, runs: Mapping[str, Sequence[Figures]], baseline: str, rivals: Sequence[str] = ()) -> None:
+    """Markdown: each figure's median and range over the rounds.
+
+    The first figure is also divided, round by round, by the baseline's, and by that of the highest of `rivals`.
+    """
+    first, *rest = dict.fromkeys(column for rounds in runs.values() for column in rounds[0])
+    leading = {name: [figures[first] for figures in rounds] for name, rounds in runs.items()}
+    references = {f"x {baseline}": leading[baseline]}
+    if len(rivals) > 1:
+        references["x the best peer"] = max((leading[name] for name in rivals), key=statistics.median)
+    headings = [first, *references, *rest]
+    print(f"\n### {title}\n\n| | {' | '.join(headings)} |\n|---|{'--:|' * len(headings)}")
+    for name, rounds in runs.items():
+        ratios = [_ratios(leading[name], reference) for reference in references.values()]
+        others = [[figures[column] for figures in rounds if column in figures] for column in rest]
+        cells = map(_summary, [leading[name], *ratios, *others])
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def _ratios(values: Sequence[float], references: Sequence[float]) -> list[float]:
+    return [value / reference for value, reference in zip(values, references, strict=True) if reference]
 
 
 def _summary(values: Sequence[float]) -> str:

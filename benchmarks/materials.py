@@ -5,17 +5,28 @@ import subprocess
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
+from pydoc_data.topics import topics
 
 import numpy as np
 from huggingface_hub import snapshot_download
 
-from benchmarks.harness import Options
+from benchmarks.harness import ROOT, NeedsData, Options
 from engines import Limits, Quartet, Settings
 from engines.media.audio import Recording
 from engines.models.files import ModelFiles
 from engines.models.resolve import resolve
 from engines.types.messages import Floats
 from engines.types.roles import Role
+
+EXAMPLES = ROOT / "assets" / "examples"
+# Real prose that every installation has: some 4,000 words of Python's language reference.
+PROSE_TOPICS = ("objects", "execmodel", "import", "customization")
+
+
+def prose() -> str:
+    """With its lines joined into paragraphs."""
+    paragraphs = "\n\n".join(topics[name] for name in PROSE_TOPICS).split("\n\n")
+    return "\n\n".join(" ".join(paragraph.split()) for paragraph in paragraphs)
 
 
 def files_of(name: str, role: Role) -> ModelFiles:
@@ -39,7 +50,7 @@ def exported(repository: str, label: str, command: Callable[[str, Path], Sequenc
 def manifest(options: Options, kind: str) -> list[dict[str, str]]:
     """Its rows, each with the `path` of its file."""
     if not options.data:
-        raise SystemExit(f"This suite needs --data FOLDER, with {kind}/manifest.tsv. See docs/benchmarks.md.")
+        raise NeedsData(kind)
     with (options.data / kind / "manifest.tsv").open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
     return [row | {"path": str(options.data / kind / row["file"])} for row in rows]

@@ -14,7 +14,7 @@ import psutil
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from benchmarks.chat import PASSAGE, fresh
+from benchmarks.workloads import PASSAGE, fresh
 from benchmarks.harness import ROOT, Figures, Options, compare, quartet, service
 from benchmarks.materials import samples_of
 from engines import Message, Quartet, Settings, Stream, Transcript

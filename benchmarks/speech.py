@@ -1,7 +1,6 @@
-"""whisper-base against faster-whisper and plain whisper.cpp."""
+"""whisper-base against faster-whisper, plain and batched."""
 
 import re
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -9,17 +8,20 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import jiwer
 import numpy as np
-from whisper_normalizer.english import EnglishTextNormalizer
 
+from benchmarks.answers import english_clips, word_error_rate
 from benchmarks.client import transcribe
-from benchmarks.harness import PEER_PYTHON, Figures, Options, compare, peer, quartet, service
-from benchmarks.materials import exported, files_of, manifest, samples_of
+from benchmarks.harness import PEER_PYTHON, Figures, Options, Peer, compare, compare_memory, peer, quartet, service
+from benchmarks.materials import EXAMPLES, exported, samples_of
 from engines.media.audio import RATE, wav_bytes
 from engines.types.catalogue import DEFAULT_SPEECH
 
-SHORT_SECONDS, GAP_SECONDS = 6, 0.5
+SHORT_SECONDS = 6
+GAP_SECONDS = 0.5
+PLAIN = "faster-whisper"
+BATCHED = "faster-whisper, batched"
+SYNTHESISED = ("speech.wav", *["speech-meeting.mp3"] * 4)  # for want of --data
 Engine = Callable[[str, str | None], str]  # a path and a language, to text
 
 
@@ -27,18 +29,23 @@ Engine = Callable[[str, str | None], str]  # a path and a language, to text
 class Clip:
     path: str
     seconds: float
-    text: str
+    text: str  # empty where there is no transcript to score against
 
 
 def clips_of(options: Options, folder: Path) -> tuple[list[Clip], Clip]:
     """The English utterances as 16 kHz WAV files, and all of them joined."""
-    rows = [row for row in manifest(options, "speech") if row["language"] == "en" and "jfk" not in row["file"]]
-    sounds = [samples_of(Path(row["path"])) for row in rows]
+    if options.data:
+        sources = [(Path(row["path"]), row["transcript"]) for row in english_clips(options)]
+    else:
+        sources = [(EXAMPLES / file, "") for file in SYNTHESISED]
+    sounds = [samples_of(path) for path, _ in sources]
+    texts = [text for _, text in sources]
     sounds.append(np.concatenate([np.pad(sound, (0, int(GAP_SECONDS * RATE))) for sound in sounds]))
-    texts = [row["transcript"] for row in rows]
+    texts.append(" ".join(texts).strip())
     clips = []
-    for number, (sound, text) in enumerate(zip(sounds, [*texts, " ".join(texts)], strict=True)):
-        (path := folder / f"{number}.wav").write_bytes(wav_bytes(sound))
+    for number, (sound, text) in enumerate(zip(sounds, texts, strict=True)):
+        path = folder / f"{number}.wav"
+        path.write_bytes(wav_bytes(sound))
         clips.append(Clip(str(path), len(sound) / RATE, text))
     return clips[:-1], clips[-1]
 
@@ -46,9 +53,15 @@ def clips_of(options: Options, folder: Path) -> tuple[list[Clip], Clip]:
 def measure(engine: Engine, clips: Sequence[Clip], language: str | None) -> Figures:
     began = time.perf_counter()
     texts = [engine(clip.path, language) for clip in clips]
-    seconds, plain = time.perf_counter() - began, EnglishTextNormalizer()
-    speed = {"s per clip": seconds / len(clips)} if len(clips) > 1 else {"x real time": clips[0].seconds / seconds}
-    return speed | {"WER, %": 100 * jiwer.wer([plain(clip.text) for clip in clips], [*map(plain, texts)])}
+    seconds = time.perf_counter() - began
+    figures = {"x real time": sum(clip.seconds for clip in clips) / seconds, "s each": seconds / len(clips)}
+    if all(clip.text for clip in clips):
+        figures["WER, %"] = 100 * word_error_rate([clip.text for clip in clips], texts)
+    return figures
+
+
+def through(process: Peer, path: str, language: str | None) -> str:
+    return process({"audio": path, "language": language})
 
 
 def cue_starts(url: str, clips: Sequence[Clip], folder: Path) -> Figures:
@@ -69,37 +82,32 @@ def run(options: Options) -> None:
     ct2 = exported(
         DEFAULT_SPEECH, "ct2", lambda source, target: [*converter, "--model", source, "--output_dir", target]
     )
-    ggml = files_of(f"{DEFAULT_SPEECH}:F16", "speech").weights[0]
     with (
         tempfile.TemporaryDirectory() as folder,
         service(quartet(options.threads, speech=DEFAULT_SPEECH)) as ours,
-        peer("faster.py", ct2, options.threads) as faster,
-        peer("whisper_cpp.py", ggml, options.threads, python=Path(sys.executable)) as plain,
+        peer("faster.py", ct2, options.threads, "plain") as plain,
+        peer("faster.py", ct2, options.threads, "batched") as batched,
     ):
         clips, joined = clips_of(options, Path(folder))
         engines: dict[str, Engine] = {
             "Quartet": partial(transcribe, ours.url),
-            "faster-whisper": lambda path, language: faster({"audio": path, "language": language}),
-        }
-        slow: dict[str, Engine] = {
-            "whisper.cpp f16": lambda path, language: plain({"audio": path, "language": language})
-        }
-        batched: dict[str, Engine] = {
-            "faster-whisper, batched": lambda path, language: faster(
-                {"audio": path, "language": language, "batched": 1}
-            )
+            PLAIN: partial(through, plain),
+            BATCHED: partial(through, batched),
         }
 
-        def table(title: str, who: dict[str, Engine], what: list[Clip], language: str | None, rounds: int) -> None:
-            contenders = {name: partial(measure, engine, what, language) for name, engine in who.items()}
-            compare(title, contenders, rounds, "faster-whisper")
+        def table(title: str, what: list[Clip], rounds: int, language: str | None = "en") -> None:
+            # A clip that fits one window leaves nothing to batch.
+            peers = [PLAIN, BATCHED] if what == [joined] else [PLAIN]
+            contenders = {name: partial(measure, engines[name], what, language) for name in ["Quartet", *peers]}
+            compare(title, contenders, rounds, PLAIN, peers)
 
-        for engine in (engines | slow).values():
+        for engine in engines.values():
             engine(clips[0].path, "en")
         short = [clip for clip in clips if clip.seconds <= SHORT_SECONDS]
-        table(f"{len(short)} clips of up to {SHORT_SECONDS} s", engines, short, "en", options.rounds)
-        table("The same, detecting the language", engines, short, None, 1)
-        table(f"All {len(clips)} clips", engines | slow, clips, "en", 1)
-        table(f"The clips joined, {joined.seconds:.0f} s", engines, [joined], "en", options.rounds)
-        table("The same, for the other peers", engines | batched | slow, [joined], "en", 1)
-        compare("Cue starts", {"Quartet": partial(cue_starts, ours.url, clips, Path(folder))}, 1, "Quartet")
+        table(f"Clips of up to {SHORT_SECONDS} s ({len(short)})", short, options.rounds)
+        table("The same, detecting the language", short, 1, language=None)
+        table(f"The clips joined, {joined.seconds:.0f} s", [joined], options.rounds)
+        compare_memory({"Quartet": ours, PLAIN: plain, BATCHED: batched}, PLAIN)
+        if options.data:
+            table(f"All {len(clips)} clips", clips, 1)
+            compare("Cue starts", {"Quartet": partial(cue_starts, ours.url, clips, Path(folder))}, 1, "Quartet")

@@ -7,7 +7,7 @@ from typing import Any
 import httpx2
 from pydantic import ValidationError
 
-from benchmarks.harness import PEER_PYTHON, PEERS, Figures, Options, compare, quartet, service
+from benchmarks.harness import Figures, Options, compare, llama_server, quartet, service
 from benchmarks.materials import files_of
 from benchmarks.tool_requests import REQUESTS, TOOLS, Call, ToolRequest
 from engines.types.catalogue import DEFAULT_CHAT
@@ -78,7 +78,7 @@ def run(options: Options) -> None:
     weights = files_of(DEFAULT_CHAT, "chat").weights[0]
     commands = {
         "Quartet": quartet(options.threads, chat=DEFAULT_CHAT),
-        "llama-server": [PEER_PYTHON, PEERS / "llama_server.py", weights, "--threads", options.threads],
+        "llama-server": llama_server(weights, options.threads),
     }
 
     def measure(name: str) -> Figures:

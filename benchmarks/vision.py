@@ -4,23 +4,25 @@ import base64
 import io
 import itertools
 import shutil
-import statistics
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from statistics import mean
 
 import gguf
 import numpy as np
 from PIL import Image, ImageOps
 
 from benchmarks.client import ask
-from benchmarks.harness import PEER_PYTHON, PEERS, Figures, Options, compare, quartet, service
-from benchmarks.materials import files_of, manifest
+from benchmarks.harness import Figures, Options, compare, compare_memory, each_server, llama_server, quartet, services
+from benchmarks.materials import EXAMPLES, files_of, manifest
 from engines.types.catalogue import DEFAULT_VISION
 
+PUBLISHED_SIZE = 2048  # pixels, to which the published projector has mtmd enlarge every picture
+EQUAL_SIZE = 1024  # four tiles and an overview, for either server
+TILE_SIZE = 512
 SUBJECT = "What is in this picture?"
-TOTAL = "What is the total amount on this receipt?"
 # file, question, and the answers that count as right
 Case = tuple[str, str, tuple[str, ...]]
 PHOTOS: list[Case] = [
@@ -28,12 +30,7 @@ PHOTOS: list[Case] = [
     ("coffee.png", SUBJECT, ("coffee", "espresso")),
     ("rocket.jpg", SUBJECT, ("rocket", "launch")),
 ]
-DOCUMENTS: list[Case] = [
-    ("page.png", "What is the title of this page?", ("region-based segmentation",)),
-    ("receipt_lidl_02032020_02_00716.jpg", TOTAL, ("7.16", "7,16")),
-    ("receipt_aldi_18042020_11_00883.jpg", TOTAL, ("8.83", "8,83")),
-    ("receipt_toom_06042020_01_04999.jpg", TOTAL, ("49.99", "49,99")),
-]
+EXAMPLE_COPIES = {"chelsea.png": "cat.jpg", "coffee.png": "coffee.jpg", "rocket.jpg": "rocket.jpg"}
 _serial = itertools.count(1)
 
 
@@ -52,48 +49,59 @@ def picture(path: str, detail: str, edge: int | None) -> dict[str, object]:
     return {"type": "image_url", "image_url": {"url": url, "detail": detail}}
 
 
-def with_size(projector: Path, size: int, folder: str) -> Path:
-    """A copy that has mtmd enlarge pictures to `size`. The published projector says 2048."""
-    copy = Path(shutil.copy(projector, Path(folder) / f"mmproj-{size}.gguf"))
-    gguf.GGUFReader(copy, "r+").fields["clip.vision.preproc_image_size"].parts[-1][0] = size
-    return copy
+def llama_server_at(size: int, threads: int, folder: str, *flags: object) -> list[object]:
+    """Its command, with a copy of the projector that has mtmd enlarge pictures to `size`."""
+    files = files_of(DEFAULT_VISION, "vision")
+    assert files.projector
+    projector = shutil.copy(files.projector, Path(folder) / f"mmproj-{size}.gguf")
+    gguf.GGUFReader(projector, "r+").fields["clip.vision.preproc_image_size"].parts[-1][0] = size
+    return llama_server(files.weights[0], threads, "--mmproj", projector, *flags)
+
+
+def measure(url: str, cases: Sequence[Case], detail: str = "auto", edge: int | None = None) -> Figures:
+    """The prompt's tokens show how much of each picture the model saw."""
+    answers = []
+    follow_ups = []
+    right = 0
+    for path, question, expected in cases:
+        turns = [{"role": "user", "content": [picture(path, detail, edge), {"type": "text", "text": question}]}]
+        answer = ask(url, turns, 32, "vision")
+        turns += [{"role": "assistant", "content": answer.text}, {"role": "user", "content": "What colour is it?"}]
+        follow_ups.append(ask(url, turns, 2, "vision").first_token)
+        answers.append(answer)
+        right += any(each in answer.text.lower() for each in expected)
+    wait = mean(answer.first_token for answer in answers)
+    return {
+        "pictures/min": 60 / wait,
+        "first token, s": wait,
+        "prompt tokens": mean(answer.prompt_tokens for answer in answers),
+        f"right of {len(cases)}": right,
+        "follow-up, s": mean(follow_ups),
+    }
+
+
+def photographs(options: Options) -> list[Case]:
+    if options.data:
+        paths = {row["file"]: row["path"] for row in manifest(options, "images")}
+    else:
+        paths = {file: str(EXAMPLES / copy) for file, copy in EXAMPLE_COPIES.items()}
+    return [(paths[file], question, expected) for file, question, expected in PHOTOS]
 
 
 def run(options: Options) -> None:
-    paths = {row["file"]: row["path"] for row in manifest(options, "images")}
-    files = files_of(DEFAULT_VISION, "vision")
-    assert files.projector
-
-    def measure(url: str, cases: Sequence[Case], detail: str = "auto", edge: int | None = None) -> Figures:
-        times = []
-        follow_ups = []
-        right = 0
-        for file, question, answers in cases:
-            turns = [
-                {"role": "user", "content": [picture(paths[file], detail, edge), {"type": "text", "text": question}]}
-            ]
-            answer = ask(url, turns, 32, "vision")
-            more = [{"role": "assistant", "content": answer.text}, {"role": "user", "content": "What colour is it?"}]
-            follow_ups.append(ask(url, [*turns, *more], 2, "vision").first_token)
-            times.append(answer.first_token)
-            right += any(each in answer.text.lower() for each in answers)
-        mean = statistics.mean
-        return {"first token, s": mean(times), f"right of {len(cases)}": right, "follow-up, s": mean(follow_ups)}
-
+    photos = photographs(options)
+    ours = quartet(options.threads, vision=DEFAULT_VISION)
     with tempfile.TemporaryDirectory() as folder:
-        llama = [PEER_PYTHON, PEERS / "llama_server.py", files.weights[0], "--threads", options.threads, "--projector"]
-        with (
-            service(quartet(options.threads, vision=DEFAULT_VISION)) as ours,
-            service([*llama, with_size(files.projector, 2048, folder)]) as usual,
-            service([*llama, with_size(files.projector, 1024, folder)]) as medium,
-            service([*llama, files.projector]) as small,
-        ):
-            servers = {"Quartet": ours, "llama-server": usual, "llama-server at 512 pixels": small}
-            photos = {name: partial(measure, server.url, PHOTOS) for name, server in servers.items()}
-            compare("Photographs", photos, 1, "llama-server")
-            pair = {"Quartet": ours, "llama-server": medium}
-            equal = {name: partial(measure, server.url, PHOTOS[:1], "high", 1024) for name, server in pair.items()}
-            compare("Equal detail: five tiles each", equal, options.rounds, "llama-server")
-            documents = {f"Quartet, {d}": partial(measure, ours.url, DOCUMENTS, d) for d in ("low", "auto", "high")}
-            documents["llama-server"] = partial(measure, usual.url, DOCUMENTS)
-            compare("A page and three receipts", documents, 1, "llama-server")
+
+        def table(title: str, peers: dict[str, list[object]], work: Callable[[str], Figures]) -> None:
+            with services({"Quartet": ours, **peers}) as servers:
+                for server in servers.values():
+                    ask(server.url, "Hello", 4, "vision")
+                compare(title, each_server(servers, work), options.rounds, "llama-server", list(peers))
+                compare_memory(servers, "llama-server")
+
+        peer_at = partial(llama_server_at, threads=options.threads, folder=folder)
+        usual = {"llama-server": peer_at(PUBLISHED_SIZE), f"llama-server at {TILE_SIZE} pixels": peer_at(TILE_SIZE)}
+        table("Three photographs", usual, partial(measure, cases=photos))
+        equal = {"llama-server": peer_at(EQUAL_SIZE)}
+        table("Equal detail: five tiles each", equal, partial(measure, cases=photos[:1], detail="high", edge=EQUAL_SIZE))

@@ -1,4 +1,4 @@
-"""faster-whisper, int8 and greedy. Arguments: a CTranslate2 model folder, threads."""
+"""faster-whisper, int8 and greedy. Arguments: a CTranslate2 model folder, threads, and `plain` or `batched`."""
 
 import json
 import sys
@@ -6,8 +6,7 @@ import sys
 from faster_whisper import BatchedInferencePipeline, WhisperModel
 
 model = WhisperModel(sys.argv[1], compute_type="int8", cpu_threads=int(sys.argv[2]))
+engine = BatchedInferencePipeline(model) if sys.argv[3] == "batched" else model
 for line in sys.stdin:
-    request = json.loads(line)
-    engine = BatchedInferencePipeline(model) if request.pop("batched", False) else model
-    segments, _ = engine.transcribe(**request, beam_size=1)
+    segments, _ = engine.transcribe(**json.loads(line), beam_size=1)
     print(json.dumps("".join(segment.text for segment in segments)), flush=True)
