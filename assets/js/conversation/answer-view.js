@@ -2,6 +2,7 @@
 
 import { thumbnail } from "./attachment-view.js";
 import { Region, button, copyButton, failure, folded, iconButton, make, notice, progressBar } from "./elements.js";
+import { typeset } from "./math.js";
 import { tokensView } from "./tokens.js";
 
 const ENDINGS = { stopped: "Stopped", unfinished: "Interrupted" };
@@ -99,6 +100,7 @@ function decorated(block) {
   for (const code of wrapper.querySelectorAll("pre > code")) {
     code.after(copyButton("Copy the code", () => code.textContent));
   }
+  wrapper.querySelectorAll(".math").forEach(typeset);
   return block;
 }
 

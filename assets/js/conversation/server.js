@@ -8,9 +8,13 @@ export class SignedOut extends Error {
   name = "SignedOut";
 }
 
+/** The address of `path` under Gradio's root, which a proxy or a host page may have moved. */
+export function serverUrl(path) {
+  return `${window.gradio_config.root.replace(/\/$/, "")}${path}`;
+}
+
 async function request(path, options) {
-  const { root, api_prefix: prefix } = window.gradio_config;
-  const response = await fetch(`${root.replace(/\/$/, "")}${prefix}/${path}`, options).catch(() => {
+  const response = await fetch(serverUrl(`${window.gradio_config.api_prefix}/${path}`), options).catch(() => {
     throw new Error(UNREACHABLE);
   });
   if (response.ok) return response;

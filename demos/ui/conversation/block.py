@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from gradio.route_utils import BUILD_PATH_LIB
 
 from demos.ui.conversation import answers, files, models
 from demos.ui.conversation.calls import Action, add_endpoint
@@ -38,6 +39,7 @@ def conversation_block(quartet: Quartet, tab: ConversationTab) -> None:
         "known": models.known_models(quartet, tab),
         "dictation": bool(quartet.settings.speech),
         "upload_mb": quartet.settings.limits.upload_mb,
+        "katex": {"script": _gradio_asset("katex-*.js"), "styles": _gradio_asset("katex-*.css")},
     }
     sheets = [ASSETS / "css/widgets.css", *sorted(ASSETS.glob("css/conversation/*.css"))]
     styles = "\n".join(sheet.read_text(encoding="utf-8") for sheet in sheets)
@@ -50,6 +52,12 @@ def conversation_block(quartet: Quartet, tab: ConversationTab) -> None:
         setup=json.dumps(setup),
     )
     add_endpoint(quartet, tab, endpoint, ACTIONS)
+
+
+def _gradio_asset(pattern: str) -> str:
+    """The path under which Gradio serves a file of its own page. The name holds a hash of its content."""
+    (file,) = Path(BUILD_PATH_LIB).glob(pattern)
+    return f"/assets/{file.name}"
 
 
 def _shown_example(quartet: Quartet, example: Example) -> dict[str, Any]:

@@ -60,6 +60,15 @@ def test_questions_are_shown_as_typed_and_answers_as_markdown(chat):
     assert chat.page.evaluate("navigator.clipboard.readText()") == "if a < b: pass\n"
 
 
+def test_an_answers_latex_is_typeset_unless_it_is_code_a_price_or_faulty(chat):
+    answer = r"$$\frac{a_1}{b_1}$$ and \(x*y*z\) cost $5 or $6, unlike `$$k$$` and \[\nonsense{<b>}\]"
+    messages = [{"role": "user", "content": "Sums"}, {"role": "assistant", "content": answer}]
+    chat.import_file(as_file("chat.json", messages))
+    expect(chat.answers.locator(".katex annotation")).to_have_text([r"\frac{a_1}{b_1}", "x*y*z"])
+    expect(chat.answers.locator(".katex-display .katex")).to_have_css("font-family", re.compile("KaTeX_Main"))
+    expect(chat.answers).to_contain_text(r"cost $5 or $6, unlike $$k$$ and \nonsense{<b>}")
+
+
 def test_a_tokens_rivals_show_on_a_tap_or_an_arrow_key(chat):
     chat.set(tokens=3)
     chat.field("Colour tokens by probability").check()
