@@ -23,6 +23,12 @@ def blocks(language):
     return [pytest.param(code, id=name) for name, text in pages for code in pattern.findall(text)]
 
 
+def anchors(text):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"(?m)^#+ (.*)", text.lower())
+    return [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
 @pytest.mark.parametrize("code", blocks("python"))
 def test_python_examples_print_what_their_comments_say(request, code):
     server = request.getfixturevalue("granite" if code in PAGES["clients.md"] else "server")
@@ -34,7 +40,7 @@ def test_python_examples_print_what_their_comments_say(request, code):
 @pytest.mark.parametrize("code", blocks("toml"))
 def test_the_config_example_loads(tmp_path, code):
     (path := tmp_path / "quartet.toml").write_text(code)
-    assert load_settings({"config": path}, {}).models
+    assert load_settings({"config": path}, {}) != Settings()
 
 
 @pytest.mark.parametrize("name", sorted(PAGES))
@@ -44,8 +50,11 @@ def test_commands_parse_and_links_lead_somewhere(name):
         assert parse_arguments(shlex.split(arguments, comments=True)).command
     for target in re.findall(r"(?m)(?:^|`)make ([\w-]+)", text):
         assert f"\n{target}:" in makefile
-    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (ROOT / ("." if name == "README.md" else "docs") / link).exists()
+    folder = ROOT if name == "README.md" else ROOT / "docs"
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", text):
+        target = folder / (file or name)
+        assert target.exists()
+        assert not anchor or anchor in anchors(PAGES[target.name])
 
 
 def test_every_limit_setting_and_route_is_documented():
