@@ -18,6 +18,7 @@ from engines.types.limits import MEGABYTE
 from engines.types.settings import Settings
 from native.cpu import instruction_sets, usable_cores, usable_memory
 from native.errors import NativeError
+from native.kernels import usable_sets
 
 PACKAGES = ("gradio", "llama-cpp-python", "pywhispercpp", "onnxruntime", "huggingface_hub")
 LIBRARIES = ("llama.cpp", "whisper.cpp", "ONNX Runtime")
@@ -100,7 +101,7 @@ def _kernels(settings: Settings) -> Finding:
         return Finding(subject, f"not used, since {error}")
     measured = ", ".join(f"{work} {speed_up:.1f}x" for work, speed_up in speed_ups.items())
     left = f"; left to llama.cpp: {', '.join(slower)}" if slower else ""
-    return Finding(subject, f"in use; times llama.cpp's speed: {measured}{left}")
+    return Finding(subject, f"in use, with {usable_sets()[0].name}; times llama.cpp's speed: {measured}{left}")
 
 
 def _cache(subject: str, folder: Path) -> Finding:

@@ -19,11 +19,13 @@ log = logging.getLogger(__name__)
 RIVAL_EXTENSIONS = ("AVX512", "AVX_VNNI", "AMX_INT8")
 
 
-def built(cache_dir: Path) -> Path:
+def built(cache_dir: Path, instructions: kernels.InstructionSet | None = None) -> Path:
     """Raises NativeError with the reason when this installation cannot have them."""
     kernels.check_supported()
+    instructions = instructions or kernels.usable_sets()[0]
+    library = cache_dir / "kernels" / f"{kernels.fingerprint()}-{instructions.name}.so"
     try:
-        return build_once(cache_dir / "kernels" / f"{kernels.fingerprint()}.so", kernels.compile_to)
+        return build_once(library, lambda target: kernels.compile_to(target, instructions))
     except OSError as error:
         raise NativeError(f"they cannot be built: {error}") from None
 

@@ -1,4 +1,4 @@
-"""Products and attention that are quicker than ggml's on AVX2: compiling the C files here, and loading them."""
+"""Products and attention that are quicker than ggml's on x86: compiling the C files here, and loading them."""
 
 import ctypes
 import hashlib
@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -18,15 +19,35 @@ from native.errors import NativeError
 FOLDER = Path(__file__).parent
 # The releases whose structs ggml.h was written against. With any other, the kernels stay out.
 CHECKED = {"llama-cpp-python": "0.3.38", "pywhispercpp": "1.5.1"}
-_EXTENSIONS = ("AVX2", "FMA", "F16C")
 FORMATS = ("Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "IQ4_NL", "Q4_K", "Q5_K", "Q6_K")
 WORK = (*FORMATS, "attention", "the rest")  # in the order of the bits in nodes.h
 _library: ctypes.CDLL | None = None
 _slower: Collection[str] = ()
 
 
+@dataclass(frozen=True)
+class InstructionSet:
+    name: str
+    lanes: int  # floats in a register
+    extensions: tuple[str, ...]  # by ggml's names
+    flags: tuple[str, ...]
+
+
+AVX2 = InstructionSet("AVX2", 8, ("AVX2", "FMA", "F16C"), ("-mavx2", "-mfma", "-mf16c"))
+# Every CPU with VNNI has the other three parts of AVX-512.
+AVX512 = InstructionSet(
+    "AVX-512", 16, ("AVX512_VNNI",), (*AVX2.flags, "-mavx512vnni", "-mavx512bw", "-mavx512dq", "-mavx512vl")
+)
+
+
+def usable_sets() -> list[InstructionSet]:
+    """Those that this CPU runs, the quickest first."""
+    present = instruction_sets()
+    return [each for each in (AVX512, AVX2) if all(map(present.get, each.extensions))]
+
+
 def check_supported() -> None:
-    if not all(map(instruction_sets().get, _EXTENSIONS)):
+    if not usable_sets():
         raise NativeError("they need Linux and a CPU with AVX2")
     for package, checked in CHECKED.items():
         if [found.version.partition("+")[0] for found in distributions(name=package)][:1] != [checked]:
@@ -39,10 +60,10 @@ def fingerprint() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
 
 
-def compile_to(target: Path) -> None:
-    """For any CPU with these extensions, since a cache may move between machines."""
+def compile_to(target: Path, instructions: InstructionSet) -> None:
+    """For any CPU with these instructions, since a cache may move between machines."""
     flags = ["-O2", "-ftree-vectorize", "-fno-math-errno", "-fPIC", "-fvisibility=hidden"]
-    flags += [f"-m{name.lower()}" for name in _EXTENSIONS]
+    flags += [f"-DLANES={instructions.lanes}", *instructions.flags]
     sources = sorted(FOLDER.rglob("*.c"), key=lambda path: -path.stat().st_size)  # the slowest first
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(usable_cores()) as pool:
         objects = [Path(folder, f"{source.stem}.o") for source in sources]

@@ -77,7 +77,14 @@ EXPORTED bool ggml_cpu_extra_compute_forward(Params *params, Tensor *node) {
     if (ggml->run_repacked(params, node)) return true;
     if (scratch_for(ggml, node, params->threads) == DECLINED) return false;
     char *aligned = (char *)whole_lines((size_t)params->scratch);
-    const Team team = {params->thread, params->threads, ggml->barrier, params->pool, (atomic_long *)aligned, aligned + CACHE_LINE};
+    const Team team = {
+        .thread = params->thread,
+        .threads = params->threads,
+        .barrier = ggml->barrier,
+        .pool = params->pool,
+        .claimed = (atomic_long *)aligned,
+        .scratch = aligned + CACHE_LINE,
+    };
     ggml->kernels[node->op]->run(ggml, &team, node);
     if (params->thread == 0) atomic_fetch_add_explicit(&quartet_nodes_run, 1, memory_order_relaxed);
     return true;

@@ -11,8 +11,8 @@
 #include "team.h"
 
 enum {
-    PANEL = 16,  // rows of weights that are multiplied together
-    GROUP = 32,  // activations that share a scale
+    PANEL = 2 * LANES,  // rows of weights that are multiplied together; the build defines a register's LANES
+    GROUP = 32,         // activations that share a scale
 };
 
 // The block formats of GGUF files.

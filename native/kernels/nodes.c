@@ -11,12 +11,16 @@ enum {
 };
 
 static int64_t rows_of(const Tensor *tensor) { return tensor->shape[1] * tensor->shape[2] * tensor->shape[3]; }
-static bool is_dense(const Ggml *ggml, const Tensor *tensor, int type) { return tensor->type == type && ggml->is_contiguous(tensor); }
+
+static bool is_dense(const Ggml *ggml, const Tensor *tensor, int type) {
+    return tensor->type == type && ggml->is_contiguous(tensor);
+}
 
 static bool product_of(const Ggml *ggml, const Tensor *node, Product *product) {
     const Tensor *inputs = node->sources[1];
     *product = (Product){.columns = rows_of(inputs), .inputs = (float *)inputs->data, .outputs = (float *)node->data};
-    return weights_of(node->sources[0], &product->weights) && is_dense(ggml, inputs, TYPE_F32) && is_dense(ggml, node, TYPE_F32);
+    if (!weights_of(node->sources[0], &product->weights)) return false;
+    return is_dense(ggml, inputs, TYPE_F32) && is_dense(ggml, node, TYPE_F32);
 }
 
 static bool convolution_of(const Ggml *ggml, const Tensor *node, Convolution *c) {
@@ -30,8 +34,8 @@ static bool convolution_of(const Ggml *ggml, const Tensor *node, Convolution *c)
         .outputs = (float *)node->data,
     };
     if (is_ceded(THE_REST)) return false;
-    const bool fits = rows_of(patches) == c->height && c->width % 16 == 0 && c->width <= WIDEST_PATCH && c->columns % 4 == 0;
-    return fits && is_dense(ggml, patches, TYPE_F16) && is_dense(ggml, filters, TYPE_F16) && is_dense(ggml, node, TYPE_F32);
+    if (rows_of(patches) != c->height || c->width % 16 || c->width > WIDEST_PATCH || c->columns % 4) return false;
+    return is_dense(ggml, patches, TYPE_F16) && is_dense(ggml, filters, TYPE_F16) && is_dense(ggml, node, TYPE_F32);
 }
 
 static ptrdiff_t product_needs(const Ggml *ggml, const Tensor *node, int threads) {
@@ -113,12 +117,14 @@ static bool attention_of(const Ggml *ggml, const Tensor *node, Attention *a) {
         .cell_rows = cell_rows ? (int32_t *)cell_rows->data : NULL,
     };
     if (is_ceded(ATTENTION) || alibi || sinks) return false;
-    if ( queries->type != TYPE_F32 || keys->type != TYPE_F16 || values->type != TYPE_F16) return false;
-    if (a->key_width % 16 || a->value_width % 16 || a->key_width > WIDEST_HEAD || a->value_width > WIDEST_HEAD) return false;
+    if (queries->type != TYPE_F32 || keys->type != TYPE_F16 || values->type != TYPE_F16) return false;
+    if (a->key_width % 16 || a->value_width % 16) return false;
+    if (a->key_width > WIDEST_HEAD || a->value_width > WIDEST_HEAD) return false;
     if (values->shape[2] != a->heads || values->shape[3] != keys->shape[3]) return false;
     if (keys->shape[3] != 1 && keys->shape[3] != a->slices) return false;
     if (cell_rows && !is_dense(ggml, cell_rows, TYPE_I32)) return false;
-    return !mask || (mask->type == TYPE_F16 && mask->shape[2] == 1 && (mask->shape[3] == 1 || mask->shape[3] == a->slices));
+    if (!mask) return true;
+    return mask->type == TYPE_F16 && mask->shape[2] == 1 && (mask->shape[3] == 1 || mask->shape[3] == a->slices);
 }
 
 static ptrdiff_t attention_needs(const Ggml *ggml, const Tensor *node, int threads) {
@@ -134,7 +140,7 @@ static void run_attention(const Ggml *ggml, const Team *team, const Tensor *node
 
 static ptrdiff_t rows_need(const Ggml *ggml, const Tensor *node, int result_type) {
     const Tensor *source = node->sources[0];
-    if (is_ceded(THE_REST) || source->shape[0] % 8) return DECLINED;
+    if (is_ceded(THE_REST) || source->shape[0] % 16) return DECLINED;
     return is_dense(ggml, source, TYPE_F32) && is_dense(ggml, node, result_type) ? 0 : DECLINED;
 }
 
@@ -153,19 +159,24 @@ static void run_gelu(const Ggml *ggml, const Team *team, const Tensor *node) {
     gelu((float *)node->sources[0]->data + own.start, (float *)node->data + own.start, own.end - own.start);
 }
 
-static ptrdiff_t cast_needs(const Ggml *ggml, const Tensor *node, int threads) { return rows_need(ggml, node, TYPE_F16); }
+static ptrdiff_t cast_needs(const Ggml *ggml, const Tensor *node, int threads) {
+    return rows_need(ggml, node, TYPE_F16);
+}
 
 static void run_cast(const Ggml *ggml, const Team *team, const Tensor *node) {
     const Range own = values_of(team, node);
     to_halves((float *)node->sources[0]->data + own.start, (uint16_t *)node->data + own.start, own.end - own.start);
 }
 
-static ptrdiff_t norm_needs(const Ggml *ggml, const Tensor *node, int threads) { return rows_need(ggml, node, TYPE_F32); }
+static ptrdiff_t norm_needs(const Ggml *ggml, const Tensor *node, int threads) {
+    return rows_need(ggml, node, TYPE_F32);
+}
 
 static void run_norm(const Ggml *ggml, const Team *team, const Tensor *node) {
     const Range own = values_of(team, node);
+    const float epsilon = node->settings.floats[0];
     for (int64_t at = own.start; at < own.end; at += node->shape[0])
-        normalise((float *)node->sources[0]->data + at, (float *)node->data + at, node->shape[0], node->settings.floats[0]);
+        normalise((float *)node->sources[0]->data + at, (float *)node->data + at, node->shape[0], epsilon);
 }
 
 const Kernel KERNELS[] = {

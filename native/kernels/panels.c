@@ -1,7 +1,7 @@
 // Laying weights out in panels.
 //
-// In a file, a row is a run of blocks. In a panel, the same block of 16 rows is interleaved: first each half of all
-// 16, then each word of all 16. A register then holds the same 4 bytes of several rows, so that sums never cross
+// In a file, a row is a run of blocks. In a panel, the same block of all its rows is interleaved: first each half
+// of them all, then each word. A register then holds the same 4 bytes of several rows, so that sums never cross
 // lanes, and a product reads memory as one stream.
 
 #include <stdlib.h>

@@ -78,7 +78,8 @@ static void pack_if_new(const Ggml *ggml, Tensor *tensor) {
         pack(&weights);
         tensor->extra = &PACKED;
     }
-    if (quartet_shortlists && tensor->extra == &PACKED && weights_of(tensor, &weights) && is_large_head(tensor, &weights))
+    if (!quartet_shortlists || tensor->extra != &PACKED) return;
+    if (weights_of(tensor, &weights) && is_large_head(tensor, &weights))
         tensor->extra = (void *)copy_at_four_bits(ggml, &weights) ?: &PACKED;
 }
 

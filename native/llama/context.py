@@ -117,6 +117,11 @@ class LlamaContext:
         pointer = (lib.llama_get_embeddings if hidden else lib.llama_get_logits)(self._handle)
         return np.ctypeslib.as_array(pointer, shape)
 
+    def warm_up(self) -> None:
+        """The kernels lay the weights out in the first pass, which no visitor should wait for."""
+        self.decode(np.zeros(1, np.int32), [0], [0], [True], shortlist=True)
+        self.clear()
+
     def cut(self, slot: int, position: int) -> None:
         """Forget a sequence from `position` on. A recurrent model can only forget everything."""
         if not llama().llama_memory_seq_rm(self._memory, slot, position or -1, -1):

@@ -76,9 +76,11 @@ class ScriptedDecoder:
         self.script = ""
         self.prompt = []  # the latest request's tokens
         self.cells_read = 0
+        self.shortlisted = []  # for each entry that wanted logits
 
     def decode(self, entries, threads):
         self.cells_read += sum(len(entry.span) for entry in entries)
+        self.shortlisted += [entry.shortlist for entry in entries if entry.outputs]
         return [np.zeros((entry.outputs, self.vocabulary.size), np.float32) for entry in entries]
 
     def sampler(self, sampling, history):

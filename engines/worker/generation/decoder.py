@@ -9,6 +9,7 @@ from engines.types.messages import Floats, Span
 from engines.types.sampling import Sampling
 
 POOL_CONTEXTS = 2  # the KV pool holds this many full conversations, and any number of shorter ones
+SHORTLIST = 64  # tokens. A Decoder that shortlists finds twice as many by rough logits, and makes those exact.
 # What any Decoder that gives real logits can do.
 FROM_LOGITS = frozenset({Capability.LOGIT_BIAS, Capability.LOGPROBS, Capability.JSON_SCHEMA, Capability.GRAMMAR})
 
@@ -74,6 +75,7 @@ class BatchEntry:
     span: Span
     outputs: int  # how many of the last cells to return logits for
     hidden: bool = False  # return final hidden states instead of logits
+    shortlist: bool = False  # only the leading logits need be exact
 
 
 class KvSwap(Protocol):

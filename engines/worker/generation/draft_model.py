@@ -171,7 +171,7 @@ class DraftModel:
         entries = []
         for draft, tokens, wanted in work:
             slot = draft.follower.slot
-            entries.append(BatchEntry(slot.number, len(slot), Tokens(tokens), int(wanted)))
+            entries.append(BatchEntry(slot.number, len(slot), Tokens(tokens), int(wanted), shortlist=True))
             slot.keys += tokens
             if wanted:
                 draft.follower.rested = 0

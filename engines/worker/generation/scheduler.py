@@ -148,4 +148,5 @@ def _entry(sequence: Sequence, limit: int, draft: tuple[int, ...]) -> BatchEntry
         span=span,
         outputs=outputs,
         hidden=sequence.outputs is Outputs.HIDDEN_STATES,
+        shortlist=sequence.shortlist,
     )

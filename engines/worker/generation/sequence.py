@@ -25,6 +25,7 @@ class Sequence:
         self.visitor = visitor
         self.request: object = self  # the same for all the answers to one request
         self.outputs = outputs
+        self.shortlist = False  # only the leading logits need be exact
         self.draft: tuple[int, ...] = ()  # tokens that are expected next, to be checked in the same step
         self.slot: Slot | None = None  # while it runs
         self.cached: int | None = None  # cells found in the cache when it first ran

@@ -59,7 +59,7 @@ def assert_alike(graphs, node, tolerance, case, *, taken=True):
 
 def products(graphs):
     """Heights that leave rows over or threads idle, and every size of a last tile of columns."""
-    for name, height, blocks in itertools.product(kernels.FORMATS, (7, 16, 67), (1, 5)):
+    for name, height, blocks in itertools.product(kernels.FORMATS, (7, 32, 67, 357), (1, 5)):
         width = blocks * (256 if name.endswith("_K") else 32)
         rows = graphs.quantised(normal(height, width) + normal(height, 1), name)
         ours, theirs = graphs.weights(rows, name), graphs.weights(rows, name)
@@ -76,8 +76,8 @@ def products(graphs):
 def extremes(graphs):
     """The largest sums that each format can make, and activations that need rounding."""
     for name, fill, sign in itertools.product(kernels.FORMATS, (0x00, 0x80, 0xFF), (1, -1)):
-        rows = graphs.quantised(normal(16, 256), name)
-        blocks = rows.reshape(16, 1 if name.endswith("_K") else 8, -1)
+        rows = graphs.quantised(normal(32, 256), name)
+        blocks = rows.reshape(32, 1 if name.endswith("_K") else 8, -1)
         blocks[..., slice(0, -18) if name == "Q6_K" else slice(4, None)] = fill
         inputs = graphs.tensor(np.full((12, 256), 127 * sign, "f4"))
         expected = result(graphs, graphs.node("mul_mat", graphs.weights(rows, name), inputs), ours=False)
@@ -94,9 +94,9 @@ def extremes(graphs):
 def other_uses(graphs):
     """Packed weights can still be looked up, and are put back for a view."""
     for name in kernels.FORMATS:
-        rows = graphs.quantised(normal(35, 256), name)
+        rows = graphs.quantised(normal(67, 256), name)
         table = graphs.weights(rows, name)
-        lookup = graphs.node("get_rows", table, graphs.tensor(np.array([34, 0, 17, 15, 32], "i4")))
+        lookup = graphs.node("get_rows", table, graphs.tensor(np.array([66, 0, 17, 31, 64], "i4")))
         column = graphs.tensor(whole_numbers(1, 256))
         part = graphs.node("mul_mat", graphs.node("view_2d", table, 256, 9, rows.shape[1], 3 * rows.shape[1]), column)
         expected = result(graphs, lookup, ours=False)

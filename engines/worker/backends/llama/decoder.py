@@ -34,8 +34,7 @@ class LlamaDecoder:
     ) -> None:
         self.vocabulary = vocabulary
         self.capacity = capacity
-        # On a CPU, attention as plain matrix products decodes a third faster than flash attention after a
-        # thousand tokens. But it reads every cell in the pool, whoever owns it, so idle ones are swapped out.
+        # Plain attention reads every cell in the pool, whoever owns it, so idle ones are swapped out.
         self.swap = None if context.flash else context
         self._context = context
         self._handles = handles
@@ -82,11 +81,12 @@ class LlamaDecoder:
         positions = [entry.position + index for entry in batch for index in range(len(entry.span))]
         wanted = [index >= len(entry.span) - entry.outputs for entry in batch for index in range(len(entry.span))]
         first = batch[0]
+        shortlist = any(wanted) and all(entry.shortlist for entry in batch if entry.outputs)
         if isinstance(rows := first.span, Rows):
             places = positions if rows.positions is None else rows.positions + first.position
-            return self._context.decode(rows.values, slots, places, wanted, causal=rows.causal)
-        ids = [token for entry in batch if isinstance(entry.span, Tokens) for token in entry.span.ids]
-        return self._context.decode(np.array(ids, np.int32), slots, positions, wanted, hidden=first.hidden)
+            return self._context.decode(rows.values, slots, places, wanted, causal=rows.causal, shortlist=shortlist)
+        ids = np.array([id_ for entry in batch if isinstance(entry.span, Tokens) for id_ in entry.span.ids], np.int32)
+        return self._context.decode(ids, slots, positions, wanted, hidden=first.hidden, shortlist=shortlist)
 
 
 def _can_share(entry: BatchEntry) -> bool:

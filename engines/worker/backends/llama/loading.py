@@ -23,6 +23,7 @@ from engines.worker.generation.decoder import POOL_CONTEXTS, Capacity
 from engines.worker.generation.prompt.builder import PromptBuilder
 from engines.worker.generation.prompt.tiles import TileEncoder
 from engines.worker.generation.runner import TextRunner
+from native import kernels
 from native.cpu import usable_memory
 from native.llama.context import ContextOptions, LlamaContext
 from native.llama.library import llama
@@ -73,6 +74,8 @@ def _assemble(files: ModelFiles, spec: WorkerSpec, gpu_layers: int, notice: str)
         settings = _context_options(model, options, batch, spec.threads, gpu_layers)
         context = LlamaContext(model, settings)
         handles.callback(context.close)
+        if kernels.takes() and not mmap:
+            context.warm_up()
         capacity = _capacity(model, options, settings, context.batch)
         draft = open_draft(files.draft, model, settings, capacity, gpu_layers, handles) if files.draft else None
         adapters = open_adapters(model, spec)
@@ -109,9 +112,10 @@ def _context_options(
 ) -> ContextOptions:
     length = _context_length(model, options)
     cells = max(length, options.cache_tokens or POOL_CONTEXTS * length)
-    # Plain attention needs an unquantised cache, and a buffer for its scores. LlamaDecoder says what it gains.
+    # Plain attention needs an unquantised cache, and a buffer for its scores. After a thousand tokens it decodes a
+    # third faster than llama.cpp's flash attention for CPUs, but not faster than Quartet's.
     needs_flash = options.kv_type.startswith("q") or model.recurrent or model.multi_rope
-    suits_flash = gpu_layers != 0 or 4 * cells * batch * model.heads > MAX_SCORE_BYTES
+    suits_flash = gpu_layers != 0 or kernels.takes("attention") or 4 * cells * batch * model.heads > MAX_SCORE_BYTES
     return ContextOptions(
         cells=cells,
         slots=2 * options.parallel,

@@ -1,5 +1,6 @@
 """One answer in the making: logits in, events out."""
 
+import math
 import time
 from dataclasses import replace
 
@@ -8,9 +9,9 @@ import numpy as np
 from engines.types.errors import BadInput
 from engines.types.events import Delta, Finished, FinishReason, SampledToken
 from engines.types.messages import Floats
-from engines.types.sampling import Sampling
+from engines.types.sampling import DEFAULT_SAMPLING, Sampling
 from engines.worker.generation.batcher import Task
-from engines.worker.generation.decoder import Decoder, Guesser
+from engines.worker.generation.decoder import SHORTLIST, Decoder, Guesser
 from engines.worker.generation.draft_model import DraftOrder
 from engines.worker.generation.drafting import NgramDrafter
 from engines.worker.generation.output.answer_reader import AnswerReader
@@ -20,6 +21,17 @@ from engines.worker.generation.sequence import Sequence
 from engines.worker.logits import best_and_share, log_softmax
 
 MAX_MASKED_SECONDS = 0.1  # of one step; past it, a costly grammar's other drafted tokens wait for the next
+
+
+def suits_shortlist(sampling: Sampling) -> bool:
+    """Whether the token can only come from the SHORTLIST likeliest, and no other logit is reported."""
+    if sampling.logprobs is not None or sampling.repeatable or sampling.mirostat:
+        return False
+    is_penalised = sampling.repeat_penalty not in (None, 1) or sampling.frequency_penalty or sampling.presence_penalty
+    if is_penalised or any(bias > 0 for bias in sampling.logit_bias.values()):
+        return False
+    candidates = (sampling.top_k or math.inf) if sampling.temperature else 1
+    return candidates + len(sampling.logit_bias) <= SHORTLIST
 
 
 class Completion(Task):
@@ -41,6 +53,7 @@ class Completion(Task):
         self._reasoning_tokens = 0
         self._sampler = decoder.sampler(sampling, [key for key in sequence.cells.keys if key >= 0])
         self._is_closed = False
+        sequence.shortlist = not reader.is_masked and suits_shortlist(sampling.over(DEFAULT_SAMPLING))
 
     def draft(self, cost: float) -> tuple[int, ...]:
         return self._drafter.draft(self.sequence.cells.keys, cost, self._draft_room)
@@ -53,6 +66,9 @@ class Completion(Task):
         began = time.perf_counter()
         for logits, drafted in zip(outputs, (*self.sequence.draft, None), strict=False):
             token = self._emit(logits)
+            if self.sequence.shortlist and self._reader.is_masked:  # a tool call has begun, and needs every logit
+                self.sequence.shortlist = False
+                return
             is_slow = self._reader.is_masked and time.perf_counter() - began > MAX_MASKED_SECONDS
             if self.done or token != drafted or is_slow:
                 return

@@ -2,7 +2,6 @@
 
 import logging
 import re
-import time
 
 import numpy as np
 import psutil
@@ -61,7 +60,7 @@ def test_a_long_idle_chat_is_not_swapped_into_a_pool_that_it_would_overflow():
         prompt = Tokens(tuple(token for token, count in runs for _ in range(count)))
         return quartet.chat.complete([prompt], greedy(tokens, logit_bias={30: 100}))
 
-    with chat_only(CHAT, ModelSettings(context=256, speculate=False)) as quartet:
+    with chat_only(CHAT, ModelSettings(context=256, speculate=False, flash_attention=False)) as quartet:
         list(submit((100, 100), (101, 140)))
         answering = submit((102, 200), tokens=40)
         reply = Reply()
@@ -88,11 +87,21 @@ def test_the_libraries_use_only_their_share_of_the_cores():
         picture = Picture(np.full((64, 64, 3), shade, np.uint8), "low")
         assert Reply().add(quartet.vision.stream([Message("user", (picture, "What?"))], greedy(1))).finished
 
-    with Quartet(Settings(chat=(CHAT,), vision=VISION, speech=None, threads=2)) as quartet:
+    def hear(stream, pieces):
+        for _ in range(pieces):
+            while not Reply().add(stream.take()).text:
+                pass
+
+    undrafted = dict.fromkeys((CHAT, VISION), ModelSettings(speculate=False))  # so that the answers last
+    endless = greedy(4000, logit_bias={30: 100})
+    with Quartet(Settings(chat=(CHAT,), vision=VISION, speech=None, threads=2, models=undrafted)) as quartet:
         quartet.wait()
         chat, vision = quartet.pool.of("chat", "vision")
-        with quartet.chat.stream("Hi", greedy(4000, logit_bias={30: 100})):
-            with quartet.chat.stream("Hi", greedy(4000, logit_bias={30: 100}), model="vision"):
-                assert busy_threads(chat.pid, lambda: time.sleep(1)) == 1
+        with quartet.chat.stream("Hi", endless) as answer:
+            with quartet.chat.stream("Hi", endless, model="vision") as other:
+                hear(other, 1)
+                answer.take()
+                hear(answer, 5)  # the step that was under way may have had both cores
+                assert busy_threads(chat.pid, lambda: hear(answer, 100)) == 1
             assert busy_threads(vision.pid, lambda: look(0)) == 1
         assert busy_threads(vision.pid, lambda: look(1)) == 2

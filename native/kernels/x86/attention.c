@@ -1,6 +1,6 @@
 // Attention for many queries: a prompt, a picture or a window of speech.
 //
-// The cache is first rounded to 16-bit integers. Then 16 queries go through it together, one in each lane, so that
+// The cache is first rounded to 16-bit integers. Then a panel of queries goes through it, one in each lane, so that
 // the softmax needs no sum across lanes, and the scores never leave the first-level cache.
 
 #include "attention.h"
@@ -15,14 +15,15 @@ typedef struct {
     Pair pairs[];
 } Tile;
 
-typedef __m256 Lanes[SIDES];  // a float for each of 16 queries
-
 // The softmax so far.
 typedef struct {
     Lanes best, total;
 } Running;
 
-static size_t tile_bytes(const Attention *a) { return sizeof(Tile) + TILE * (a->key_width + a->value_width) * sizeof(int16_t); }
+static size_t tile_bytes(const Attention *a) {
+    return sizeof(Tile) + TILE * (a->key_width + a->value_width) * sizeof(int16_t);
+}
+
 static int64_t tiles_of(const Attention *a) { return parts_of(a->cells, TILE); }
 static Pair *values_of(const Attention *a, Tile *tile) { return tile->pairs + TILE * a->key_width / 2; }
 
@@ -32,8 +33,8 @@ size_t attention_scratch(const Attention *a, int threads) {
 
 // The scale that takes a value's largest part to the full length.
 static float value_scale(const uint16_t *value, int64_t width) {
-    __m256 largest = _mm256_setzero_ps();
-    for (int64_t at = 0; at < width; at += LANES) largest = _mm256_max_ps(largest, magnitude(load_halves(value + at)));
+    Floats largest = all(0);
+    for (int64_t at = 0; at < width; at += LANES) largest = larger(largest, magnitude(load_halves(value + at)));
     return largest_of(largest) / FULL_LENGTH;
 }
 
@@ -43,7 +44,8 @@ static void round_tile(const Attention *a, Place place, int64_t first, Tile *til
         float inverses[2];
         UNROLLED for (int c = 0; c < 2; c++) {
             const uint16_t *key = cell_in(a, a->keys, place, first + cell + c);
-            tile->key_scales[cell + c] = to_integers(key, true, a->key_width, tile->pairs + (cell + c) * a->key_width / 2);
+            Pair *key_pairs = tile->pairs + (cell + c) * a->key_width / 2;
+            tile->key_scales[cell + c] = to_integers(key, true, a->key_width, key_pairs);
             values[c] = cell_in(a, a->values, place, first + cell + c);
             const float scale = value_scale(values[c], a->value_width);
             tile->value_scales[cell + c] = scale;
@@ -51,19 +53,31 @@ static void round_tile(const Attention *a, Place place, int64_t first, Tile *til
         }
         Pair *pairs = values_of(a, tile) + cell / 2 * a->value_width;
         for (int64_t at = 0; at < a->value_width; at += LANES) {
-            const __m256i both = paired(load_halves(values[0] + at) * inverses[0], load_halves(values[1] + at) * inverses[1]);
-            _mm256_storeu_si256((__m256i *)(pairs + at), both);
+            const Floats even = load_halves(values[0] + at) * inverses[0];
+            const Floats odd = load_halves(values[1] + at) * inverses[1];
+            const Bits both = paired(even, odd);
+            memcpy(pairs + at, &both, sizeof both);
         }
     }
 }
 
-static void score(const Attention *a, const Tile *tile, Range span, const Pairs *queries, const Lanes scales, Lanes *scores) {
+// The pool also holds the cells of sequences that are not in this step.
+static bool is_seen(const Attention *a, Place place, int64_t first) {
+    uint16_t spare[TILE];
+    for (int64_t token = a->tokens - 1; token >= 0; token--)
+        if (~cells_with(mask_of(a, place, token * a->sharing, first, spare), HIDDEN)) return true;
+    return false;
+}
+
+static void score(const Attention *a, const Tile *tile, Range span, const Pairs *queries, const Lanes scales,
+                  Lanes *scores) {
     const int64_t pairs = a->key_width / 2;
     for (int64_t cell = span.start; cell < span.end; cell += COLUMNS) {
         Lanes dots[COLUMNS];
         dot_pairs(queries, pairs, tile->pairs + cell * pairs, pairs, 1, dots);
         UNROLLED for (int c = 0; c < COLUMNS; c++)
-            UNROLLED for (int s = 0; s < SIDES; s++) scores[cell + c][s] = dots[c][s] * scales[s] * tile->key_scales[cell + c];
+            UNROLLED for (int s = 0; s < SIDES; s++)
+                scores[cell + c][s] = dots[c][s] * scales[s] * tile->key_scales[cell + c];
     }
     if (!a->soft_cap) return;
     for (int64_t cell = span.start; cell < span.end; cell++)
@@ -74,29 +88,31 @@ static void apply_masks(const uint16_t *const *masks, uint64_t cells, Lanes *sco
     for (; cells; cells &= cells - 1) {
         const int cell = __builtin_ctzll(cells);
         UNROLLED for (int s = 0; s < SIDES; s++) {
-            __v8hu halves = {0};
+            uint16_t __attribute__((vector_size(2 * LANES))) halves = {0};
             UNROLLED for (int lane = 0; lane < LANES; lane++) halves[lane] = masks[s * LANES + lane][cell];
-            scores[cell][s] = masked(scores[cell][s], _mm256_cvtph_ps((__m128i)halves));
+            scores[cell][s] = masked(scores[cell][s], load_halves(&halves));
         }
     }
 }
 
 // Turns one side's scores into weights of 16 bits that add up to the full length, so that their sums fit 32 bits.
 // Returns the scale that undoes it, and sets what the earlier sums must be multiplied by.
-INLINE __m256 weigh(const Tile *tile, Range span, Lanes *scores, int s, Running *running, Pairs *weights, __m256 *fading) {
-    __m256 best = running->best[s];
-    for (int64_t cell = span.start; cell < span.end; cell += 2) best = _mm256_max_ps(best, _mm256_max_ps(scores[cell][s], scores[cell + 1][s]));
-    __m256 total = _mm256_setzero_ps(), scaled_total = _mm256_setzero_ps();
+INLINE Floats weigh(const Tile *tile, Range span, Lanes *scores, int s, Running *running, Pairs *weights,
+                    Floats *fading) {
+    Floats best = running->best[s];
+    for (int64_t cell = span.start; cell < span.end; cell += 2)
+        best = larger(best, larger(scores[cell][s], scores[cell + 1][s]));
+    Floats total = all(0), scaled_total = all(0);
     for (int64_t cell = span.start; cell < span.end; cell++) {
-        const __m256 weight = power_of_two(scores[cell][s] - best);
-        const __m256 counts = _mm256_cmp_ps(weight, _mm256_set1_ps(0x1p-60f), _CMP_NLT_UQ);  // a hidden cell may be infinite
-        scores[cell][s] = _mm256_and_ps(weight, counts) * tile->value_scales[cell];
-        scores[cell][s] = _mm256_and_ps(scores[cell][s], counts);
+        const Floats weight = power_of_two(scores[cell][s] - best);
+        // A hidden cell's scale may be infinite, and the least weights would make slow, subnormal numbers.
+        const Integers negligible = weight < 0x1p-60f;
+        scores[cell][s] = where(negligible, all(0), where(negligible, all(0), weight) * tile->value_scales[cell]);
         total += weight;
         scaled_total += scores[cell][s];
     }
-    const __m256 scale = scaled_total / FULL_LENGTH + 1e-37f;
-    const __m256 inverse = 1 / scale;
+    const Floats scale = scaled_total / FULL_LENGTH + 1e-37f;
+    const Floats inverse = 1 / scale;
     for (int64_t cell = span.start; cell < span.end; cell += 2)
         weights[cell / 2].sides[s] = paired(scores[cell][s] * inverse, scores[cell + 1][s] * inverse);
     *fading = power_of_two(running->best[s] - best);
@@ -114,11 +130,12 @@ static void mix(const Attention *a, Tile *tile, Range span, Lanes *scores, Runni
         Lanes dots[COLUMNS];
         dot_pairs(weights + span.start / 2, (span.end - span.start) / 2, values + at, 1, a->value_width, dots);
         UNROLLED for (int c = 0; c < COLUMNS; c++)
-            UNROLLED for (int s = 0; s < SIDES; s++) sums[at + c][s] = sums[at + c][s] * fadings[s] + dots[c][s] * scales[s];
+            UNROLLED for (int s = 0; s < SIDES; s++)
+                sums[at + c][s] = sums[at + c][s] * fadings[s] + dots[c][s] * scales[s];
     }
 }
 
-// The 16 queries from `query` on. Past the end, the last is done again.
+// The panel of queries from `query` on. Past the end, the last is done again.
 static void attend_panel(const Attention *a, Place place, int64_t query, char *tiles) {
     int64_t numbers[PANEL];
     Pairs queries[a->key_width / 2];
@@ -163,11 +180,14 @@ void attend(const Team *team, const Attention *a) {
     const Range own = share_of(team, places * tiles);
     for (int64_t at = own.start; at < own.end; at++) {  // the heads of a cell lie together, so they go in turn
         const int64_t place = at % places, tile = at / places;
-        round_tile(a, place_of(a, place), tile * TILE, (Tile *)(team->scratch + (place * tiles + tile) * tile_bytes(a)));
+        Tile *own_tile = (Tile *)(team->scratch + (place * tiles + tile) * tile_bytes(a));
+        if (is_seen(a, place_of(a, place), tile * TILE)) round_tile(a, place_of(a, place), tile * TILE, own_tile);
     }
     meet(team);
 
     const int64_t panels = parts_of(queries_of(a), PANEL);
-    for (int64_t at; (at = claim(team)) < places * panels;)
-        attend_panel(a, place_of(a, at / panels), at % panels * PANEL, team->scratch + at / panels * tiles * tile_bytes(a));
+    for (int64_t at; (at = claim(team)) < places * panels;) {
+        const int64_t place = at / panels;
+        attend_panel(a, place_of(a, place), at % panels * PANEL, team->scratch + place * tiles * tile_bytes(a));
+    }
 }

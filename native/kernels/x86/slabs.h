@@ -1,4 +1,4 @@
-// Reading a panel of any format as slabs: 32 weights of each of 8 rows, as integers with their scales.
+// Reading a panel of any format as slabs: 32 weights of each of a register's rows, as integers with their scales.
 
 #pragma once
 
@@ -6,28 +6,30 @@
 
 // How a format's weights are multiplied.
 typedef enum {
-    WIDE,     // they take 8 bits, so as 16-bit integers
+    WIDE,     // as 16-bit integers, where they take 8 bits and sums of bytes would overflow
     NARROW,   // as unsigned bytes, twice as many at once
     SHIFTED,  // narrow, and each group adds an offset to its weights
     SPLIT,    // narrow, with a scale for each half of a group
 } Method;
 
 INLINE Method method_of(Format format) {
-    if (format == Q8_0 || format == IQ4_NL) return WIDE;
+    if (format == Q8_0 || format == IQ4_NL) return SUMS_WHOLE_BYTES ? NARROW : WIDE;
     if (format == Q6_K) return SPLIT;
     return LAYOUTS[format].halves == 2 ? SHIFTED : NARROW;
 }
 
 // The unsigned value that stands for the middle of a narrow format's range.
 INLINE int centre_of(Format format) {
+    if (format == Q8_0 || format == IQ4_NL) return 128;
     if (format == Q6_K) return 32;
     return format == Q5_0 || format == Q5_1 || format == Q5_K ? 16 : 8;
 }
 
 // Lane r is row r. A weight is scale * (value - centre) + offset.
 typedef struct {
-    __m256 scales[2];    // the second is the offset, or the scale of the second half
-    __m256i values[16];  // narrow: [q] has values 4q to 4q + 3. Wide: [2q] has the even two, and [2q + 1] the odd.
+    Floats scales[2];  // the second is the offset, or the scale of the second half
+    // Narrow: [q] has values 4q to 4q + 3. Wide: [2q] has the even two of those, and [2q + 1] the odd.
+    Bits values[SUMS_WHOLE_BYTES ? GROUP / 4 : GROUP / 2];
 } Slab;
 
 // One side of a block in a panel.
@@ -35,40 +37,42 @@ typedef struct {
     const char *halves, *words;
 } Side;
 
-INLINE __m256 half_of(Side side, unsigned index) { return load_halves(side.halves + 2 * PANEL * index); }
-INLINE __m256i word_of(Side side, unsigned index) { return _mm256_loadu_si256((const __m256i *)side.words + SIDES * index); }
+INLINE Floats half_of(Side side, unsigned index) { return load_halves(side.halves + 2 * PANEL * index); }
+INLINE Bits word_of(Side side, unsigned index) { return (Bits)load((const float *)side.words + PANEL * index); }
 
-INLINE __m256i shifted_down(__m256i x, int bits) {
-    if (__builtin_constant_p(bits)) return _mm256_srli_epi32(x, bits);
-    return _mm256_srlv_epi32(x, _mm256_set1_epi32(bits));
+INLINE Bits shifted_down(Bits x, int bits) {
+    if (__builtin_constant_p(bits)) return SIMD(srli_epi32)(x, bits);
+    return SIMD(srlv_epi32)(x, all_words(bits));
 }
 
 // From each byte, or each lane, `count` bits that begin at bit `first`.
-INLINE __m256i byte_bits(__m256i x, int first, int count) {
-    return shifted_down(x, first) & _mm256_set1_epi8((1 << count) - 1);
+INLINE Bits byte_bits(Bits x, int first, int count) {
+    return shifted_down(x, first) & SIMD(set1_epi8)((1 << count) - 1);
 }
-INLINE __m256i lane_bits(__m256i x, int first, int count) {
-    return shifted_down(x, first) & _mm256_set1_epi32((1 << count) - 1);
+INLINE Bits lane_bits(Bits x, int first, int count) {
+    return shifted_down(x, first) & all_words((1 << count) - 1);
 }
 
 // The same, moved up to lie above a nibble.
-INLINE __m256i high_bits(__m256i x, int first, int count) {
-    __m256i moved;
-    if (__builtin_constant_p(first)) moved = first < 4 ? _mm256_slli_epi32(x, 4 - first) : shifted_down(x, first - 4);
-    else moved = _mm256_slli_epi32(shifted_down(x, first), 4);
-    return moved & _mm256_set1_epi8(((1 << count) - 1) << 4);
+INLINE Bits high_bits(Bits x, int first, int count) {
+    Bits moved;
+    if (__builtin_constant_p(first)) moved = first < 4 ? shifted_up(x, 4 - first) : shifted_down(x, first - 4);
+    else moved = shifted_up(shifted_down(x, first), 4);
+    return moved & SIMD(set1_epi8)(((1 << count) - 1) << 4);
 }
 
 // Values 4q to 4q + 3 of a block's group g, a byte each.
-INLINE __m256i quad_of(Format format, Side side, unsigned g, int q) {
+INLINE Bits quad_of(Format format, Side side, unsigned g, int q) {
     const __m128i levels = _mm_setr_epi8(-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113);
+    const Bits signs = SIMD(set1_epi8)(method_of(format) == WIDE ? 0 : -128);  // flipping a sign adds the centre
     switch (format) {
-        case Q8_0: return word_of(side, q);
-        case IQ4_NL: return _mm256_shuffle_epi8(_mm256_set_m128i(levels, levels), byte_bits(word_of(side, q % 4), q / 4 * 4, 4));
+        case Q8_0: return word_of(side, q) ^ signs;
+        case IQ4_NL: return SIMD(shuffle_epi8)(table_of(levels) ^ signs, byte_bits(word_of(side, q % 4), q / 4 * 4, 4));
         case Q5_0:
         case Q5_1: return byte_bits(word_of(side, 1 + q % 4), q / 4 * 4, 4) | high_bits(word_of(side, 0), q, 1);
         case Q4_K: return byte_bits(word_of(side, 3 + g / 2 * 8 + q), g % 2 * 4, 4);
-        case Q5_K: return byte_bits(word_of(side, 11 + g / 2 * 8 + q), g % 2 * 4, 4) | high_bits(word_of(side, 3 + q), g, 1);
+        case Q5_K:
+            return byte_bits(word_of(side, 11 + g / 2 * 8 + q), g % 2 * 4, 4) | high_bits(word_of(side, 3 + q), g, 1);
         case Q6_K:
             return byte_bits(word_of(side, g / 4 * 16 + g % 2 * 8 + q), g % 4 / 2 * 4, 4) |
                    high_bits(word_of(side, 32 + g / 4 * 8 + q), g % 4 * 2, 2);
@@ -77,20 +81,20 @@ INLINE __m256i quad_of(Format format, Side side, unsigned g, int q) {
 }
 
 // Q4_K and Q5_K give each group 6 bits of scale (0) and of minimum (1). The last four groups' are split over two words.
-INLINE __m256 six_bits(Side side, unsigned g, int which) {
+INLINE Floats six_bits(Side side, unsigned g, int which) {
     const int byte = g % 4 * 8;
-    if (g < 4) return _mm256_cvtepi32_ps(lane_bits(word_of(side, which), byte, 6));
-    const __m256i low = lane_bits(word_of(side, 2), byte + 4 * which, 4);
-    return _mm256_cvtepi32_ps(low | _mm256_slli_epi32(lane_bits(word_of(side, which), byte + 6, 2), 4));
+    if (g < 4) return as_floats(lane_bits(word_of(side, which), byte, 6));
+    const Bits low = lane_bits(word_of(side, 2), byte + 4 * which, 4);
+    return as_floats(low | shifted_up(lane_bits(word_of(side, which), byte + 6, 2), 4));
 }
 
 // Q6_K gives each 16 values a signed byte of scale.
-INLINE __m256 signed_byte(Side side, unsigned index) {
-    const __m256i lowest = shifted_down(word_of(side, 48 + index / 4), index % 4 * 8);
-    return _mm256_cvtepi32_ps(_mm256_srai_epi32(_mm256_slli_epi32(lowest, 24), 24));
+INLINE Floats signed_byte(Side side, unsigned index) {
+    const Bits lowest = shifted_down(word_of(side, 48 + index / 4), index % 4 * 8);
+    return as_floats(SIMD(srai_epi32)(shifted_up(lowest, 24), 24));
 }
 
-INLINE void read_scales(Format format, Side side, unsigned g, __m256 *scales) {
+INLINE void read_scales(Format format, Side side, unsigned g, Floats *scales) {
     const float centre = centre_of(format);
     scales[0] = half_of(side, 0);
     if (format == Q4_1 || format == Q5_1) scales[1] = scales[0] * centre + half_of(side, 1);
@@ -111,11 +115,12 @@ INLINE Side side_of(Format format, const char *block, int s) {
 INLINE int steps_of(Method method) { return method == WIDE ? GROUP / 2 : GROUP / 4; }
 
 // What a slab's values[step] holds.
-INLINE __m256i values_of(Format format, Side side, unsigned g, int step) {
+INLINE Bits values_of(Format format, Side side, unsigned g, int step) {
     if (method_of(format) != WIDE) return quad_of(format, side, g, step);
     // Each weight becomes the high byte of 16 bits: 256 times too large, but with its sign, in one step.
-    const __m256i quad = quad_of(format, side, g, step / 2);
-    return step % 2 ? _mm256_and_si256(quad, _mm256_set1_epi16(-256)) : _mm256_slli_epi16(quad, 8);
+    const Bits quad = quad_of(format, side, g, step / 2);
+    if (step % 2) return quad & SIMD(set1_epi16)(-256);
+    return SIMD(slli_epi16)(quad, 8);
 }
 
 INLINE void read_slab(Format format, const char *panel, uint32_t group, int s, Slab *slab) {

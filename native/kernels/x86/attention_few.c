@@ -29,15 +29,14 @@ INLINE void score(const Attention *a, Place place, int64_t first, Range span, co
             prefetch_row(cell_in(a, a->values, place, first + cell + k), a->value_width);
             prefetch_row(cell_in(a, a->keys, place, first + cell + k + TILE), a->key_width);
         }
-        __m256 sums[QUERIES][KEYS] = {0};
+        Floats sums[QUERIES][KEYS] = {0};
         for (int64_t at = 0; at < a->key_width; at += LANES)
             UNROLLED for (int k = 0; k < KEYS; k++) {
-                const __m256 key = load_halves(keys[k] + at);
-                UNROLLED for (int q = 0; q < count; q++) sums[q][k] += key * _mm256_loadu_ps(queries[q] + at);
+                const Floats key = load_halves(keys[k] + at);
+                UNROLLED for (int q = 0; q < count; q++) sums[q][k] += key * load(queries[q] + at);
             }
         UNROLLED for (int q = 0; q < count; q += 2) {
-            const __m256 halves = _mm256_hadd_ps(_mm256_hadd_ps(sums[q][0], sums[q][1]), _mm256_hadd_ps(sums[q + 1][0], sums[q + 1][1]));
-            const __m128 dots = _mm256_castps256_ps128(halves) + _mm256_extractf128_ps(halves, 1);
+            const __m128 dots = sums_of(sums[q][0], sums[q][1], sums[q + 1][0], sums[q + 1][1]);
             _mm_storel_pi((__m64 *)(scores[q] + cell), dots);
             _mm_storeh_pi((__m64 *)(scores[q + 1] + cell), dots);
         }
@@ -46,21 +45,21 @@ INLINE void score(const Attention *a, Place place, int64_t first, Range span, co
 
 // Turns one query's scores into weights, and returns what its earlier sums must be multiplied by.
 static float weigh(const Attention *a, Range span, const uint16_t *mask, float *scores, Running *running) {
-    __m256 best = _mm256_set1_ps(running->best);
+    Floats best = all(running->best);
     for (int64_t at = span.start; at < span.end; at += LANES) {
-        const __m256 scaled = capped(a, _mm256_loadu_ps(scores + at) * (float)(a->scale * M_LOG2E));
-        const __m256 final = masked(scaled, load_halves(mask + at));
-        _mm256_storeu_ps(scores + at, final);
-        best = _mm256_max_ps(best, final);
+        const Floats scaled = capped(a, load(scores + at) * (float)(a->scale * M_LOG2E));
+        const Floats final = masked(scaled, load_halves(mask + at));
+        store(scores + at, final);
+        best = larger(best, final);
     }
     const float top = largest_of(best);
-    __m256 total = _mm256_setzero_ps();
+    Floats total = all(0);
     for (int64_t at = span.start; at < span.end; at += LANES) {
-        const __m256 weights = power_of_two(_mm256_loadu_ps(scores + at) - top);
-        _mm256_storeu_ps(scores + at, weights);
+        const Floats weights = power_of_two(load(scores + at) - top);
+        store(scores + at, weights);
         total += weights;
     }
-    const float fading = power_of_two(_mm256_set1_ps(running->best - top))[0];
+    const float fading = power_of_two(all(running->best - top))[0];
     *running = (Running){top, running->total * fading + sum_of(total)};
     return fading;
 }
@@ -68,18 +67,18 @@ static float weigh(const Attention *a, Range span, const uint16_t *mask, float *
 // Adds the weighted values of the cells in `seen` to the outputs, `width` of their values from `at` on.
 INLINE void mix(const uint16_t *const *values, uint64_t seen, int64_t at, int width, float weights[QUERIES][TILE],
                 const float *fadings, float *const *outputs, int count) {
-    __m256 sums[QUERIES][8];
+    Floats sums[QUERIES][8];
     UNROLLED for (int q = 0; q < count; q++)
-        UNROLLED for (int v = 0; v < width / LANES; v++) sums[q][v] = _mm256_loadu_ps(outputs[q] + at + v * LANES) * fadings[q];
+        UNROLLED for (int v = 0; v < width / LANES; v++) sums[q][v] = load(outputs[q] + at + v * LANES) * fadings[q];
     for (; seen; seen &= seen - 1) {
         const int cell = __builtin_ctzll(seen);
         UNROLLED for (int v = 0; v < width / LANES; v++) {
-            const __m256 value = load_halves(values[cell] + at + v * LANES);
+            const Floats value = load_halves(values[cell] + at + v * LANES);
             UNROLLED for (int q = 0; q < count; q++) sums[q][v] += value * weights[q][cell];
         }
     }
     UNROLLED for (int q = 0; q < count; q++)
-        UNROLLED for (int v = 0; v < width / LANES; v++) _mm256_storeu_ps(outputs[q] + at + v * LANES, sums[q][v]);
+        UNROLLED for (int v = 0; v < width / LANES; v++) store(outputs[q] + at + v * LANES, sums[q][v]);
 }
 
 // `count` queries from `query` on, all of one token, so that they see the same cells.
@@ -102,10 +101,12 @@ INLINE void attend_together(const Attention *a, Place place, int64_t query, int 
         score(a, place, first, span, queries, count, weights);
         for (int q = 0; q < count; q++) fadings[q] = weigh(a, span, mask, weights[q], running + q);
         const uint16_t *values[TILE];
-        for (int64_t cell = span.start; cell < span.end; cell++) values[cell] = cell_in(a, a->values, place, first + cell);
-        const int widest = count == 1 ? 64 : count == 2 ? 32 : 16;  // about 8 sums
+        for (int64_t cell = span.start; cell < span.end; cell++)
+            values[cell] = cell_in(a, a->values, place, first + cell);
+        const int widest = LANES == 16 || count == 1 ? 64 : count == 2 ? 32 : 16;  // sums in half of the registers
         int64_t at = 0;
-        for (; at + widest <= a->value_width; at += widest) mix(values, seen, at, widest, weights, fadings, outputs, count);
+        for (; at + widest <= a->value_width; at += widest)
+            mix(values, seen, at, widest, weights, fadings, outputs, count);
         for (; at < a->value_width; at += 16) mix(values, seen, at, 16, weights, fadings, outputs, count);
     }
     for (int q = 0; q < count; q++) {

@@ -27,7 +27,7 @@ size_t shortlist_scratch(const Product *product, int threads) {
 
 static float peak_of(const float *scores, int64_t count) {
     if (count < PANEL) return INFINITY;  // a last, short panel always leads
-    return largest_of(_mm256_max_ps(_mm256_loadu_ps(scores), _mm256_loadu_ps(scores + LANES)));
+    return largest_of(larger(load(scores), load(scores + LANES)));
 }
 
 // A score that at least LEADING of the peaks reach, and few more.
@@ -55,19 +55,21 @@ void multiply_shortlist(const Team *team, const Product *product, const Weights 
 
     round_inputs(rough->format, product->inputs, inputs, product->columns * groups);
     const Range own = share_of(team, sizes.panels);
+    multiply_panels(&(Product){*rough, product->columns, product->inputs, product->outputs}, inputs, own);
     for (int64_t panel = own.start; panel < own.end; panel++) {
-        multiply_panel(rough, panel, inputs, product->columns, product->outputs);
+        const int64_t top = panel * PANEL;
         for (int64_t c = 0; c < product->columns; c++)
-            peaks[c * sizes.panels + panel] = peak_of(product->outputs + c * height + panel * PANEL, height - panel * PANEL);
+            peaks[c * sizes.panels + panel] = peak_of(product->outputs + c * height + top, height - top);
     }
     meet(team);
 
     round_inputs(product->weights.format, product->inputs, inputs, product->columns * groups);
     for (int64_t c = 0; c < product->columns; c++, peaks += sizes.panels) {
         const float threshold = threshold_of(peaks, sizes.panels);
+        const Product column = {.weights = product->weights, .columns = 1, .outputs = product->outputs + c * height};
         int64_t leading = 0;
         for (int64_t panel = 0; panel < sizes.panels; panel++)
             if (peaks[panel] >= threshold && leading++ % team->threads == team->thread)
-                multiply_panel(&product->weights, panel, inputs + c * groups, 1, product->outputs + c * height);
+                multiply_panels(&column, inputs + c * groups, (Range){panel, panel + 1});
     }
 }

@@ -27,14 +27,16 @@ INLINE float *query_in(const Attention *a, Heads heads, Place place, int64_t que
 INLINE const uint16_t *cell_in(const Attention *a, Heads heads, Place place, int64_t cell) {
     int64_t row = cell < a->cells ? cell : 0;
     if (a->cell_rows) row = a->cell_rows[place.slice * a->cells + row];
-    return (uint16_t *)(heads.data + place.slice * heads.slice + place.head * heads.head + (row < 0 ? 0 : row) * heads.row);
+    if (row < 0) row = 0;
+    return (uint16_t *)(heads.data + place.slice * heads.slice + place.head * heads.head + row * heads.row);
 }
 
 // A query's mask for the tile that begins at cell `first`. It is made in `spare` where it cannot be read whole.
 INLINE const uint16_t *mask_of(const Attention *a, Place place, int64_t query, int64_t first, uint16_t spare[TILE]) {
     static const uint16_t OPEN[TILE];
     const uint16_t *mask = OPEN;
-    if (a->mask.data) mask = (uint16_t *)(a->mask.data + place.slice * a->mask.slice + query / a->sharing * a->mask.row) + first;
+    if (a->mask.data)
+        mask = (uint16_t *)(a->mask.data + place.slice * a->mask.slice + query / a->sharing * a->mask.row) + first;
     if (first + TILE <= a->cells) return mask;
     for (int cell = 0; cell < TILE; cell++) spare[cell] = first + cell < a->cells ? mask[cell] : HIDDEN;
     return spare;
@@ -43,10 +45,12 @@ INLINE const uint16_t *mask_of(const Attention *a, Place place, int64_t query, i
 // A bit for each cell of a tile whose mask is `value`.
 INLINE uint64_t cells_with(const uint16_t *mask, uint16_t value) {
     uint64_t bits = 0;
+    const __m256i wanted = _mm256_set1_epi16(value);
     UNROLLED for (int at = 0; at < TILE; at += 32) {
-        const __m256i low = _mm256_cmpeq_epi16(_mm256_loadu_si256((const __m256i *)(mask + at)), _mm256_set1_epi16(value));
-        const __m256i high = _mm256_cmpeq_epi16(_mm256_loadu_si256((const __m256i *)(mask + at + 16)), _mm256_set1_epi16(value));
-        bits |= (uint64_t)(uint32_t)_mm256_movemask_epi8(_mm256_permute4x64_epi64(_mm256_packs_epi16(low, high), 0xD8)) << at;
+        const __m256i low = _mm256_cmpeq_epi16(_mm256_loadu_si256((const __m256i *)(mask + at)), wanted);
+        const __m256i high = _mm256_cmpeq_epi16(_mm256_loadu_si256((const __m256i *)(mask + at + 16)), wanted);
+        const __m256i bytes = _mm256_permute4x64_epi64(_mm256_packs_epi16(low, high), 0xD8);
+        bits |= (uint64_t)(uint32_t)_mm256_movemask_epi8(bytes) << at;
     }
     return bits;
 }
@@ -56,14 +60,14 @@ INLINE Range span_of(uint64_t seen, int step) {
     return (Range){__builtin_ctzll(seen) / step * step, parts_of(TILE - __builtin_clzll(seen), step) * step};
 }
 
-INLINE __m256 capped(const Attention *a, __m256 scores) {
+INLINE Floats capped(const Attention *a, Floats scores) {
     if (!a->soft_cap) return scores;
     return hyperbolic_tangent(scores * (float)(M_LN2 / a->soft_cap)) * (float)(a->soft_cap * M_LOG2E);
 }
 
 // A hidden cell may hold anything, so its score is replaced, not added to.
-INLINE __m256 masked(__m256 scores, __m256 mask) {
-    return _mm256_blendv_ps(scores + mask * (float)M_LOG2E, mask, _mm256_cmp_ps(mask, _mm256_set1_ps(-INFINITY), _CMP_EQ_OQ));
+INLINE Floats masked(Floats scores, Floats mask) {
+    return where(mask == -INFINITY, mask, scores + mask * (float)M_LOG2E);
 }
 
 void attend_few(const Team *, const Attention *);

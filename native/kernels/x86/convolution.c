@@ -24,15 +24,16 @@ void convolve(const Team *team, const Convolution *c) {
 
     for (int64_t top; (top = claim(team) * PANEL) < c->height;) {
         const int rows = least(PANEL, c->height - top);
-        __m256 scales[SIDES] = {0};
+        Floats scales[SIDES] = {0};
         for (int row = 0; row < rows; row++)
             scales[row / LANES][row % LANES] = to_lane(c->patches + (top + row) * c->width, true, c->width, panel, row);
         for (int64_t first = 0; first < c->columns; first += COLUMNS) {
-            __m256 dots[COLUMNS][SIDES];
+            Floats dots[COLUMNS][SIDES];
             dot_pairs(panel, pairs, filters + first * pairs, pairs, 1, dots);
             UNROLLED for (int column = 0; column < COLUMNS; column++) {
-                __m256 results[SIDES];
-                UNROLLED for (int s = 0; s < SIDES; s++) results[s] = dots[column][s] * scales[s] * filter_scales[first + column];
+                Floats results[SIDES];
+                UNROLLED for (int s = 0; s < SIDES; s++)
+                    results[s] = dots[column][s] * scales[s] * filter_scales[first + column];
                 memcpy(c->outputs + (first + column) * c->height + top, results, rows * sizeof(float));
             }
         }
