@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --disable-pip-version-check --progress-bar off
 LLAMA_PIN = $(shell grep -m1 -o '^llama-cpp-python==[0-9.]*' requirements.txt)
 
-.PHONY: run setup test lint test-reference test-sophgo stress bench
+.PHONY: run setup test lint test-reference test-sophgo fuzz stress bench
 
 run: setup
 	@exec $(BIN)/python app.py $(ARGS)
@@ -28,6 +28,10 @@ SOPHGO ?= build/sophgo
 test-sophgo: .venv/ready-test
 	sh tests/engines/worker/backends/simulator/build.sh $(SOPHGO)
 	SOPHGO_SIMULATOR=$(abspath $(SOPHGO)) $(BIN)/python -m pytest -m sophgo $(ARGS)
+
+FUZZ_SECONDS ?= 20
+fuzz: .venv/ready-test
+	FUZZ_SECONDS=$(FUZZ_SECONDS) $(BIN)/python -m pytest --numprocesses 2 tests/fuzz $(ARGS)
 
 stress: .venv/ready-bench
 	$(BIN)/python -m benchmarks.stress $(ARGS)

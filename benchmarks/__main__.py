@@ -25,8 +25,9 @@ NEED_DATA = {
     "documents": "those for a page and three receipts",
     "speakers": "all of them",
 }
-DATA_SOURCES = """The recordings are from LibriSpeech (CC BY 4.0) and LJ Speech (public domain). The pictures are scikit-image's
-samples, and receipts from Softmatic GmbH's vision-data (CC BY 4.0). docs/benchmarks.md gives the folder's layout."""
+DATA_SOURCES = """The recordings are from LibriSpeech (CC BY 4.0) and LJ Speech (public domain).
+The pictures are scikit-image's samples, and receipts from Softmatic GmbH's vision-data (CC BY 4.0).
+docs/benchmarks.md gives the folder's layout."""
 STOPPED_FOR_DATA = 3  # an exit status
 OUTCOMES = {0: "done", STOPPED_FOR_DATA: "stopped where it needs --data"}
 

@@ -14,9 +14,9 @@ import psutil
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from benchmarks.workloads import PASSAGE, fresh
 from benchmarks.harness import ROOT, Figures, Options, compare, quartet, service
 from benchmarks.materials import samples_of
+from benchmarks.workloads import PASSAGE, fresh
 from engines import Message, Quartet, Settings, Stream, Transcript
 from engines.media.audio import wav_bytes
 from engines.types.catalogue import DEFAULT_SPEECH

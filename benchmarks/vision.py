@@ -104,4 +104,6 @@ def run(options: Options) -> None:
         usual = {"llama-server": peer_at(PUBLISHED_SIZE), f"llama-server at {TILE_SIZE} pixels": peer_at(TILE_SIZE)}
         table("Three photographs", usual, partial(measure, cases=photos))
         equal = {"llama-server": peer_at(EQUAL_SIZE)}
-        table("Equal detail: five tiles each", equal, partial(measure, cases=photos[:1], detail="high", edge=EQUAL_SIZE))
+        table(
+            "Equal detail: five tiles each", equal, partial(measure, cases=photos[:1], detail="high", edge=EQUAL_SIZE)
+        )

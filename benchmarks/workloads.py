@@ -77,7 +77,9 @@ def copy_edit(url: str) -> Figures:
         tokens += answer.tokens - 1
         seconds += answer.seconds - answer.first_token
         words += len(answer.text.split())
-        copied += sum(run.size for run in SequenceMatcher(None, text.split(), answer.text.split()).get_matching_blocks())
+        copied += sum(
+            run.size for run in SequenceMatcher(None, text.split(), answer.text.split()).get_matching_blocks()
+        )
     return {"tokens/s": tokens / seconds, "tokens": tokens, "% of words copied": 100 * copied / words}
 
 
