@@ -9,7 +9,7 @@ import psutil
 CGROUP = Path("/sys/fs/cgroup")
 # ggml's name for each extension, and Linux's.
 _FLAGS = {name: name.lower() for name in ("AVX", "AVX2", "F16C", "FMA", "BMI2", "AVX_VNNI", "AVX512_VNNI", "AMX_INT8")}
-_FLAGS |= {"AVX512": "avx512f", "AVX512_BF16": "avx512_bf16", "NEON": "asimd", "DOTPROD": "asimddp", "SVE": "sve"}
+_FLAGS |= {"AVX512": "avx512bw", "AVX512_BF16": "avx512_bf16", "NEON": "asimd", "DOTPROD": "asimddp", "SVE": "sve"}
 
 
 def usable_cores(cgroup: Path = CGROUP) -> int:

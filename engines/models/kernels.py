@@ -3,11 +3,12 @@
 import hashlib
 import json
 import logging
+import os
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from engines.installation import module_command
+from engines.installation import module_command, python_path
 from engines.models.store import build_once
 from native import kernels
 from native.cpu import instruction_sets
@@ -30,10 +31,11 @@ def built(cache_dir: Path, instructions: kernels.InstructionSet | None = None) -
         raise NativeError(f"they cannot be built: {error}") from None
 
 
-def measure(library: Path, environment: Mapping[str, str] | None = None) -> dict[str, float]:
+def measure(library: Path, environment: Mapping[str, str] = os.environ) -> dict[str, float]:
     """Their speed over llama.cpp's own, on real products, for each kind of work. It takes about two seconds."""
     command = module_command("native.kernels.trial", str(library))
-    result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    variables = {**environment, "PYTHONPATH": python_path()}
+    result = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
     if result.returncode:
         raise NativeError((result.stderr.strip().splitlines() or ["their trial crashed"])[-1])
     speed_ups: dict[str, float] = json.loads(result.stdout.splitlines()[-1])

@@ -34,16 +34,14 @@ class InstructionSet:
 
 
 AVX2 = InstructionSet("AVX2", 8, ("AVX2", "FMA", "F16C"), ("-mavx2", "-mfma", "-mf16c"))
-# Every CPU with VNNI has the other three parts of AVX-512.
-AVX512 = InstructionSet(
-    "AVX-512", 16, ("AVX512_VNNI",), (*AVX2.flags, "-mavx512vnni", "-mavx512bw", "-mavx512dq", "-mavx512vl")
-)
+AVX512 = InstructionSet("AVX-512", 16, ("AVX512",), (*AVX2.flags, "-mavx512bw", "-mavx512dq", "-mavx512vl"))
+VNNI = InstructionSet("AVX-512-VNNI", 16, ("AVX512_VNNI",), (*AVX512.flags, "-mavx512vnni"))
 
 
 def usable_sets() -> list[InstructionSet]:
     """Those that this CPU runs, the quickest first."""
     present = instruction_sets()
-    return [each for each in (AVX512, AVX2) if all(map(present.get, each.extensions))]
+    return [each for each in (VNNI, AVX512, AVX2) if all(map(present.get, each.extensions))]
 
 
 def check_supported() -> None:

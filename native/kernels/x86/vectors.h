@@ -13,6 +13,12 @@
 #include "avx2.h"
 #endif
 
+#ifdef __AVX512VNNI__
+#include "vnni.h"
+#else
+#include "madd.h"
+#endif
+
 #define ROLLED _Pragma("GCC unroll 1")
 #define UNROLLED _Pragma("GCC unroll 16")
 
