@@ -13,6 +13,7 @@ EXAMPLES = ROOT / "assets/examples"
 CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 VISION = "HuggingFaceTB/SmolVLM-256M-Instruct"
 SPEECH = "openai/whisper-tiny"
+KERNELS = Settings().cache_dir / "kernels"
 
 
 def wait_until(condition, seconds=60):
@@ -28,6 +29,15 @@ def chat_only(model, options=None, **settings):
     """A Quartet with one text model, for a `with` block."""
     models = {str(model): options or ModelSettings()}
     return Quartet(Settings(chat=(str(model),), vision=None, speech=None, models=models, **settings))
+
+
+def spare_cache(folder):
+    """A cache with no weights in it. It shares the usual one's kernels, which are slow to compile."""
+    KERNELS.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (link := folder / "kernels").exists():
+        link.symlink_to(KERNELS)
+    return folder
 
 
 def greedy(tokens=16, **more):

@@ -15,6 +15,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
+from tests.support import spare_cache
+
 REPO = r"([^/]+/[^/]+)"
 XET_CHUNK = 64 * 1024  # bytes
 
@@ -258,5 +260,5 @@ def hub_of(folders, tmp_path, monkeypatch):
         hub.repositories = {f"test/{folder.name}": folder for folder in folders.iterdir()}
         for name, value in hub.environment(tmp_path / "home").items():
             monkeypatch.setenv(name, value)
-        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+        monkeypatch.setenv("XDG_CACHE_HOME", str(spare_cache(tmp_path / "quartet").parent))
         yield hub

@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from pydantic_ai import Agent
 
 from tests.demos.api.shared import FORECAST, QUESTION, WEATHER
+from tests.support.server import run_async
 
 
 class City(BaseModel):
@@ -73,16 +74,16 @@ def test_the_ids_that_langchain_sends_by_default_get_no_vector():
 
 
 def test_pydantic_ai_plain_chat():
-    assert "Paris" in Agent("openai:chat").run_sync("What is the capital of France?").output
+    assert "Paris" in run_async(Agent("openai:chat").run("What is the capital of France?")).output
 
 
 @pytest.mark.parametrize("model", ["openai:chat", "openai-chat:chat"])  # Responses, and chat completions
 def test_pydantic_ai_tool_loop(model):
-    assert "17" in Agent(model, tools=[get_weather]).run_sync(QUESTION).output
+    assert "17" in run_async(Agent(model, tools=[get_weather]).run(QUESTION)).output
 
 
 def test_pydantic_ai_typed_result():
-    city = Agent("openai:chat", output_type=City).run_sync("Paris is the capital of France.").output
+    city = run_async(Agent("openai:chat", output_type=City).run("Paris is the capital of France.")).output
     assert city == City(name="Paris", country="France")
 
 

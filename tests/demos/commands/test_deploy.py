@@ -115,6 +115,10 @@ def test_a_page_of_ones_own_is_published_whole_and_serves(hub, folders, tmp_path
     assert there.examples.vision[0].file.read_bytes() == here.examples.vision[0].file.read_bytes()
     assert there.models[there.chat[1]] == replace(here.models["mine:F16"], remote_key=None)
 
+    kernel_sources = [path.relative_to(ROOT) for path in (ROOT / "native/kernels").rglob("*.[ch]")]
+    assert kernel_sources
+    assert all((space / path).is_file() for path in kernel_sources)
+
     shutil.rmtree("mine")
     start = ["sh", "-c", 'cd "$0" && exec "$@"', space, sys.executable, "app.py"]
     with serving(command=start, chat=None, vision=None, speech=None) as server:

@@ -9,7 +9,7 @@ from safetensors.numpy import load_file, save_file
 
 from engines import BadInput, Quartet, Settings, SpeechOptions, Transcript, Unavailable
 from engines.models.convert.whisper import mel_filters
-from tests.support import EXAMPLES, SPEECH
+from tests.support import EXAMPLES, SPEECH, spare_cache
 
 
 def whisper_variant(folder, change, **config):
@@ -20,7 +20,7 @@ def whisper_variant(folder, change, **config):
     save_file(tensors | change(tensors), folder / "model.safetensors")
     original = json.loads(Path(hf_hub_download(SPEECH, "config.json")).read_text())
     (folder / "config.json").write_text(json.dumps(original | config))
-    return closing(Quartet(Settings(chat=(), vision=None, speech=str(folder), cache_dir=folder.parent)))
+    return closing(Quartet(Settings(chat=(), vision=None, speech=str(folder), cache_dir=spare_cache(folder.parent))))
 
 
 def test_a_whisper_with_128_bands_and_100_languages(tmp_path):

@@ -12,6 +12,7 @@ from benchmarks.harness import peer
 from engines import BadInput, ContextOverflow, Embedding, Quartet, Settings, Tokens, Unavailable
 from engines.types.requests import Embed
 from engines.worker.backends.embedding.recipe import read_recipe
+from tests.support import spare_cache
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 TEXTS = [
@@ -97,7 +98,7 @@ def test_inputs_that_would_give_a_meaningless_vector_are_refused(quartet, text, 
 def test_the_models_own_prefixes_are_used(quartet, own_folder, tmp_path):
     prompts = {"prompts": {"query": "ask: ", "passage": "tell: ", "any": "note: "}, "default_prompt_name": "any"}
     (own_folder / "config_sentence_transformers.json").write_text(json.dumps(prompts))
-    with closing(Quartet(Settings(embedding=str(own_folder), cache_dir=tmp_path))) as prefixed:
+    with closing(Quartet(Settings(embedding=str(own_folder), cache_dir=spare_cache(tmp_path)))) as prefixed:
         found = [vectors(prefixed, ["cats"], purpose=purpose) for purpose in ("query", "document", None)]
     assert worst_cosine(np.concatenate(found), vectors(quartet, ["ask: cats", "tell: cats", "note: cats"])) > 0.999
 

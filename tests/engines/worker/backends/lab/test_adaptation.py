@@ -9,7 +9,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from engines import BadInput, HiddenStates, Lora, Message, ModelSettings, Reply, Steering, Unavailable, save_rows
-from tests.support import chat_only, greedy, tiny
+from tests.support import chat_only, greedy, spare_cache, tiny
 
 QUESTION = "What is the capital of France?"
 
@@ -119,10 +119,10 @@ def test_an_adapter_equals_the_model_that_it_is_merged_into(tmp_path, kind):
         [token] = Reply().add(stream).choices
         return token.chosen.token, token.chosen.logprob
 
-    with chat_only(f"{merged}:F32", cache_dir=tmp_path) as quartet:
+    with chat_only(f"{merged}:F32", cache_dir=spare_cache(tmp_path)) as quartet:
         token, logprob = first_token(quartet.chat.complete("One two", greedy(1, logprobs=0)))
     options = ModelSettings(loras={"own": str(tmp_path / "adapter")})
-    with chat_only(f"{base}:F32", options, cache_dir=tmp_path) as quartet:
+    with chat_only(f"{base}:F32", options, cache_dir=spare_cache(tmp_path)) as quartet:
         choices = ({}, {"lora": [Lora("own", 0.5)]}, {"repeatable": True})
         streams = [quartet.chat.complete("One two", greedy(1, logprobs=0, **each)) for each in choices]
         before, adapted, after = map(first_token, streams)
@@ -138,6 +138,6 @@ def test_an_adapter_equals_the_model_that_it_is_merged_into(tmp_path, kind):
 def test_an_adapter_that_cannot_be_applied_fails_the_load(tmp_path, width, config, cause):
     write_adapter(tmp_path / "adapter", {"model.layers.0.self_attn.o_proj.weight": np.zeros((64, width))}, **config)
     options = ModelSettings(loras={"own": str(tmp_path / "adapter")})
-    with chat_only(tiny.checkpoint(tmp_path / "base"), options, cache_dir=tmp_path) as quartet:
+    with chat_only(tiny.checkpoint(tmp_path / "base"), options, cache_dir=spare_cache(tmp_path)) as quartet:
         with pytest.raises(Unavailable, match=cause):
             quartet.wait()

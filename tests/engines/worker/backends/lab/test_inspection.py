@@ -16,7 +16,7 @@ from engines import (
     Tokens,
     TooLarge,
 )
-from tests.support import EXAMPLES, chat_only, greedy, tiny
+from tests.support import EXAMPLES, chat_only, greedy, spare_cache, tiny
 
 FRANCE = "Germany: Berlin. Spain: Madrid. France:"
 ENDLESS = greedy(4000, logit_bias={30: 100})
@@ -47,7 +47,9 @@ def test_the_lens_ends_in_the_models_own_output_and_follows_a_pinned_token(quart
 
 @pytest.mark.parametrize("kind", ["granite", "gemma2", "lfm2", "gpt2"])
 def test_heads_and_inputs_of_other_kinds(tmp_path, kind):
-    with chat_only(tiny.checkpoint(tmp_path, kind, sliding_window=64), cache_dir=tmp_path / "cache") as quartet:
+    with chat_only(
+        tiny.checkpoint(tmp_path, kind, sliding_window=64), cache_dir=spare_cache(tmp_path / "cache")
+    ) as quartet:
         assert_last_lens_is_the_output(quartet, "One two three")
         as_rows = states(quartet, ["One", quartet.inject.rows(" two three")])
         np.testing.assert_allclose(as_rows[0], states(quartet, "One two three")[0], atol=1e-4)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from engines import Attention, HiddenStates, Lens, Lora, ModelSettings, Patching, Reply, Steering, Tokens
-from tests.support import CHAT, chat_only, greedy, tiny
+from tests.support import CHAT, chat_only, greedy, spare_cache, tiny
 from tests.support.references import GRANITE, PEER_PYTHON
 
 pytestmark = pytest.mark.reference
@@ -35,7 +35,7 @@ def agreement(name, prompts, layers, folder, quant):
     theirs = np.load(folder / "inside.npz")
     source, target = (Tokens(ids) for ids in prompts)
     options = ModelSettings(loras={"own": str(folder / "adapter")})
-    with chat_only(f"{name}:{quant}", options, cache_dir=folder / "cache") as quartet:
+    with chat_only(f"{name}:{quant}", options, cache_dir=spare_cache(folder / "cache")) as quartet:
         lab = quartet.inject
         steerings = [[Steering(theirs["vectors"][layer], layer)] for layer in layers]
         worst = {
