@@ -67,6 +67,11 @@ def words(count: int) -> str:
     return " ".join(random.Random(count).choices(["the", "old", "river", "town", "runs", "past", "a", "mill"], k=count))
 
 
+def capital_of(country: str) -> str:
+    """32 tokens, of which the first already names the country."""
+    return f"{country} {words(25)}. The capital of {country} is"
+
+
 def swollen_word_file(paragraphs: int) -> bytes:
     """Of empty paragraphs, which pack to almost nothing."""
     docx.Document().save(plain := io.BytesIO())
@@ -79,6 +84,7 @@ def swollen_word_file(paragraphs: int) -> bytes:
 TEXT: Inputs = {
     "text: random letters": lambda: chat(letters(LIMITS.text_chars)),
     "text: spaces": lambda: chat(" " * (LIMITS.text_chars - 1) + "x"),
+    "text: as many spaces as are read": lambda: chat(" " * 130_000 + "x"),
     "text: one character of three bytes": lambda: chat("語" * LIMITS.text_chars),
     "text: control tokens": lambda: chat("<|end_of_text|>" * (LIMITS.text_chars // 15)),
     "text: a prompt that fills the context": lambda: chat(words(8000)),
@@ -138,7 +144,7 @@ LAB: Inputs = {
     "lab: every state of 512 tokens": lambda: json_request("/v1/hidden_states", {"input": words(LIMITS.lab_tokens)}),
     "lab: a lens over 512 tokens": lambda: json_request("/v1/lens", {"input": words(LIMITS.lab_tokens)}),
     "lab: patching 32 tokens": lambda: json_request(
-        "/v1/patching", {"source": f"France {words(28)} capital:", "target": f"Japan {words(28)} language:"}
+        "/v1/patching", {"source": capital_of("France"), "target": capital_of("Japan")}
     ),
     "lab: 64 long steering examples": lambda: json_request(
         "/v1/steering_vectors", {"positive": [words(500)] * 32, "negative": [words(499)] * 32, "layer": 16}

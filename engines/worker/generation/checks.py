@@ -1,7 +1,6 @@
 """What only the model can judge of a prompt. Past these checks, a wrong span would abort the library."""
 
 from collections.abc import Iterable
-from numbers import Integral
 
 import numpy as np
 
@@ -21,7 +20,7 @@ def check_spans(parts: Iterable[Part], decoder: Decoder, width: int) -> None:
 
 def _check_tokens(tokens: Tokens, vocabulary_size: int) -> None:
     for token in tokens.ids:
-        if not (isinstance(token, Integral) and 0 <= token < vocabulary_size):
+        if not (isinstance(token, (int, np.integer)) and 0 <= token < vocabulary_size):
             raise BadInput(f"There is no token {token}: this model's ids run from 0 to {vocabulary_size - 1}.")
 
 

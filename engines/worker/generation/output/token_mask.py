@@ -17,6 +17,7 @@ from engines.worker.generation.output.budget import Budget
 _LIMITS = LLParserLimits(step_max_items=250_000, verbose_errors=False)
 _CONTROL = b"\xff"  # llguidance knows a control token by this first byte
 _PLACE = re.compile(r"^at [0-9()]+: ")  # in a grammar that the user has never seen
+_PLAIN_CAUSES = {"NoExtensionBias": "no text can satisfy it."}
 
 
 class OutputVocabulary:
@@ -133,4 +134,4 @@ def compile_grammar(grammar: str, tokenizer: LLTokenizer, subject: str) -> LLMat
 def _check(matcher: LLMatcher, subject: str) -> None:
     if matcher.is_error():
         cause = _PLACE.sub("", matcher.get_error().splitlines()[0])
-        raise BadInput(f"{subject} cannot be used: {cause}")
+        raise BadInput(f"{subject} cannot be used: {_PLAIN_CAUSES.get(cause, cause)}")

@@ -4,7 +4,7 @@ import re
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import groupby
 
 from engines.types.answer_options import AnswerOptions
@@ -42,6 +42,7 @@ class PromptBuilder:
         # Nobody can guess it. An index and U+E003 follow: together they stand for a part that is not text.
         self._hole = f"\ue002{secrets.randbits(96)}-"
         self._holes = re.compile(rf"{self._hole}(\d+)\ue003")
+        self._encode = lru_cache(1)(self._shielded_tokens)  # a prompt is measured first, and then built
 
     def chat(
         self, messages: Sequence[Message], options: AnswerOptions | None = None, *, constrained: bool = False
@@ -76,7 +77,7 @@ class PromptBuilder:
                 held.append(part)
         return text
 
-    def _encode(self, text: str) -> Tokens:
+    def _shielded_tokens(self, text: str) -> Tokens:
         return Tokens(tuple(encode_bounded(text, self._shield.encode, self._context)))
 
     def _finish(self, parts: list[PromptPart]) -> list[PromptPart]:

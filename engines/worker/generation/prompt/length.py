@@ -6,14 +6,17 @@ from engines.types.errors import ContextOverflow
 
 CHUNK_CHARS = 4096
 MIN_CHUNKS = 4  # a shorter text is cheap to encode, whatever it holds
+MAX_CHARS_PER_TOKEN = 16  # prose has about 4
 
 
 def encode_bounded(text: str, encode: Callable[[str], list[int]], context: int) -> list[int]:
     """A long text is first encoded in chunks, and refused once they hold twice the context.
 
     llama.cpp's time for a whole text grows with the square of the special tokens in it.
+    Long runs of spaces or dashes make few tokens, and slowly, so characters have a bound of their own.
     """
     if context and len(text) > MIN_CHUNKS * CHUNK_CHARS:
+        most_chars = MAX_CHARS_PER_TOKEN * context
         tokens = 0
         for end in range(CHUNK_CHARS, len(text), CHUNK_CHARS):
             tokens += len(encode(text[end - CHUNK_CHARS : end]))
@@ -22,4 +25,6 @@ def encode_bounded(text: str, encode: Callable[[str], list[int]], context: int) 
                 raise ContextOverflow(
                     f"The text takes about {estimate:,} tokens, and the model's context holds {context:,}."
                 )
+            if end > most_chars:
+                raise ContextOverflow(f"The text has {len(text):,} characters, and this model takes {most_chars:,}.")
     return encode(text)

@@ -3,8 +3,9 @@
 from itertools import islice
 
 import numpy as np
+import pytest
 
-from engines import Finished, Reply, Sampling, Tokens
+from engines import BadInput, Finished, Reply, Sampling, Tokens
 from engines.worker.generation.output.logprobs import PromptScoring
 from tests.support.scripted import ScriptedModel
 
@@ -45,3 +46,9 @@ def test_scoring_starts_afresh_when_it_is_preempted():
     scoring.consume(np.zeros((3, vocabulary.size), np.float32))
     assert [each.chosen.token for each in scoring.scores] == [5, 6, 7]
     assert scoring.done
+
+
+def test_a_schema_that_nothing_satisfies_says_so(quartet):
+    cycle = {"$ref": "#/$defs/a", "$defs": {"a": {"allOf": [{"$ref": "#/$defs/a"}]}}}
+    with pytest.raises(BadInput, match="no text can satisfy it"):
+        quartet.chat.reply("Hi", Sampling(json_schema=cycle))
