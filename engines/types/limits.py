@@ -38,7 +38,7 @@ class Limits:
     message_parts: int = 10_000
     decoding_mb: int = 900
     decoding_seconds: int = 120
-    step_seconds: int = 20
+    step_seconds: int = 15
 
     def check(self, name: str, amount: float, what: str) -> None:
         """Refuse an amount past the limit `name`. `what` describes it, with `{}` for the number."""
