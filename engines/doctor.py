@@ -95,8 +95,9 @@ def _kernels(settings: Settings) -> Finding:
         return Finding(subject, "not used, since llama_lib is set")
     try:
         library = kernels.built(settings.cache_dir)
-        speed_ups = kernels.measure(library, worker_environment(settings))
-        slower = kernels.slower_work(library)
+        environment = worker_environment(settings)
+        speed_ups = kernels.measure(library, environment)
+        slower = kernels.slower_work(library, environment)
     except NativeError as error:
         return Finding(subject, f"not used, since {error}")
     measured = ", ".join(f"{work} {speed_up:.1f}x" for work, speed_up in speed_ups.items())

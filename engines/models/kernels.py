@@ -3,12 +3,11 @@
 import hashlib
 import json
 import logging
-import os
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from engines.installation import module_command, python_path
+from engines.installation import module_command
 from engines.models.store import build_once
 from native import kernels
 from native.cpu import instruction_sets
@@ -31,25 +30,24 @@ def built(cache_dir: Path, instructions: kernels.InstructionSet | None = None) -
         raise NativeError(f"they cannot be built: {error}") from None
 
 
-def measure(library: Path, environment: Mapping[str, str] = os.environ) -> dict[str, float]:
+def measure(library: Path, environment: Mapping[str, str] | None = None) -> dict[str, float]:
     """Their speed over llama.cpp's own, on real products, for each kind of work. It takes about two seconds."""
     command = module_command("native.kernels.trial", str(library))
-    variables = {**environment, "PYTHONPATH": python_path()}
-    result = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     if result.returncode:
         raise NativeError((result.stderr.strip().splitlines() or ["their trial crashed"])[-1])
     speed_ups: dict[str, float] = json.loads(result.stdout.splitlines()[-1])
     return speed_ups
 
 
-def slower_work(library: Path) -> list[str]:
+def slower_work(library: Path, environment: Mapping[str, str] | None = None) -> list[str]:
     """What is left to llama.cpp on this CPU. It is measured once for each kind of CPU, since a cache may move."""
     present = sorted(name for name, has in instruction_sets().items() if has)
     if not set(present) & set(RIVAL_EXTENSIONS):
         return []
 
     def record(target: Path) -> None:
-        target.write_text(json.dumps(measure(library)))
+        target.write_text(json.dumps(measure(library, environment)))
 
     kind = hashlib.sha256(" ".join(present).encode()).hexdigest()[:8]
     speed_ups = json.loads(build_once(library.with_name(f"{library.stem}-{kind}.json"), record).read_text())

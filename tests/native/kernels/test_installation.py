@@ -30,7 +30,7 @@ def test_doctor_shows_from_real_products_that_they_are_in_use():
 
 def test_on_a_cpu_where_ggml_may_win_the_choice_is_measured_once(tmp_path, monkeypatch):
     trials = []
-    monkeypatch.setattr(installation, "measure", lambda path: trials.append(path) or {"Q8_0": 0.8, "Q4_K": 1.5})
+    monkeypatch.setattr(installation, "measure", lambda path, _: trials.append(path) or {"Q8_0": 0.8, "Q4_K": 1.5})
     library = tmp_path / "kernels.so"
     monkeypatch.setattr(installation, "instruction_sets", lambda: {"AVX2": True, "AVX512": False})
     assert installation.slower_work(library) == []
