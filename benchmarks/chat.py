@@ -50,8 +50,7 @@ def run(options: Options) -> None:
             "llama-server, n-grams": llama_server(weights, threads, *TUNED, *NGRAMS),
         }
         with services(commands) as servers:
-            for server in servers.values():
-                warm_up(server.url)
+            warm_up(servers)
             readers = {name: servers[name] for name in ("Quartet", DEFAULTS, "llama-server, tuned")}
             editors = readers | {"llama-server, n-grams": servers["llama-server, n-grams"]}
 

@@ -53,8 +53,7 @@ def run(options: Options) -> None:
             DEFAULTS: llama_server(large, options.threads),
         }
         with services(commands) as servers:
-            for server in servers.values():
-                warm_up(server.url)
+            warm_up(servers)
             for title, work in WORK.items():
                 race(title, each_server(servers, work), options.rounds)
             compare_memory(servers, DEFAULTS)

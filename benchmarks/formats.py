@@ -29,8 +29,7 @@ def compare_file(name: str, reference: Reference, options: Options) -> None:
         "llama-server, tuned": llama_server(weights, options.threads, *TUNED),
     }
     with services(commands) as servers:
-        for server in servers.values():
-            warm_up(server.url)
+        warm_up(servers)
         decoders = {who: partial(decoding, server, quality.get(who, {})) for who, server in servers.items()}
         race(f"{name}: decoding", decoders | bandwidth.limit(weights, options.threads), options.rounds)
         readers = each_server(servers, partial(reading, text=prompt_of(PROMPT_TOKENS, servers)))

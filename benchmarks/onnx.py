@@ -76,8 +76,7 @@ def run(options: Options) -> None:
             "Quartet, the export": quartet(options.threads, *export_flags, chat=str(export)),
         }
         with services(commands) as servers:
-            for server in servers.values():
-                warm_up(server.url)
+            warm_up(servers)
             genai({"prompt": STORY, "tokens": 8})
             decoders = each_server(servers, our_decoding) | {GENAI: partial(genai_decoding, genai)}
             compare("Decoding", decoders, options.rounds, GENAI)

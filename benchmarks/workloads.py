@@ -3,12 +3,12 @@
 import itertools
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from difflib import SequenceMatcher
 
 from benchmarks.client import SAMPLING, STORY, SYSTEM, ask
-from benchmarks.harness import Figures
+from benchmarks.harness import Figures, Service
 
 TOPICS = ("a lighthouse keeper", "a night train", "an old orchard", "a lost violin", "a river ferry")
 PASSAGE = (
@@ -44,9 +44,10 @@ def fresh(url: str, text: str) -> str:
     return f"Request {next(_serials[url])}. {text}"
 
 
-def warm_up(url: str) -> None:
+def warm_up(servers: Mapping[str, Service]) -> None:
     """The first steps of each shape fault memory in, and lay weights out."""
-    ask(url, f"{PASSAGE}\n\n{STORY}", 8, **SAMPLING)
+    for server in servers.values():
+        ask(server.url, f"{PASSAGE}\n\n{STORY}", 8, **SAMPLING)
 
 
 def one_user(url: str, tokens: int = 160) -> Figures:
