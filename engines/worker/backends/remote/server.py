@@ -31,6 +31,8 @@ class Server:
             base_url=url if parts.path.strip("/") else url.rstrip("/") + "/v1",
             headers={"Authorization": f"Bearer {key}"} if key else {},
             timeout=httpx2.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
+            # llama-server closes a connection after a stream without saying so, and a request sent on it is lost.
+            limits=httpx2.Limits(max_keepalive_connections=0),
         )
 
     async def call(self, method: str, path: str, **content: Any) -> Any:

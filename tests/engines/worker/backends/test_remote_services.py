@@ -28,6 +28,13 @@ KEY = "sk-sesame"
 class StandIn(BaseHTTPRequestHandler):
     """Answers with what `server.script(body)` returns: a list of events to stream, or a status and a reply."""
 
+    protocol_version = "HTTP/1.1"
+
+    def handle(self):
+        """Like llama-server after a stream, it promises to keep the connection and answers nothing more on it."""
+        self.handle_one_request()
+        self.rfile.read(1)
+
     def do_GET(self):
         self.send(200, "application/json", json.dumps({"data": [{"id": "m:latest", "owned_by": "library"}]}))
 
@@ -45,6 +52,7 @@ class StandIn(BaseHTTPRequestHandler):
     def send(self, status, media_type, text):
         self.send_response(status)
         self.send_header("Content-Type", media_type)
+        self.send_header("Content-Length", len(text.encode()))
         self.end_headers()
         self.wfile.write(text.encode())
 
@@ -85,6 +93,11 @@ def answer(*deltas, reason="stop"):
 
 def error(message, **more):
     return {"error": {"message": message, **more}}
+
+
+def test_a_request_does_not_rely_on_the_last_ones_connection(playing):
+    quartet, _ = playing(lambda body: answer({"content": "Yes"}))
+    assert [quartet.chat.reply("Hi").text for _ in range(2)] == ["Yes", "Yes"]
 
 
 def test_unicodes_own_line_breaks_stay_in_an_answer(playing):
