@@ -45,7 +45,6 @@ def captions(url: str, microphone: Path, word_ends: list[float]) -> Figures:
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=fake).new_page()
         page.goto(url)
-        page.get_by_role("tab", name="Speech").click()
         page.get_by_role("button", name="Live captions").click()
         began, lags = time.perf_counter(), []
         while (shown := page.evaluate(SHOWN_WORDS)) < len(word_ends):
