@@ -11,15 +11,21 @@
 
 #include "slabs.h"
 
-enum {
-    FEW_COLUMNS = 8,  // up to here memory sets the pace; past it, a panel is read into slabs once for all columns
-    STREAMS = 4,      // a core reads memory faster in several places at once than in one
-    AHEAD = 1024,     // bytes of each that are asked for before their turn
-};
+enum { FEW_COLUMNS = 8 };  // up to here memory sets the pace; past it, a panel is read into slabs once for all columns
+
+// A core reads memory faster in several STREAMS at once than in one. The next AHEAD bytes of each are asked for
+// before their turn, into the cache that LEVEL names.
+#ifdef __AVX512VNNI__
+enum { STREAMS = 2, AHEAD = 2048 };
+#define LEVEL _MM_HINT_T1  // Zen 4 reads 1.4 times as fast into L2 as into L1
+#else
+enum { STREAMS = 4, AHEAD = 1024 };
+#define LEVEL _MM_HINT_T0
+#endif
 
 // A prefetch past the end of the weights does not fault.
 INLINE void prefetch(const char *first, size_t bytes) {
-    UNROLLED for (size_t at = 0; at < bytes; at += CACHE_LINE) _mm_prefetch(first + at, _MM_HINT_T0);
+    UNROLLED for (size_t at = 0; at < bytes; at += CACHE_LINE) _mm_prefetch(first + at, LEVEL);
 }
 
 INLINE Bits add_products(Method method, Bits sums, Bits weights, Bits inputs) {
