@@ -6,11 +6,10 @@ from typing import Any, Literal
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from demos.api.arrays import array_response
 from demos.api.bodies import Body, inputs_of, read_body
-from demos.web.adaptation import npy_base64
 from demos.web.async_stream import gather, result_of
 from demos.web.connection import while_connected
-from demos.web.large_work import work_on
 from demos.web.visitors import visitor_of
 from engines import BadInput, Capability, Embedding, InputRows, Quartet, Tokens, Unavailable
 
@@ -64,9 +63,7 @@ async def table_rows(quartet: Quartet, request: Request) -> Response:
         raise BadInput("input must be one text, or one list of token ids.")
     stream = quartet.inject.look_up(inputs[0], model=body.model, visitor=visitor_of(request))
     found = await while_connected(request, result_of(stream, InputRows))
-    return await work_on(
-        found.rows.values.nbytes, lambda: JSONResponse({"tokens": found.tokens, "data": npy_base64(found.rows)})
-    )
+    return array_response({"tokens": found.tokens}, found.rows)
 
 
 def _encoded(embedding: Embedding, body: EmbeddingBody) -> object:

@@ -1,32 +1,20 @@
 """The routes that look inside a model. docs/lab.md is their reference."""
 
-from collections.abc import Callable
 from typing import Any, TypeVar
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from demos.api.arrays import array_response
 from demos.api.bodies import Body, read_body
 from demos.api.http import Handler, Json
 from demos.api.messages import MessageReader
-from demos.web.adaptation import npy_base64
 from demos.web.async_stream import result_of
 from demos.web.connection import while_connected
 from demos.web.visitors import visitor_of
-from engines import (
-    Attention,
-    HiddenStates,
-    LabPrompt,
-    Lens,
-    Patching,
-    Position,
-    Quartet,
-    Steering,
-    Stream,
-)
+from engines import Attention, HiddenStates, LabPrompt, Lens, Patching, Position, Quartet, Steering
 
-T = TypeVar("T")
 B = TypeVar("B", bound=Body)
 
 Input = str | list[Any]  # a text, content parts, or messages
@@ -61,59 +49,50 @@ class PatchingBody(Body):
 async def hidden_states(quartet: Quartet, request: Request) -> Response:
     body, target = await _read(quartet, request, StatesBody)
     stream = quartet.inject.hidden_states(await _prompt(quartet, request, body.input, **target), body.layers, **target)
-
-    def shape(found: HiddenStates) -> Json:
-        return _tokens(found.positions) | {"layers": found.layers, "data": npy_base64(found.states)}
-
-    return await _respond(request, stream, HiddenStates, shape)
+    found = await while_connected(request, result_of(stream, HiddenStates))
+    return array_response({"model": stream.model, **_tokens(found.positions), "layers": found.layers}, found.states)
 
 
 async def steering_vectors(quartet: Quartet, request: Request) -> Response:
     body, target = await _read(quartet, request, SteeringBody)
     stream = quartet.inject.steering_vector(body.positive, body.negative, body.layer, **target)
-
-    def shape(found: Steering) -> Json:
-        return {"layer": found.layer, "data": npy_base64(found.vector)}
-
-    return await _respond(request, stream, Steering, shape)
+    found = await while_connected(request, result_of(stream, Steering))
+    return array_response({"model": stream.model, "layer": found.layer}, found.vector)
 
 
 async def lens(quartet: Quartet, request: Request) -> Response:
     body, target = await _read(quartet, request, LensBody)
     stream = quartet.inject.lens(await _prompt(quartet, request, body.input, **target), body.pin or (), **target)
+    found = await while_connected(request, result_of(stream, Lens))
 
-    def shape(found: Lens) -> Json:
-        return _tokens(found.positions) | {
+    def respond() -> Response:
+        fields = {
             "predicted": found.tokens.tolist(),
             "probabilities": found.probabilities.tolist(),
             "pinned": found.pinned,
             "pinned_probabilities": found.pinned_probabilities.tolist(),
             "vocabulary": found.texts,
         }
+        return JSONResponse({"model": stream.model, **_tokens(found.positions), **fields})
 
-    return await _respond(request, stream, Lens, shape)
+    return await run_in_threadpool(respond)
 
 
 async def attention(quartet: Quartet, request: Request) -> Response:
     body, target = await _read(quartet, request, AttentionBody)
     stream = quartet.inject.attention(await _prompt(quartet, request, body.input, **target), body.position, **target)
-
-    def shape(found: Attention) -> Json:
-        chosen = {"position": found.query, "layers": found.layers}
-        return _tokens(found.positions) | chosen | {"data": npy_base64(found.weights)}
-
-    return await _respond(request, stream, Attention, shape)
+    found = await while_connected(request, result_of(stream, Attention))
+    chosen = {"position": found.query, "layers": found.layers}
+    return array_response({"model": stream.model, **_tokens(found.positions), **chosen}, found.weights)
 
 
 async def patching(quartet: Quartet, request: Request) -> Response:
     body, target = await _read(quartet, request, PatchingBody)
     prompts = [await _prompt(quartet, request, given, **target) for given in (body.source, body.target)]
-
-    def shape(found: Patching) -> Json:
-        answers = {"source_answer": found.source_answer, "target_answer": found.target_answer}
-        return _tokens(found.target) | answers | {"data": npy_base64(found.effects)}
-
-    return await _respond(request, quartet.inject.patch(prompts[0], prompts[1], **target), Patching, shape)
+    stream = quartet.inject.patch(prompts[0], prompts[1], **target)
+    found = await while_connected(request, result_of(stream, Patching))
+    answers = {"source_answer": found.source_answer, "target_answer": found.target_answer}
+    return array_response({"model": stream.model, **_tokens(found.target), **answers}, found.effects)
 
 
 ROUTES: list[tuple[str, str, Handler]] = [
@@ -138,11 +117,6 @@ async def _prompt(quartet: Quartet, request: Request, given: Input, model: str |
         return await while_connected(request, reader.read(given))
     [message] = await while_connected(request, reader.read([{"role": "user", "content": given}]))
     return message.parts
-
-
-async def _respond(request: Request, stream: Stream[Any], kind: type[T], shape: Callable[[T], Json]) -> Response:
-    found = await while_connected(request, result_of(stream, kind))
-    return await run_in_threadpool(lambda: JSONResponse({"model": stream.model, **shape(found)}))
 
 
 def _tokens(positions: tuple[Position, ...]) -> Json:

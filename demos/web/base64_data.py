@@ -1,13 +1,15 @@
-"""Files that come inside JSON."""
+"""Files inside JSON."""
 
 import binascii
 import io
+import math
 import re
 import string
+from collections.abc import Iterator
 
 from engines import BadInput
 
-SLICE_CHARS = 1 << 20  # decoded at a time, so that neither the GIL nor a copy of the whole is held
+SLICE_CHARS = 1 << 20  # coded at a time, so that neither the GIL nor a copy of the whole is held
 _DATA_URL = re.compile(r"data:[^,]{0,1000};base64,")
 _TO_STANDARD = bytes.maketrans(b"-_", b"+/")
 _NOT_DIGITS = bytes(set(range(256)) - set(f"{string.ascii_letters}{string.digits}+/-_".encode()))
@@ -27,6 +29,13 @@ def from_base64(text: str, name: str, start: int = 0) -> bytes:
     except ValueError:
         raise BadInput(f"The data of {name} is not base64.") from None
     return file.getvalue()
+
+
+def base64_slices(data: bytes) -> Iterator[bytes]:
+    """Joined, they are the base64 of `data`."""
+    size = 3 * math.ceil(SLICE_CHARS / 4)  # only whole triples of bytes need no padding
+    for start in range(0, len(data), size):
+        yield binascii.b2a_base64(data[start : start + size], newline=False)
 
 
 def from_data_url(url: str, name: str) -> bytes:

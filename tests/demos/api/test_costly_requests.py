@@ -65,3 +65,4 @@ def test_base64_is_the_same_wherever_the_slices_end(data, slice_chars, encode):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(base64_data, "SLICE_CHARS", slice_chars)
         assert base64_data.from_base64(encode(data).decode().rstrip("="), "it") == data
+        assert b"".join(base64_data.base64_slices(data)) == base64.b64encode(data)
