@@ -5,7 +5,6 @@ import math
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import IO, get_args
@@ -30,23 +29,14 @@ ImageSource = bytes | str | Path  # a file, or its bytes
 _lock = threading.Lock()  # one image at a time: each can take a gigabyte, and ImageFile sets switches of Pillow's
 
 
-@dataclass(frozen=True)
-class DecodedImage:
-    picture: Picture  # with the detail that `auto` stands for
-    is_sheet: bool  # of pages or columns
-
-    def at(self, detail: Detail) -> Picture:
-        return self.picture if detail == "auto" or self.is_sheet else Picture(self.picture.pixels, detail)
-
-
 def load_picture(source: ImageSource, detail: Detail = "auto", limits: Limits | None = None) -> Picture:
     """Decode in this process. `auto` becomes `high` for documents and screenshots, and `low` otherwise.
 
     The pages of a TIFF, or the parts of a long screenshot, are laid side by side. Such a sheet is always `high`.
     """
     check_detail(detail)
-    [image] = decode_images([source], limits or Limits())
-    return image.at(detail)
+    [picture] = decode_images([(source, detail)], limits or Limits())
+    return picture
 
 
 def check_detail(detail: object) -> None:
@@ -54,16 +44,16 @@ def check_detail(detail: object) -> None:
         raise BadInput(f"detail must be auto, low or high, not {str(detail)[:40]!r}.")
 
 
-def decode_images(sources: Sequence[ImageSource], limits: Limits) -> list[DecodedImage]:
+def decode_images(images: Sequence[tuple[ImageSource, Detail]], limits: Limits) -> list[Picture]:
     """The images of one request. All their headers are judged before any is decoded."""
     with _lock, ExitStack() as opened:
-        files = [ImageFile(opened.enter_context(_open(source)), limits) for source in sources]
+        files = [ImageFile(opened.enter_context(_open(source)), limits) for source, _ in images]
         for file in files:
             if len(file) > MAX_PAGES:
                 raise TooLarge(f"The TIFF file has {len(file):,} pages, and a picture can hold {MAX_PAGES}. {USE_OCR}")
         pixels = sum(file.measure(MAX_EDGE) for file in files)
         limits.check("image_megapixels", pixels / 1e6, "The images have {} megapixels together")
-        return list(map(_decode, files))
+        return [_decode(file, detail) for file, (_, detail) in zip(files, images, strict=True)]
 
 
 def _open(source: ImageSource) -> IO[bytes]:
@@ -73,14 +63,15 @@ def _open(source: ImageSource) -> IO[bytes]:
         raise BadInput(MISSING) from None
 
 
-def _decode(file: ImageFile) -> DecodedImage:
+def _decode(file: ImageFile, detail: Detail) -> Picture:
     pages = [file.page(index, MAX_EDGE) for index in range(len(file))]
     if len(pages) == 1 and _is_long_screenshot(pages[0]):
         pages = _columns(pages[0])
     is_sheet = len(pages) > 1
     image = _sheet(pages) if is_sheet else pages[0]
     image.thumbnail((MAX_EDGE, MAX_EDGE), Image.Resampling.LANCZOS)
-    return DecodedImage(Picture(np.asarray(image), "high" if is_sheet or has_small_text(image) else "low"), is_sheet)
+    is_detailed = is_sheet or detail == "high" or (detail == "auto" and has_small_text(image))
+    return Picture(np.asarray(image), "high" if is_detailed else "low")
 
 
 def _is_long_screenshot(image: Image.Image) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cachetools import LRUCache
 
-from engines.media.images import MISSING, DecodedImage, ImageSource, check_detail, decode_images
+from engines.media.images import MISSING, ImageSource, check_detail, decode_images
 from engines.supervisor.compose import JobGroup
 from engines.supervisor.media_pool import MediaPool
 from engines.types.errors import BadInput
@@ -16,23 +16,23 @@ from engines.types.limits import MEGABYTE
 from engines.types.messages import Detail, Picture
 
 _lock = threading.Lock()
-_kept: LRUCache[Hashable, DecodedImage] = LRUCache(100 * MEGABYTE, lambda image: image.picture.pixels.nbytes)
+_kept: LRUCache[tuple[Hashable, Detail], Picture] = LRUCache(100 * MEGABYTE, lambda picture: picture.pixels.nbytes)
 
 
 def load_pictures(media: MediaPool, jobs: JobGroup, images: Sequence[tuple[ImageSource, Detail]]) -> list[Picture]:
     """The pictures of one request, in order. It waits for them."""
     for _, detail in images:
         check_detail(detail)
-    keys = [_key(source) for source, _ in images]
+    keys = [(_key(source), detail) for source, detail in images]
     with _lock:
         decoded = {key: _kept[key] for key in keys if key in _kept}
-    new = {key: source for key, (source, _) in zip(keys, images, strict=True) if key not in decoded}
+    new = {key: image for key, image in zip(keys, images, strict=True) if key not in decoded}
     if new:
         task = partial(decode_images, list(new.values()), media.limits)
         decoded |= zip(new, jobs.adopt(media.submit(task, jobs.visitor)).result(list), strict=True)
         with _lock:
             _kept.update(decoded)
-    return [decoded[key].at(detail) for key, (_, detail) in zip(keys, images, strict=True)]
+    return [decoded[key] for key in keys]
 
 
 def _key(source: ImageSource) -> Hashable:

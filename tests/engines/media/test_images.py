@@ -139,7 +139,7 @@ def header_only(mode, size):
 )
 def test_too_many_pixels_are_refused_from_the_headers_alone(files, cause):
     with pytest.raises(TooLarge, match=cause):
-        decode_images(files, Limits())
+        decode_images([(file, "auto") for file in files], Limits())
 
 
 @pytest.mark.parametrize("mode", ["RGB", "RGBA", "I;16", "P"])
@@ -160,6 +160,12 @@ def test_a_picture_that_is_shrunk_in_bands_looks_the_same(mode, monkeypatch):
 @pytest.mark.parametrize(("name", "detail"), [("cat.jpg", "low"), ("rocket.jpg", "low"), ("receipt.png", "high")])
 def test_auto_detail_spends_tiles_on_small_text(name, detail):
     assert load_picture(EXAMPLES / name).detail == detail
+
+
+@pytest.mark.parametrize("detail", ["low", "high"])
+def test_print_is_not_searched_for_when_the_detail_is_given(monkeypatch, detail):
+    monkeypatch.delattr("engines.media.images.has_small_text")
+    assert load_picture(EXAMPLES / "receipt.png", detail).detail == detail
 
 
 @pytest.mark.parametrize(

@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from engines.types.errors import BadInput
 from engines.types.messages import Picture, Rows, Tokens
-from engines.worker.generation.prompt.tiles import Layout, Tile, pixel_key
+from engines.worker.generation.prompt.tiles import Layout, Pixels, Tile
 from native.llama.model import LlamaVocabulary
 from native.llama.mtmd import ImageChunk, Projector
 
@@ -20,8 +19,6 @@ MAX_IMAGE_ROWS = 1536
 EDGES = {"low": 512, "high": 1536}  # pixels on the longer side, where mtmd does the tiling
 MAX_GRID = 4  # tiles on a side that Idefics3 models were trained with
 MIN_SIDE = 32  # pixels; thinner images fall below one patch
-
-Pixels = NDArray[np.uint8]
 
 
 def picture_layout(path: Path, projector: Projector, vocabulary: LlamaVocabulary) -> Callable[[Picture], Layout]:
@@ -46,9 +43,8 @@ def _lay_out_by_mtmd(projector: Projector, picture: Picture) -> Layout:
         scale *= 0.8
         if max(pixels.shape) == MIN_SIDE:
             raise BadInput(f"This projector makes more than {MAX_IMAGE_ROWS} rows of even a tiny image.")
-    key = pixel_key(pixels)
     return [
-        Tile(key + bytes([index]), chunk.rows, partial(_encode, projector, pixels, index))
+        Tile(chunk.rows, cut=lambda: pixels, chunk=index, encode=partial(_encode, projector))
         if isinstance(chunk, ImageChunk)
         else Tokens(chunk)
         for index, chunk in enumerate(chunks)
@@ -72,17 +68,22 @@ class _Grid:
 
     def lay_out(self, picture: Picture) -> Layout:
         side = self._side
+        columns, rows = self._grid(picture.pixels)
+        sheet = cache(partial(_resize, picture.pixels, columns * side, rows * side))
+        overview = cache(partial(_resize, picture.pixels, side, side))
+
+        def square(row: int, column: int) -> Pixels:
+            return sheet()[row * side :, column * side :][:side, :side]
+
         layout: Layout = []
         if picture.detail == "high":
-            columns, rows = self._grid(picture.pixels)
-            sheet = _resize(picture.pixels, columns * side, rows * side)
             for row in range(rows):
                 for column in range(columns):
                     newline = "\n" if row and not column else ""
                     layout.append(self._text(f"{newline}<fake_token_around_image><row_{row + 1}_col_{column + 1}>"))
-                    layout.append(self._tile(sheet[row * side :, column * side :][:side, :side]))
+                    layout.append(self._tile(partial(square, row, column)))
         layout.append(self._text(("\n\n" if layout else "") + "<fake_token_around_image><global-img>"))
-        return [*layout, self._tile(_resize(picture.pixels, side, side)), self._text("<fake_token_around_image>")]
+        return [*layout, self._tile(overview), self._text("<fake_token_around_image>")]
 
     def _grid(self, pixels: Pixels) -> tuple[int, int]:
         """Enough tiles to keep every pixel, and at least two on the longer side."""
@@ -94,8 +95,8 @@ class _Grid:
     def _text(self, text: str) -> Tokens:
         return Tokens(tuple(self._vocabulary.encode(text, special=True)))
 
-    def _tile(self, pixels: Pixels) -> Tile:
-        return Tile(pixel_key(pixels), self._rows, partial(_encode, self._projector, pixels, self._overview))
+    def _tile(self, cut: Callable[[], Pixels]) -> Tile:
+        return Tile(self._rows, cut=cut, chunk=self._overview, encode=partial(_encode, self._projector))
 
 
 def _encode(projector: Projector, pixels: Pixels, index: int, threads: int) -> Rows:

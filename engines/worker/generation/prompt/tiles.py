@@ -1,8 +1,9 @@
 """Pictures to rows: each distinct tile is encoded once, and a job pauses between tiles."""
 
 import hashlib
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -16,24 +17,29 @@ from engines.worker.generation.prompt.builder import PromptPart
 
 PATCHES_PER_ROW = 16  # at most, in the projectors that llama.cpp runs
 
+Pixels = NDArray[np.uint8]
+
 
 @dataclass(frozen=True)
 class Tile:
-    """One pass of the image encoder that has yet to run."""
+    """One pass of the image encoder that has yet to run. Its pixels are cut only once the prompt is known to fit."""
 
-    key: bytes  # equal for tiles that would give equal rows
     rows: int
-    encode: Callable[[int], Rows]  # on this many threads
+    cut: Callable[[], Pixels]
+    chunk: int  # which of the projector's chunks of those pixels
+    encode: Callable[[Pixels, int, int], Rows]  # from the pixels, the chunk and a number of threads
 
     def __len__(self) -> int:
         return self.rows
 
+    @cached_property
+    def key(self) -> Hashable:
+        """Equal for tiles that would give equal rows."""
+        pixels = np.ascontiguousarray(self.cut())
+        return pixels.shape, hashlib.sha256(pixels.data).digest(), self.chunk
+
 
 Layout = list[Tokens | Tile]
-
-
-def pixel_key(pixels: NDArray[np.uint8]) -> bytes:
-    return repr(pixels.shape).encode() + hashlib.sha256(np.ascontiguousarray(pixels).data).digest()
 
 
 class TileEncoder:
@@ -44,7 +50,7 @@ class TileEncoder:
         self._cells_per_row = PATCHES_PER_ROW * weight_share
         self._lay_out = lay_out
         self._layouts: WeakKeyDictionary[Picture, Layout] = WeakKeyDictionary()
-        self._cache: LRUCache[bytes, Rows] = LRUCache(cache_bytes, lambda rows: rows.values.nbytes)
+        self._cache: LRUCache[Hashable, Rows] = LRUCache(cache_bytes, lambda rows: rows.values.nbytes)
 
     def size(self, picture: Picture) -> int:
         return sum(map(len, self._layout(picture)))
@@ -66,7 +72,7 @@ class TileEncoder:
                 rows[tile.key] = self._cache[tile.key]
                 continue
             with pulse.forward_pass(self._cells_per_row * tile.rows):
-                rows[tile.key] = tile.encode(threads())
+                rows[tile.key] = tile.encode(tile.cut(), tile.chunk, threads())
             encoded += 1
             if rows[tile.key].values.nbytes <= self._cache.maxsize:
                 self._cache[tile.key] = rows[tile.key]
