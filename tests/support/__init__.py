@@ -44,6 +44,12 @@ def greedy(tokens=16, **more):
     return Sampling(temperature=0, max_tokens=tokens, **more)
 
 
-def wait_for_rest(pid):
-    """Return once a process uses no CPU. Give it work that would outlast the time limit if it went on."""
-    wait_until(lambda: psutil.Process(pid).cpu_percent(0.3) < 10, 15)
+def wait_for_rest(pid, cpu_seconds=15):
+    """Return once a process uses no CPU. Give it work that would take more than `cpu_seconds` if it went on.
+
+    Its own time is counted, since the tests beside it can stretch the clock's several times over.
+    """
+    process = psutil.Process(pid)
+    before = process.cpu_times().user
+    wait_until(lambda: process.cpu_percent(0.3) < 10, 300)
+    assert process.cpu_times().user - before < cpu_seconds
