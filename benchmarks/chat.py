@@ -18,7 +18,7 @@ from benchmarks.harness import (
     services,
 )
 from benchmarks.materials import files_of, prose
-from benchmarks.workloads import copy_edit, crowd, follow_up, one_user, reading, warm_up
+from benchmarks.workloads import beside_a_busy_program, copy_edit, crowd, follow_up, one_user, reading, warm_up
 from engines.types.catalogue import DEFAULT_CHAT
 
 # The flags that were found to make llama-server quickest.
@@ -56,6 +56,7 @@ def run(options: Options) -> None:
 
             race("One user", each_server(servers, one_user) | bandwidth.limit(weights, threads), rounds)
             race("Four users", each_server(servers, crowd), rounds)
+            race("One user, beside a busy program", each_server(readers, beside_a_busy_program), rounds)
             race("Copy-editing", each_server(editors, copy_edit), rounds)
             for tokens in (600, 3000):
                 work = partial(reading, text=prompt_of(tokens, servers))

@@ -1,6 +1,8 @@
 """The timed work of a chat server. Each function takes its URL, and gives a speed as the first figure."""
 
 import itertools
+import subprocess
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -53,6 +55,15 @@ def warm_up(servers: Mapping[str, Service]) -> None:
 def one_user(url: str, tokens: int = 160) -> Figures:
     answer = ask(url, fresh(url, STORY), tokens, **SAMPLING)
     return {"tokens/s": answer.rate, "tokens": answer.tokens}
+
+
+def beside_a_busy_program(url: str) -> Figures:
+    """One user, while another program takes a core. The answer is short, since a server may all but stop."""
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+        try:
+            return one_user(url, tokens=12)
+        finally:
+            busy.kill()
 
 
 def crowd(url: str, users: int = 4, tokens: int = 80) -> Figures:

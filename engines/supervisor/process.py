@@ -26,8 +26,9 @@ from engines.types.settings import Settings
 log = logging.getLogger("quartet.native")
 
 ENVIRONMENT = {
-    # About 2 ms of spinning at a barrier. More starves other workers; with less, threads sleep between tokens.
-    "GOMP_SPINCOUNT": "100000",
+    # About 0.1 ms of spinning at a barrier, which covers most waits. Where another program is busy, two threads share
+    # a core, and every barrier costs the whole spin.
+    "GOMP_SPINCOUNT": "3000",
     # Large allocations ask for huge pages, which spares the TLB while weights stream past.
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
     # numpy's own pool would compete with ggml's.
