@@ -24,6 +24,7 @@ def test_a_choice_among_the_leaders_takes_the_shortlist(sampling):
     "sampling",
     [
         {"logprobs": 0},
+        {"repeatable": True},
         {"top_k": 0},
         {"top_k": 65},
         {"top_k": 64, "logit_bias": {7: -100}},

@@ -57,7 +57,8 @@ class IsolatedContext:
     ) -> Floats:
         self._bring_in(cells)
         self._context.set_adapters({self._adapters[lora.name]: lora.scale for lora in loras})
-        entry = replace(entry, slot=0, span=self._watched_input(entry.span, watchers), shortlist=False)
+        shortlist = entry.shortlist and not loras  # an adapter on the head can promote any token
+        entry = replace(entry, slot=0, span=self._watched_input(entry.span, watchers), shortlist=shortlist)
         with self._taps.watching(watchers):
             [outputs] = self.decoder.decode([entry], threads)
         return outputs.copy()

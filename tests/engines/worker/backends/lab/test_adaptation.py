@@ -48,6 +48,13 @@ def test_visitors_with_different_steering_each_get_what_they_would_alone(quartet
     assert "kitten" in "".join(token.chosen.text for token in alone[0]).lower()
 
 
+def test_a_steered_answer_is_the_same_from_the_shortlist_as_from_the_whole_head(quartet, toward_cats):
+    def answer(**options):
+        return quartet.chat.reply("Name an animal.", greedy(8, steering=[toward_cats], **options)).text
+
+    assert answer() == answer(repeatable=True)
+
+
 def test_a_cached_prefix_serves_only_its_own_steering(quartet, toward_cats):
     def cached(prompt, steering):
         return quartet.chat.reply(prompt, greedy(2, steering=steering)).finished.cached_tokens
