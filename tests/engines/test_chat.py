@@ -70,10 +70,12 @@ def test_speculation_agrees_with_a_plain_run(full, plain):
     "options",
     [{}, {"mirostat": 1}, {"mirostat": 2}, {"typical_p": 0.8}, {"xtc_probability": 0.5}, {"top_k": 0, "min_p": 0.01}],
 )
-def test_a_seed_fixes_the_answer_and_another_changes_it(quartet, options):
+def test_a_seed_fixes_the_answer_and_another_changes_it(plain, options):
+    """Alone in the KV pool, since other sequences change the order of additions, and with it a hot draw."""
+
     def story(seed):
         sampling = Sampling(temperature=1.5, max_tokens=10, seed=seed, **options)
-        return Reply().add(quartet.chat.complete("Once", sampling)).text
+        return Reply().add(plain.chat.complete("Once", sampling)).text
 
     assert story(1) == story(1) != story(2)
 
