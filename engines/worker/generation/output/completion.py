@@ -27,6 +27,8 @@ def suits_shortlist(sampling: Sampling) -> bool:
     """Whether the token can only come from the SHORTLIST likeliest, and no other logit is reported."""
     if sampling.logprobs is not None or sampling.repeatable or sampling.mirostat:
         return False
+    if sampling.lora:  # an adapter on the head can promote any token
+        return False
     is_penalised = sampling.repeat_penalty not in (None, 1) or sampling.frequency_penalty or sampling.presence_penalty
     if is_penalised or any(bias > 0 for bias in sampling.logit_bias.values()):
         return False

@@ -2,7 +2,7 @@
 
 import pytest
 
-from engines import Sampling, Tool
+from engines import Lora, Sampling, Tool
 from tests.support.scripted import ScriptedModel
 
 NOTE = Tool("note", "Keeps a note", {"type": "object", "properties": {"text": {"type": "string"}}})
@@ -25,6 +25,7 @@ def test_a_choice_among_the_leaders_takes_the_shortlist(sampling):
     [
         {"logprobs": 0},
         {"repeatable": True},
+        {"lora": [Lora("own")]},
         {"top_k": 0},
         {"top_k": 65},
         {"top_k": 64, "logit_bias": {7: -100}},

@@ -57,8 +57,7 @@ class IsolatedContext:
     ) -> Floats:
         self._bring_in(cells)
         self._context.set_adapters({self._adapters[lora.name]: lora.scale for lora in loras})
-        shortlist = entry.shortlist and not loras  # an adapter on the head can promote any token
-        entry = replace(entry, slot=0, span=self._watched_input(entry.span, watchers), shortlist=shortlist)
+        entry = replace(entry, slot=0, span=self._watched_input(entry.span, watchers))
         with self._taps.watching(watchers):
             [outputs] = self.decoder.decode([entry], threads)
         return outputs.copy()
