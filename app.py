@@ -7,11 +7,13 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from engines.internal import ROLES, load_settings
+
 from demos.commands import transcribe
 from demos.commands.doctor import doctor
 from demos.commands.fetch import fetch
 from demos.commands.serve import serve
-from engines import ROLES, QuartetError, Settings, load_settings
+from engines import QuartetError, Settings
 
 COMMANDS = {
     "serve": "the page and the API (the default)",

@@ -16,8 +16,9 @@ from benchmarks.harness import Figures, Options, compare
 from benchmarks.materials import manifest
 from benchmarks.receipts import DOCUMENTS
 from benchmarks.vision import noisy
-from engines import Delta, Document, Message, Quartet, Sampling, Settings, Stream, TextEvent
+from engines import Delta, Document, Message, Quartet, Sampling, Settings, Stream
 from engines.types.catalogue import DEFAULT_CHAT
+from engines.types.events import TextEvent
 
 # Each manual's Debian package, and its file there.
 MANUALS = {

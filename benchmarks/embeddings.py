@@ -11,7 +11,8 @@ from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
 from benchmarks.harness import Figures, Options, compare
-from engines import Embedding, Quartet, Settings
+from engines import Quartet, Settings
+from engines.types.events import Embedding
 from engines.types.messages import Floats
 
 EXPORT = "Xenova/all-MiniLM-L6-v2"

@@ -7,8 +7,9 @@ import numpy as np
 
 from benchmarks.client import STORY
 from benchmarks.harness import Figures, Options, compare, peer
-from engines import InputRows, Lens, Quartet, Sampling, Settings, Steering, Tokens
+from engines import Lens, Quartet, Sampling, Settings, Steering, Tokens
 from engines.types.catalogue import LAB_MODEL
+from engines.types.events import InputRows
 
 TEXT = (
     "The lighthouse keeper climbed the stairs every evening, trimmed the wick, polished the great lens and wrote "

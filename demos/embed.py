@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 import gradio as gr
+from engines.internal import Tab
 
 from demos import chat, lab, speech, vision
 from demos.ui.widgets import ASSETS, current_page
-from engines import BadInput, Quartet, Tab
+from engines import BadInput, Quartet
 
 WHOLE_PAGE_STYLES = ("page.css", "masthead.css")
 

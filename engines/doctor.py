@@ -16,8 +16,8 @@ from engines.models import kernels
 from engines.supervisor.process import worker_environment
 from engines.types.limits import MEGABYTE
 from engines.types.settings import Settings
+from native.binding import NativeError
 from native.cpu import instruction_sets, usable_cores, usable_memory
-from native.errors import NativeError
 from native.kernels import usable_sets
 
 PACKAGES = ("gradio", "llama-cpp-python", "pywhispercpp", "onnxruntime", "huggingface_hub")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from native.errors import NativeError
+from native.binding import NativeError
 
 CPU = "CPUExecutionProvider"
 _ON_CUDA = ("CUDAExecutionProvider", "TensorrtExecutionProvider")

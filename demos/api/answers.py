@@ -4,8 +4,10 @@ import secrets
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 
+from engines.internal import Started, TextEvent
+
 from demos.web.async_stream import follow
-from engines import Finished, Progress, Started, Stream, TextEvent, Unavailable
+from engines import Finished, Progress, Stream, Unavailable
 
 # Seconds between batches. Waking the server and the client for each token would take cores from the model.
 FIRST_PAUSE = 0.005

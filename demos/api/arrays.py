@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from engines.internal import save_rows
 from starlette.responses import Response, StreamingResponse
 
 from demos.api.http import Json
 from demos.api.keepalive import JSON
 from demos.web.base64_data import base64_slices
-from engines import save_rows
 
 
 def array_response(fields: Json, array: Any) -> Response:

@@ -5,6 +5,7 @@ import sys
 from itertools import islice
 from typing import Any, TypeVar
 
+from engines.internal import MEGABYTE, SAMPLING_RANGES, parse_json
 from pydantic import BaseModel, ConfigDict, ValidationError
 from starlette.requests import Request
 
@@ -12,7 +13,7 @@ from demos.api.http import Json
 from demos.api.keepalive import EVENTS, will_answer_with
 from demos.web.adaptation import read_adaptation
 from demos.web.large_work import whole_body, work_on
-from engines import MEGABYTE, SAMPLING_RANGES, BadInput, Limits, Quartet, Sampling, Tokens, TooLarge, parse_json
+from engines import BadInput, Limits, Quartet, Sampling, Tokens, TooLarge
 
 # These cannot change the answer.
 IGNORED = {

@@ -5,8 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Protocol
 
+from engines.internal import Candidate, SampledToken, TextEvent
+
 from demos.api.http import Json
-from engines import Candidate, Delta, Finished, Reply, SampledToken, Sources, TextEvent, ToolCall
+from engines import Delta, Finished, Reply, Sources, ToolCall
 
 
 class ChoiceShape(Protocol):
@@ -47,7 +49,7 @@ class ChatShape:
         return {"delta": delta, "logprobs": self._logprobs(reply)}
 
     def _logprobs(self, reply: Reply) -> Json | None:
-        return {"content": list(map(logprob_entry, reply.choices))} if reply.choices else None
+        return {"content": list(map(logprob_entry, reply.tokens))} if reply.tokens else None
 
 
 class TextShape:
@@ -64,10 +66,10 @@ class TextShape:
 
     def whole(self, reply: Reply) -> Json:
         text = reply.echo.text if reply.echo else ""
-        tokens = reply.echo.choices if reply.echo else ()
+        tokens = reply.echo.tokens if reply.echo else ()
         if not self._prompt_only:
             text += reply.text
-            tokens += reply.choices
+            tokens += reply.tokens
         return {"text": text, "logprobs": self._logprobs(tokens, reply.index) if tokens else None}
 
     def news(self, reply: Reply, events: Sequence[TextEvent]) -> Json:
@@ -101,7 +103,7 @@ def usage_of(answers: Sequence[Finished]) -> Json:
         "total_tokens": prompt_tokens + completion_tokens,
         "prompt_tokens_details": {"cached_tokens": sum(answer.cached_tokens for answer in answers)},
         "completion_tokens_details": {
-            "accepted_prediction_tokens": sum(answer.guessed_tokens for answer in answers),
+            "accepted_prediction_tokens": sum(answer.accepted_draft_tokens for answer in answers),
             "reasoning_tokens": sum(answer.reasoning_tokens for answer in answers),
         },
     }

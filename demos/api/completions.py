@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Any
 
+from engines.internal import TextEvent
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
@@ -16,7 +17,7 @@ from demos.api.messages import MessageReader
 from demos.api.tools import ConversationBody
 from demos.web.connection import while_connected
 from demos.web.visitors import visitor_of
-from engines import AnswerOptions, BadInput, Finished, Quartet, Reply, Sampling, Stream, TextEvent
+from engines import AnswerOptions, BadInput, Finished, Quartet, Reply, Sampling, Stream
 
 LEGACY_DEFAULTS = Sampling(max_tokens=16)  # OpenAI's, for /v1/completions
 

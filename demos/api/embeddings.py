@@ -3,6 +3,7 @@
 from base64 import b64encode
 from typing import Any, Literal
 
+from engines.internal import Capability, Embedding, InputRows
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
@@ -11,7 +12,7 @@ from demos.api.bodies import Body, inputs_of, read_body
 from demos.web.async_stream import gather, result_of
 from demos.web.connection import while_connected
 from demos.web.visitors import visitor_of
-from engines import BadInput, Capability, Embedding, InputRows, Quartet, Tokens, Unavailable
+from engines import BadInput, Quartet, Tokens, Unavailable
 
 # Ids of another tokenizer are in range as often as not, and would give a vector that means nothing.
 TEXT_ONLY = (

@@ -1,10 +1,11 @@
 """Routes that describe the server."""
 
+from engines.internal import Model, Role
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from demos.api.http import Json
-from engines import Model, Quartet, Role
+from engines import Quartet
 
 NAMED_ROLES: tuple[Role, ...] = ("chat", "vision", "speech", "embedding")  # those that a request's `model` can name
 
@@ -32,5 +33,5 @@ async def get_model(quartet: Quartet, request: Request) -> Response:
 def _entry(name: str, model: Model) -> Json:
     entry: Json = {"id": name, "object": "model", "created": 0, "owned_by": "quartet", "root": model.name}
     if model.info:
-        entry |= {"max_model_len": model.info.context, "features": sorted(model.info.features)}
+        entry |= {"max_model_len": model.info.context, "features": sorted(model.info.capabilities)}
     return entry

@@ -2,6 +2,7 @@
 
 from typing import Any, TypeVar
 
+from engines.internal import LabPrompt, Position
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -13,7 +14,7 @@ from demos.api.messages import MessageReader
 from demos.web.async_stream import result_of
 from demos.web.connection import while_connected
 from demos.web.visitors import visitor_of
-from engines import Attention, HiddenStates, LabPrompt, Lens, Patching, Position, Quartet, Steering
+from engines import Attention, HiddenStates, Lens, Patching, Quartet, Steering
 
 B = TypeVar("B", bound=Body)
 

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator
 
+from engines.internal import ModelPool
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from starlette.requests import Request
 from starlette.responses import Response
 
-from engines import ModelPool, Quartet
+from engines import Quartet
 
 
 async def metrics(quartet: Quartet, request: Request) -> Response:

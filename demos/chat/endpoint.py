@@ -3,10 +3,11 @@
 from collections.abc import AsyncIterator
 
 import gradio as gr
+from engines.internal import Capability
 
 from demos.ui.conversation import read_conversation
 from demos.ui.runs import Runs
-from engines import Capability, Message, Quartet, Reply, Sampling
+from engines import Message, Quartet, Reply, Sampling
 
 
 def add_endpoint(quartet: Quartet) -> None:
@@ -30,7 +31,7 @@ def add_endpoint(quartet: Quartet) -> None:
         with runs.begin(request) as run:
             messages = [*_earlier_messages(system, history), Message("user", message or "")]
             info = quartet.chat.model(model).info
-            greedy_only = info is not None and Capability.TEMPERATURE not in info.features
+            greedy_only = info is not None and Capability.TEMPERATURE not in info.capabilities
             sampling = Sampling(temperature=None if greedy_only else temperature, max_tokens=max_tokens)
             stream = quartet.chat.stream(messages, sampling, model=model, trim=True, visitor=run.visitor)
             reply = Reply()

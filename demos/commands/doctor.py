@@ -2,7 +2,9 @@
 
 import sys
 
-from engines import Settings, examine
+from engines.internal import examine
+
+from engines import Settings
 
 
 def doctor(settings: Settings) -> None:

@@ -2,7 +2,9 @@
 
 from contextlib import closing
 
-from engines import ROLES, Quartet, Settings, Unavailable
+from engines.internal import ROLES
+
+from engines import Quartet, Settings, Unavailable
 
 
 def fetch(settings: Settings) -> None:

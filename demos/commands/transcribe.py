@@ -9,10 +9,11 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from engines.internal import Speech
 from tqdm import tqdm
 
 from demos.transcripts import EXTENSIONS, render
-from engines import BadInput, Quartet, QuartetError, Settings, Speech, SpeechOptions, Transcript
+from engines import BadInput, Quartet, QuartetError, Settings, SpeechOptions, Transcript
 
 # What counts as a recording inside a folder. A file that is named itself is judged by its content.
 _AUDIO = "aac ac3 aif aifc aiff amr ape au caf eac3 flac m4a m4b mka mp2 mp3 oga ogg opus w64 wav weba wma wv"

@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+from engines.internal import MEGABYTE, decode_text, parse_json
+
 from demos.conversations.markdown import answer_html
 from demos.conversations.saved import read_conversation
-from engines import MEGABYTE, Limits, decode_text, parse_json
+from engines import Limits
 
 
 def imported_conversation(file: Path, limits: Limits) -> dict[str, Any]:

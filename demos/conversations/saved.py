@@ -3,9 +3,10 @@
 import re
 from typing import Annotated, Any, Literal, Self, TypeVar
 
+from engines.internal import Detail
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from engines import BadInput, Detail
+from engines import BadInput
 
 FORMAT = "quartet-chat"
 VERSION = 2

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from engines.internal import ModelInfo
 
 from demos.lab import guide
 from demos.lab.setup import FIELDS, Setup, View, read_setup
 from demos.ui.widgets import EXAMPLE_FILES, Form
-from engines import BadInput, ModelInfo
+from engines import BadInput
 
 VIEWS: dict[View, str] = {
     "answers": "Answers",

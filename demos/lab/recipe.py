@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from string import Template
 
+from engines.internal import parse_definitions
+
 from demos.lab.setup import Setup
-from engines import parse_definitions
 
 START = Template("""from dataclasses import replace
 from pathlib import Path

@@ -9,6 +9,7 @@ from html import escape
 from pathlib import Path
 from typing import Any, TypeVar
 
+from engines.internal import SWEEP_STEPS, FilledPrompt, FilledSlot, NextTokens, Position, SweepPoint, save_rows
 from PIL import Image
 from starlette.concurrency import run_in_threadpool
 
@@ -20,26 +21,7 @@ from demos.lab.views.lens import lens_html
 from demos.lab.views.patching import patching_html
 from demos.ui.runs import Run
 from demos.web.adaptation import write_adaptation
-from engines import (
-    SWEEP_STEPS,
-    Answers,
-    Attention,
-    BadInput,
-    FilledPrompt,
-    FilledSlot,
-    Lens,
-    Message,
-    NextTokens,
-    Patching,
-    Picture,
-    Position,
-    Progress,
-    Quartet,
-    Steering,
-    Stream,
-    SweepPoint,
-    save_rows,
-)
+from engines import Answers, Attention, BadInput, Lens, Message, Patching, Picture, Progress, Quartet, Steering, Stream
 
 T = TypeVar("T")
 

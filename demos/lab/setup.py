@@ -7,9 +7,10 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Literal
 
+from engines.internal import decode_text, parse_definitions, parse_json
 from pydantic import TypeAdapter, ValidationError
 
-from engines import BadInput, Experiment, Limits, Lora, TooLarge, decode_text, parse_definitions, parse_json
+from engines import BadInput, Experiment, Limits, Lora, TooLarge
 
 FORMAT = "quartet-experiment"
 VERSION = 1

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from engines.internal import MEGABYTE, Capability, Model
 
 from demos.lab import guide
 from demos.lab.endpoint import add_endpoint
@@ -21,7 +22,7 @@ from demos.ui.status import model_status
 from demos.ui.widgets import PRIVATE_EVENT, Form, Updates, current_page, model_choices
 from demos.web.large_work import work_on
 from demos.web.uploads import save_download
-from engines import MEGABYTE, Capability, Model, Quartet, QuartetError
+from engines import Quartet, QuartetError
 
 Steps = Callable[[LabSession], AsyncIterator[None]]
 
@@ -203,7 +204,7 @@ class _Tab:
         """Those that may take rows, the lab's own first. If none does, all stay, so that a run says why."""
         own = self.quartet.inject.model()
         models = sorted(self.quartet.pool.of("chat", "vision"), key=lambda model: model is not own)
-        usable = [model for model in models if not model.info or Capability.PROMPT_EMBEDS in model.info.features]
+        usable = [model for model in models if not model.info or Capability.PROMPT_EMBEDS in model.info.capabilities]
         return usable or models
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 import gradio as gr
+from engines.internal import Tab
 
 from demos import chat, lab, speech, vision
 from demos.page.masthead import masthead
-from engines import Quartet, Tab
+from engines import Quartet
 
 TABS: dict[Tab, tuple[str, Callable[[Quartet], object]]] = {
     "chat": ("Chat", chat.build),

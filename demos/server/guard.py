@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from engines.internal import parse_json
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
@@ -21,7 +22,7 @@ from demos.web.access import accepts_header, is_locked, on_space
 from demos.web.large_work import whole_body, work_on
 from demos.web.uploads import needing_disk, upload_folder
 from demos.web.visitors import identify, is_forwarded
-from engines import BadInput, QuartetError, Settings, TooLarge, parse_json
+from engines import BadInput, QuartetError, Settings, TooLarge
 
 READING_METHODS = ("GET", "HEAD", "OPTIONS")
 NEEDS_KEY = re.compile(r"/(v1/|metrics)")

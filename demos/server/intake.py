@@ -5,13 +5,14 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from engines.internal import MEGABYTE
 from starlette.formparsers import MultiPartException
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Message
 
 from demos.web.uploads import NO_ROOM, upload_folder
 from demos.web.visitors import visitor_of
-from engines import MEGABYTE, BadInput, Busy, Limits, QuartetError
+from engines import BadInput, Busy, Limits, QuartetError
 
 DISK_RESERVE = 200 * MEGABYTE
 SILENCE_SECONDS = 60  # after which a sender is taken to have gone

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import gradio as gr
+from engines.internal import MEGABYTE
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 
@@ -17,7 +18,7 @@ from demos.server.sites import SiteGuard
 from demos.ui.widgets import ASSETS
 from demos.web.access import accepts_login, is_locked
 from demos.web.uploads import temporary_uploads
-from engines import MEGABYTE, BadInput, Quartet, Settings, Unavailable
+from engines import BadInput, Quartet, Settings, Unavailable
 
 
 @contextmanager

@@ -1,10 +1,11 @@
 """`/transcribe`, for Gradio's clients."""
 
 import gradio as gr
+from engines.internal import Speech
 
 from demos.transcripts import check_format, render
 from demos.ui.runs import Runs
-from engines import Speech, SpeechOptions, Transcript
+from engines import SpeechOptions, Transcript
 
 
 def add_endpoint(speech: Speech) -> None:

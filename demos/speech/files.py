@@ -4,13 +4,14 @@ import asyncio
 import time
 from dataclasses import asdict
 
+from engines.internal import Speech, SpeechEvent
 from starlette.concurrency import run_in_threadpool
 
 from demos.speech.calls import Upload
 from demos.speech.jobs import JobId, Jobs
 from demos.transcripts.page_files import Json, page_json, unfinished_json
 from demos.web.async_stream import follow
-from engines import Limits, QuartetError, Speech, SpeechEvent, SpeechOptions, Stream, Transcript
+from engines import Limits, QuartetError, SpeechOptions, Stream, Transcript
 
 # Between updates of the page. The server does the waiting, because browsers slow the timers of a hidden tab.
 UPDATE_SECONDS = 0.4
@@ -68,7 +69,7 @@ class FileJobs:
 
     def features(self) -> list[str]:
         """The options that the model honours."""
-        return sorted(self._speech.model().describe().features)
+        return sorted(self._speech.model().describe().capabilities)
 
     async def start(self, job: JobId, path: Upload, options: SpeechOptions, visitor: str) -> list[Json]:
         """Returns the file's audio tracks."""

@@ -5,13 +5,14 @@ import secrets
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from engines.internal import Captions, Notice, Speech
 from pydantic import Base64Bytes
 from starlette.concurrency import run_in_threadpool
 
 from demos.speech.jobs import JobId, Jobs
 from demos.transcripts.page_files import Json, page_json, unfinished_json
 from demos.web.uploads import upload_folder
-from engines import Captions, Limits, Notice, QuartetError, Speech, SpeechOptions
+from engines import Limits, QuartetError, SpeechOptions
 
 
 @dataclass

@@ -5,11 +5,13 @@ import threading
 from collections.abc import Coroutine, Sequence
 from pathlib import Path
 
+from engines.internal import Speech
+
 from demos.speech.calls import Upload, is_upload
 from demos.speech.jobs import JobId, Jobs
 from demos.transcripts.page_files import Json
 from demos.web.uploads import save_download, upload_folder
-from engines import BadInput, Limits, Speech
+from engines import BadInput, Limits
 
 MAX_CONVERSIONS = 2  # at once
 WAIT_SECONDS = 20  # for one answer; proxies give up on a silent request

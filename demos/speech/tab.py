@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import gradio as gr
+from engines.internal import LANGUAGES, MAX_SPEAKERS, SpeechExample
 
 from demos.speech.calls import server_function
 from demos.speech.documents import Documents
@@ -14,7 +15,7 @@ from demos.speech.recordings import Recordings
 from demos.ui.scripts import bundle
 from demos.ui.status import model_status
 from demos.ui.widgets import ASSETS, EXAMPLE_FILES
-from engines import LANGUAGES, MAX_SPEAKERS, Quartet, SpeechExample
+from engines import Quartet
 
 EXAMPLES = (
     SpeechExample(EXAMPLE_FILES / "speech.wav", "A short note"),

@@ -8,9 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from engines.internal import MEGABYTE, Notice
+
 from demos.transcripts.reading import from_json, parse_file
 from demos.transcripts.writing import EXTENSIONS, render, verbose_json
-from engines import MEGABYTE, BadInput, Limits, Notice, Transcript
+from engines import BadInput, Limits, Transcript
 
 UNFINISHED = Notice("The transcript stops before the end of the recording.")
 _NOT_IN_FILE_NAMES = re.compile(r'[\x00-\x1f<>:"/\\|?*\ud800-\udfff]')

@@ -3,23 +3,11 @@
 from collections import deque
 from typing import Annotated, Literal, TypeVar
 
+from engines.internal import LANGUAGES, Language, Notice, Transcribed, decode_text, parse_json, parse_subtitles
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from demos.transcripts.writing import VERSION
-from engines import (
-    LANGUAGES,
-    BadInput,
-    Language,
-    Limits,
-    Notice,
-    Segment,
-    Transcribed,
-    Transcript,
-    Word,
-    decode_text,
-    parse_json,
-    parse_subtitles,
-)
+from engines import BadInput, Limits, Segment, Transcript, Word
 
 LANGUAGE_CODES = {name.lower(): code for code, name in LANGUAGES.items()}
 

@@ -5,7 +5,9 @@ from dataclasses import asdict
 from itertools import groupby
 from typing import Any
 
-from engines import LANGUAGES, BadInput, Segment, Transcript, Word, compression_ratio, srt, vtt
+from engines.internal import LANGUAGES, compression_ratio
+
+from engines import BadInput, Segment, Transcript, Word, srt, vtt
 
 FORMAT = "quartet-transcript"
 VERSION = 1  # rises when a field changes its meaning, not when one is added

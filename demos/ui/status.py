@@ -6,10 +6,10 @@ from html import escape
 from typing import Any
 
 import gradio as gr
+from engines.internal import Model
 
 from demos.ui.runs import shown_errors
 from demos.ui.widgets import PRIVATE_EVENT, current_page, progress_html
-from engines import Model
 
 POLL_SECONDS = 0.5
 

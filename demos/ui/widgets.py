@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from engines.internal import Model
 
 from demos.ui.scripts import bundle
-from engines import Model
 
 ASSETS = Path(__file__).resolve().parents[2] / "assets"
 EXAMPLE_FILES = ASSETS / "examples"

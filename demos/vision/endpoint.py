@@ -4,9 +4,10 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 import gradio as gr
+from engines.internal import Detail
 
 from demos.ui.runs import Run, Runs
-from engines import BadInput, Detail, Message, Picture, Quartet, Reply, Sampling
+from engines import BadInput, Message, Picture, Quartet, Reply, Sampling
 
 DEFAULT_QUESTION = "Describe this picture."
 MAX_TOKENS = 384

@@ -4,8 +4,10 @@ import base64
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from engines.internal import load_vector, save_rows
+
 from demos.web.base64_data import from_base64
-from engines import BadInput, Lora, Steering, TooLarge, load_vector, save_rows
+from engines import BadInput, Lora, Steering, TooLarge
 
 Json = dict[str, Any]
 

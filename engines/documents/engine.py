@@ -23,8 +23,7 @@ from engines.types.errors import BadInput, Unavailable
 from engines.types.events import Progress, TextEvent
 from engines.types.limits import MEGABYTE
 from engines.types.messages import Message
-from engines.types.reading import ReadDocument
-from engines.types.requests import Generate
+from engines.types.requests import Generate, ReadDocument
 from engines.types.sampling import Sampling
 from engines.types.transcription import Segment
 

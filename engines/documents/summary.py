@@ -43,7 +43,7 @@ def asks_for_summary(question: str) -> bool:
 
 
 @dataclass(frozen=True)
-class _Stretch:
+class _Excerpt:
     """Text that stands for a run of pages: their own, or a note on them."""
 
     first: str  # labels
@@ -73,14 +73,14 @@ class Summariser:
         if note_tokens < PIECES_PER_PART:
             raise ContextOverflow("The model's context has too little room left for a summary.")
         pieces = split(document, part_tokens // PIECES_PER_PART)
-        stretches = [_Stretch(piece.label, piece.label, piece.text) for piece in pieces]
+        stretches = [_Excerpt(piece.label, piece.label, piece.text) for piece in pieces]
         stage = "Summarising part"
         parts = list(_gather(stretches, part_tokens))
         while len(parts) > 1:
             stretches = []
             for number, part in enumerate(parts):
                 yield Progress(f"{stage} {number + 1} of {len(parts)}", number / len(parts))
-                stretches.append(_Stretch(part.first, part.last, self._note(jobs, part.text, note_tokens)))
+                stretches.append(_Excerpt(part.first, part.last, self._note(jobs, part.text, note_tokens)))
             stage = "Combining notes, part"
             parts = list(_gather(stretches, part_tokens))
         return [Passage(document.name, stretch.label, stretch.text) for stretch in stretches]
@@ -106,9 +106,9 @@ def _write_note(jobs: JobGroup, text: str, tokens: int) -> str:
     return whole_sentences[0] if whole_sentences else note
 
 
-def _gather(stretches: Sequence[_Stretch], tokens: int) -> Iterator[_Stretch]:
+def _gather(stretches: Sequence[_Excerpt], tokens: int) -> Iterator[_Excerpt]:
     """Join neighbours into parts of at most `tokens`, and of at least two stretches where there are two."""
-    part: list[_Stretch] = []
+    part: list[_Excerpt] = []
     used = 0
     for stretch in stretches:
         size = count_tokens(stretch.text)
@@ -122,5 +122,5 @@ def _gather(stretches: Sequence[_Stretch], tokens: int) -> Iterator[_Stretch]:
         yield _joined(part)
 
 
-def _joined(stretches: Sequence[_Stretch]) -> _Stretch:
-    return _Stretch(stretches[0].first, stretches[-1].last, "\n".join(stretch.text for stretch in stretches))
+def _joined(stretches: Sequence[_Excerpt]) -> _Excerpt:
+    return _Excerpt(stretches[0].first, stretches[-1].last, "\n".join(stretch.text for stretch in stretches))

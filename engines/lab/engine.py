@@ -189,7 +189,7 @@ class Lab:
 
 def _taking_rows(model: Model) -> ModelInfo:
     info = model.describe()
-    if Capability.PROMPT_EMBEDS not in info.features:
+    if Capability.PROMPT_EMBEDS not in info.capabilities:
         raise BadInput("This model does not support prompt_embeds.")
     return info
 

@@ -74,21 +74,21 @@ class ExperimentRun:
         with_rows = self._answer(fill(self._template, rows))
         without = self._answer(bare) if bare or not self._experiment.raw else None
         injected, plain = yield from side_by_side(with_rows, without)
-        shared = _shared_start(injected.choices, plain.choices)
+        shared = _shared_start(injected.tokens, plain.tokens)
         yield NextTokens(
             after=_text(shared),
-            injected=_likeliest(injected.choices[len(shared) :]),
-            plain=_likeliest(plain.choices[len(shared) :]),
+            injected=_likeliest(injected.tokens[len(shared) :]),
+            plain=_likeliest(plain.tokens[len(shared) :]),
         )
 
     def sweep(self) -> Iterator[SweepPoint]:
         if not any(isinstance(filler, Formula) and filler.uses_weight for filler in self._fillers.values()):
             raise BadInput("A sweep needs a formula that uses w, such as: a = blend(France, Japan, w)")
         ends = [self._answer(self._prompt(weight)) for weight in (0, 1)]
-        shared = _shared_start(*(Reply().add(stream).choices for stream in ends))
+        shared = _shared_start(*(Reply().add(stream).tokens for stream in ends))
         for weight in np.linspace(0, 1, SWEEP_STEPS).round(6).tolist():
             reply = Reply().add(self._answer(self._prompt(weight), after=shared))
-            yield SweepPoint(weight, _text(shared), _likeliest(reply.choices))
+            yield SweepPoint(weight, _text(shared), _likeliest(reply.tokens))
 
     def _filler(self, name: str) -> Formula | Rows:
         if name not in self._experiment.slots:
@@ -164,9 +164,9 @@ def _shared_start(first: Sequence[SampledToken], second: Sequence[SampledToken])
     return first[: next((index for index, (a, b) in pairs if a.chosen.token != b.chosen.token), 0)]
 
 
-def _text(choices: Sequence[SampledToken]) -> str:
-    return b"".join(choice.chosen.piece for choice in choices).decode(errors="replace")
+def _text(tokens: Sequence[SampledToken]) -> str:
+    return b"".join(token.chosen.piece for token in tokens).decode(errors="replace")
 
 
-def _likeliest(choices: Sequence[SampledToken]) -> tuple[tuple[str, float], ...]:
-    return tuple((each.text, float(np.exp(each.logprob))) for choice in choices[:1] for each in choice.top)
+def _likeliest(tokens: Sequence[SampledToken]) -> tuple[tuple[str, float], ...]:
+    return tuple((each.text, float(np.exp(each.logprob))) for token in tokens[:1] for each in token.top)

@@ -35,7 +35,7 @@ SYNTAX = 'Use words, "quoted text", numbers with a decimal point, + - * /, brack
 Value = float | Floats
 
 
-class Sources(Protocol):
+class RowSources(Protocol):
     """Where a formula's rows come from."""
 
     def text(self, text: str) -> Floats: ...
@@ -61,7 +61,7 @@ class Formula:
         self.uses_weight = any(isinstance(node, ast.Name) and node.id == WEIGHT for node in nodes)
         self.pictures = tuple(dict.fromkeys(filter(None, map(_picture_name, nodes))))
 
-    def evaluate(self, sources: Sources, weight: float) -> Floats:
+    def evaluate(self, sources: RowSources, weight: float) -> Floats:
         with np.errstate(all="ignore"):  # an overflow is reported when the rows are checked
             value = _Evaluation(sources, weight).of(self._tree)
         if isinstance(value, float):
@@ -77,7 +77,7 @@ def _parse(source: str) -> ast.expr | None:
 
 
 class _Evaluation:
-    def __init__(self, sources: Sources, weight: float) -> None:
+    def __init__(self, sources: RowSources, weight: float) -> None:
         self._sources = sources
         self._weight = weight
 

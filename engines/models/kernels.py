@@ -10,8 +10,8 @@ from pathlib import Path
 from engines.installation import module_command
 from engines.models.store import build_once
 from native import kernels
+from native.binding import NativeError
 from native.cpu import instruction_sets
-from native.errors import NativeError
 
 log = logging.getLogger(__name__)
 

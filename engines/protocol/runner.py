@@ -27,7 +27,7 @@ class Runner:
 
     The worker runs each job until it pauses, calls `step`, and starts again. A job that is cancelled has its
     generator closed, so `finally` is the place to release what it holds. A step that outlasts its
-    deadline ends the worker, so one that runs the model says so to `pulse`.
+    deadline ends the worker, so one that runs the model says so to `heartbeat`.
     """
 
     info: ModelInfo
@@ -47,13 +47,13 @@ class Runner:
 
 
 class WaitingRunner(Runner):
-    """For a back end whose work runs on other threads. They call `wake` when a job has news."""
+    """For a back end whose work runs on other threads. They call `wake` when a job has something to report."""
 
     def __init__(self) -> None:
         self._changed = threading.Event()
 
     def step(self) -> None:
-        self._changed.wait(0.25)  # the worker must go on beating
+        self._changed.wait(0.25)  # the worker must go on recording heartbeats
         self._changed.clear()
 
     def wake(self) -> None:

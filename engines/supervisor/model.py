@@ -11,12 +11,11 @@ from typing import Protocol
 from engines.models.names import display_name
 from engines.protocol import wire
 from engines.protocol.wire import Stage
-from engines.supervisor.jobs import PendingJob
 from engines.supervisor.metrics import ModelMetrics
 from engines.supervisor.process import WorkerProcess
 from engines.supervisor.recovery import Exit, Recovery, Remedy
-from engines.supervisor.stream import Stream
-from engines.supervisor.watchdog import TICK_SECONDS, Activity, Verdict, Vitals, Watchdog
+from engines.supervisor.stream import PendingJob, Stream
+from engines.supervisor.watchdog import TICK_SECONDS, Activity, Liveness, Vitals, Watchdog
 from engines.types.errors import Busy, QuartetError, Unavailable
 from engines.types.events import Progress
 from engines.types.model import ModelInfo, Status, WorkerSpec
@@ -193,10 +192,10 @@ class Model:
             with self._host.lock:
                 if worker is not self._worker:
                     return
-                if verdict is Verdict.HUNG:
+                if verdict is Liveness.HUNG:
                     self._replace_hung(worker, vitals)
                 elif self.info and self._stage is Stage.SERVING:
-                    self._set(NOT_RESPONDING if verdict is Verdict.STALLED else Status("ready", self.info.notice))
+                    self._set(NOT_RESPONDING if verdict is Liveness.STALLED else Status("ready", self.info.notice))
             time.sleep(TICK_SECONDS)
 
     def _replace_hung(self, worker: WorkerProcess, vitals: Vitals) -> None:

@@ -17,7 +17,7 @@ import psutil
 from engines.installation import module_command, python_path
 from engines.models.names import display_name
 from engines.protocol import wire
-from engines.protocol.pulse import PAGE_BYTES, read_step
+from engines.protocol.heartbeat import PAGE_BYTES, read_step
 from engines.supervisor.recovery import Exit
 from engines.supervisor.watchdog import Activity, Vitals
 from engines.types.model import WorkerSpec
@@ -57,7 +57,7 @@ def worker_environment(settings: Settings) -> dict[str, str]:
 
 def _shared_file() -> IO[bytes]:
     """In memory where the system can do that, so that a worker also starts when the disk is full."""
-    return os.fdopen(os.memfd_create("pulse"), "r+b") if hasattr(os, "memfd_create") else tempfile.TemporaryFile()
+    return os.fdopen(os.memfd_create("heartbeat"), "r+b") if hasattr(os, "memfd_create") else tempfile.TemporaryFile()
 
 
 class WorkerProcess:

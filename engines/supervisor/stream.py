@@ -1,11 +1,13 @@
-"""The caller's end of a job."""
+"""A job as the server sees it: its record, and the stream of its events."""
 
 import queue
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
+from engines.protocol import wire
 from engines.types.errors import QuartetError, Unavailable
+from engines.types.events import Progress, Started
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -82,3 +84,22 @@ class Stream(Generic[T]):
         self._events.put(item)
         if self._watcher:
             self._watcher()
+
+
+@dataclass
+class PendingJob:
+    """A request that a worker has yet to finish."""
+
+    stream: Stream[Any]
+    visitor: str
+    resubmission: wire.Submit | None  # kept for as long as another worker could run it without the caller noticing
+    started: bool = False
+
+    def deliver(self, event: object) -> None:
+        if isinstance(event, Started):
+            if self.started:  # by the worker before this one
+                return
+            self.started = True
+        elif not isinstance(event, Progress):
+            self.resubmission = None
+        self.stream.put(event)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from engines.protocol.pulse import Step
+from engines.protocol.heartbeat import Step
 
 TICK_SECONDS = 0.5
 STALLED_SHARE = 1 / 3  # of a step's deadline, after which the model is no longer called ready
@@ -26,7 +26,7 @@ class Vitals:
     activity: Activity
 
 
-class Verdict(Enum):
+class Liveness(Enum):
     WELL = auto()
     STALLED = auto()
     HUNG = auto()
@@ -45,14 +45,14 @@ class Watchdog:
         self._last: Vitals | None = None
         self._charged = 0.0
 
-    def judge(self, vitals: Vitals) -> Verdict:
+    def judge(self, vitals: Vitals) -> Liveness:
         last = self._last
         self._last = vitals
         # A download or a conversion has no steps, and may take any time.
         is_loading = not vitals.step.number and vitals.activity is not Activity.STOPPED
         if last is None or last.step.number != vitals.step.number or is_loading:
             self._charged = 0.0
-            return Verdict.WELL
+            return Liveness.WELL
         ran = vitals.cpu_seconds - last.cpu_seconds
         if ran or vitals.activity is Activity.RUNNABLE:
             self._charged += min(ran, TICK_SECONDS)
@@ -60,5 +60,5 @@ class Watchdog:
             self._charged += TICK_SECONDS
         deadline = vitals.step.deadline or self._step_seconds
         if self._charged >= deadline:
-            return Verdict.HUNG
-        return Verdict.STALLED if self._charged >= STALLED_SHARE * deadline else Verdict.WELL
+            return Liveness.HUNG
+        return Liveness.STALLED if self._charged >= STALLED_SHARE * deadline else Liveness.WELL

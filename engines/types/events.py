@@ -53,7 +53,7 @@ class Echo:
 
     text: str
     # If Sampling.logprobs is set. Nothing predicts the first token, so its logprob is NaN.
-    choices: tuple[SampledToken, ...] = ()
+    tokens: tuple[SampledToken, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -68,10 +68,10 @@ class ToolCallDelta:
 
 @dataclass(frozen=True)
 class Delta:
-    """New text, in whole characters. It trails `choices` while a character or stop string is unfinished."""
+    """New text, in whole characters. It trails `tokens` while a character or stop string is unfinished."""
 
     text: str
-    choices: tuple[SampledToken, ...] = ()
+    tokens: tuple[SampledToken, ...] = ()
     reasoning: str = ""
     tool_calls: tuple[ToolCallDelta, ...] = ()
     index: int = 0  # which of the request's `n` answers
@@ -87,7 +87,7 @@ class Finished:
     cached_tokens: int = 0
     first_token_seconds: float = 0.0
     tokens_per_second: float = 0.0
-    guessed_tokens: int = 0  # accepted from speculation
+    accepted_draft_tokens: int = 0  # accepted from speculation
     reasoning_tokens: int = 0  # among the completion's
     index: int = 0
 

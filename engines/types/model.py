@@ -43,7 +43,7 @@ class ModelInfo:
     """What a loaded model can do. The page shows, and the engines accept, only this."""
 
     backend: str
-    features: Capabilities = frozenset()
+    capabilities: Capabilities = frozenset()
     context: int = 0  # tokens in one conversation
     width: int = 0  # floats in one embedding row
     card: tuple[tuple[str, str], ...] = ()  # labels and values to display

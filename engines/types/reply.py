@@ -14,7 +14,7 @@ class Reply:
     """An answer so far, gathered from its events."""
 
     text: str = ""
-    choices: tuple[SampledToken, ...] = ()
+    tokens: tuple[SampledToken, ...] = ()
     progress: Progress | None = None
     started: Started | None = None
     finished: Finished | None = None
@@ -48,7 +48,7 @@ class Reply:
 
     def _add_delta(self, delta: Delta) -> None:
         self.text += delta.text
-        self.choices += delta.choices
+        self.tokens += delta.tokens
         self.reasoning += delta.reasoning
         for call in delta.tool_calls:
             self._add_call(call)

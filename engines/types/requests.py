@@ -6,6 +6,7 @@ from typing import Generic, Literal, TypeVar
 
 from engines.types.answer_options import AnswerOptions
 from engines.types.capabilities import Capability
+from engines.types.documents import Document
 from engines.types.errors import BadInput
 from engines.types.events import Embedding, InputRows, Neighbours, Progress, TableScale, TextEvent
 from engines.types.messages import Message, Part, Picture, Rows, Tokens
@@ -87,3 +88,13 @@ class NearestTokens(Request[Progress | TableScale | Neighbours]):
 
     def needs(self) -> set[Capability]:
         return {Capability.INPUT_EMBEDDINGS}
+
+
+@dataclass(frozen=True)
+class ReadDocument(Request[Progress | Document]):
+    """Turn a file into text. Its kind is told by its content, so the answer has no name."""
+
+    data: bytes
+
+    def needs(self) -> set[Capability]:
+        return set()

@@ -16,7 +16,7 @@ from engines.models import kernels
 from engines.models.files import ModelFiles
 from engines.models.resolve import resolve
 from engines.protocol import wire
-from engines.protocol.pulse import PAGE_BYTES, pulse
+from engines.protocol.heartbeat import PAGE_BYTES, heartbeat
 from engines.protocol.runner import Job, JobSteps, Runner
 from engines.types.errors import QuartetError, Unavailable
 from engines.types.model import ModelInfo, WorkerSpec
@@ -30,7 +30,7 @@ log = logging.getLogger("quartet.worker")
 
 Send = Callable[[object], None]
 
-IDLE_SECONDS = 0.25  # between the beats of a worker that has no jobs
+IDLE_SECONDS = 0.25  # between the heartbeats of a worker that has no jobs
 
 
 def serve(runner: Runner, inbox: Inbox, send: Send) -> None:
@@ -42,18 +42,18 @@ def serve(runner: Runner, inbox: Inbox, send: Send) -> None:
                 return
             active[submitted.job] = _steps_of(runner, submitted, inbox.cancelled[submitted.job])
         for number, steps in list(active.items()):
-            pulse.beat(number)
+            heartbeat.record(number)
             if end := _advance(number, steps, inbox.cancelled[number], send):
                 del active[number]
                 del inbox.cancelled[number]
                 send(end)
-        pulse.beat()
+        heartbeat.record()
         runner.step()
 
 
 def _next_arrival(inbox: Inbox) -> wire.Submit | None:
     while True:
-        pulse.beat()
+        heartbeat.record()
         with suppress(queue.Empty):
             return inbox.arrivals.get(timeout=IDLE_SECONDS)
 
@@ -62,7 +62,7 @@ def _steps_of(runner: Runner, submitted: wire.Submit, cancelled: threading.Event
     request = wire.unpack(submitted.request)
     if isinstance(request, Generate):
         request = replace(request, sampling=request.sampling.over(runner.info.sampling))
-    request.check(runner.info.features)
+    request.check(runner.info.capabilities)
     yield from runner.run(Job(request, submitted.visitor, cancelled))
 
 
@@ -74,7 +74,7 @@ def _advance(number: int, steps: JobSteps, cancelled: threading.Event, send: Sen
                 if event is None:
                     return None
                 send(wire.Event(number, event))
-                pulse.beat(number)
+                heartbeat.record(number)
         steps.close()
     except Exception as error:
         return wire.End(number, _for_users(error, "The model could not serve this request"))
@@ -97,14 +97,14 @@ def _load(spec: WorkerSpec, inbox: Inbox, send: Send, page: mmap.mmap) -> Runner
     inbox.may_load.wait()
     runner = open_runner(files, spec, send)
     runner.info = replace(runner.info, sampling=_default_sampling(files, spec, runner.info))
-    pulse.connect(page, spec.limits.step_seconds, files.size)
+    heartbeat.connect(page, spec.limits.step_seconds, files.size)
     return runner
 
 
 def _default_sampling(files: ModelFiles, spec: WorkerSpec, info: ModelInfo) -> Sampling:
     """The owner's, over as much of the makers' as this back end can honour."""
     recommended = (files.sampling or Sampling()).given()
-    honoured = {name: value for name, value in recommended.items() if name in info.features}
+    honoured = {name: value for name, value in recommended.items() if name in info.capabilities}
     return (spec.options.sampling or Sampling()).over(Sampling(**honoured))
 
 

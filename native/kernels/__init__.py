@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
 
+from native.binding import NativeError
 from native.cpu import instruction_sets, usable_cores
-from native.errors import NativeError
 
 FOLDER = Path(__file__).parent
 # The releases whose structs ggml.h was written against. With any other, the kernels stay out.

@@ -10,9 +10,8 @@ import numpy as np
 from gguf import GGML_QUANT_SIZES, GGMLQuantizationType
 from numpy.typing import NDArray
 
-from native.errors import NativeError
+from native.binding import NativeError, Signature, declare
 from native.llama.ggml import ArenaParams
-from native.signatures import Signature, declare
 
 _HEADER_BYTES = 1_000_000  # for tensors' headers and graphs; their values lie in buffers
 _WEIGHTS = 1  # enum ggml_backend_buffer_usage

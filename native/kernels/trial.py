@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from native import kernels
-from native.errors import NativeError
+from native.binding import NativeError
 from native.kernels.graphs import Graphs
 from native.llama.ggml import ggml
 

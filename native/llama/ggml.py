@@ -4,8 +4,8 @@ import ctypes
 from ctypes import c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
 from functools import cache
 
+from native.binding import Signature, declare
 from native.llama.library import llama
-from native.signatures import Signature, declare
 
 F32 = 0  # enum ggml_type
 

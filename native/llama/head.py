@@ -5,7 +5,7 @@ import ctypes
 import numpy as np
 from numpy.typing import NDArray
 
-from native.errors import NativeError
+from native.binding import NativeError
 from native.llama.ggml import F32, ArenaParams, ggml
 from native.llama.gguf_index import StoredTensor
 

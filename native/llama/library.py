@@ -7,7 +7,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from native.errors import NativeError
+from native.binding import NativeError
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,7 @@ from collections.abc import Mapping, Sequence
 from ctypes import POINTER, c_char_p, c_int, c_size_t, c_void_p
 from pathlib import Path
 
-from native.errors import NativeError
-from native.signatures import Signature, declare
+from native.binding import NativeError, Signature, declare
 
 MAX_TOKENS = 512  # compiled into both libraries
 _PIECE_BYTES = 4096  # the library copies a token with no bound; the longest has 128 bytes

@@ -13,8 +13,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from native.errors import NativeError
-from native.signatures import Signature, declare
+from native.binding import NativeError, Signature, declare
 
 # In the order of enum bm_data_type_t.
 _TYPES = [np.dtype(kind) for kind in ("f4", "f2", "i1", "u1", "i2", "u2", "i4", "u4", ml_dtypes.bfloat16)]
@@ -70,7 +69,7 @@ _SIGNATURES: Mapping[str, Signature] = {
 
 
 @dataclass(frozen=True)
-class Port:
+class SophgoPort:
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
 
@@ -82,8 +81,8 @@ class Port:
 @dataclass(frozen=True)
 class Net:
     name: str
-    inputs: tuple[Port, ...]
-    outputs: tuple[Port, ...]
+    inputs: tuple[SophgoPort, ...]
+    outputs: tuple[SophgoPort, ...]
 
 
 class SophgoRuntime:
@@ -102,7 +101,7 @@ class SophgoRuntime:
         ctypes.CDLL(None).free(names)
         return {net.name: net for net in nets}
 
-    def allocate(self, port: Port) -> Buffer:
+    def allocate(self, port: SophgoPort) -> Buffer:
         """Zeroed: a mask hides the unused rows of a cache, but not a NaN among them."""
         buffer = Buffer()
         _check(self._library.bm_malloc_device_byte(self._device, buffer, port.size), "the device's memory is full")
@@ -110,12 +109,12 @@ class SophgoRuntime:
         self.write(buffer, port, 0)
         return buffer
 
-    def write(self, buffer: Buffer, port: Port, values: ArrayLike) -> None:
+    def write(self, buffer: Buffer, port: SophgoPort, values: ArrayLike) -> None:
         array = np.ascontiguousarray(np.broadcast_to(values, port.shape), port.dtype)
         failed = self._library.bm_memcpy_s2d(self._device, buffer.part(0, port.size), array.ctypes.data)
         _check(failed, "cannot write to the device")
 
-    def read(self, buffer: Buffer, port: Port) -> NDArray[Any]:
+    def read(self, buffer: Buffer, port: SophgoPort) -> NDArray[Any]:
         array = np.empty(port.shape, port.dtype)
         failed = self._library.bm_memcpy_d2s(self._device, array.ctypes.data, buffer.part(0, port.size))
         _check(failed, "cannot read from the device")
@@ -135,14 +134,14 @@ class SophgoRuntime:
     def _net(self, name: bytes) -> Net:
         info = self._library.bmrt_get_network_info(self._handle, name).contents
 
-        def ports(count: int, kinds: Any, shapes: Any) -> tuple[Port, ...]:
-            return tuple(Port(_TYPES[kinds[n]], tuple(shapes[n].sizes[: shapes[n].count])) for n in range(count))
+        def ports(count: int, kinds: Any, shapes: Any) -> tuple[SophgoPort, ...]:
+            return tuple(SophgoPort(_TYPES[kinds[n]], tuple(shapes[n].sizes[: shapes[n].count])) for n in range(count))
 
         inputs = ports(info.inputs, info.input_kinds, info.stages[0])
         return Net(name.decode(), inputs, ports(info.outputs, info.output_kinds, info.stages[1]))
 
 
-def _tensors(ports: Sequence[Port], buffers: Sequence[Buffer]) -> tuple["ctypes.Array[_Tensor]", int]:
+def _tensors(ports: Sequence[SophgoPort], buffers: Sequence[Buffer]) -> tuple["ctypes.Array[_Tensor]", int]:
     tensors = [
         _Tensor(_TYPES.index(port.dtype), _Shape(len(port.shape), port.shape), buffer.part(0, port.size))
         for port, buffer in zip(ports, buffers, strict=True)

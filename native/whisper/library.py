@@ -14,8 +14,7 @@ from functools import cache
 from importlib import import_module
 from importlib.metadata import version
 
-from native.errors import NativeError
-from native.signatures import Signature, declare
+from native.binding import NativeError, Signature, declare
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from native import kernels
-from native.errors import NativeError
+from native.binding import NativeError
 from native.whisper.library import AbortCallback, ContextParams, FullParams, noting_cpu_backends, opened, whisper
 
 _SHORTEST_MS = 100

@@ -6,7 +6,7 @@ from importlib.metadata import distribution
 import numpy as np
 from numpy.typing import NDArray
 
-from native.errors import NativeError
+from native.binding import NativeError
 from native.whisper.library import VadParams, opened, whisper
 
 FRAME = 512  # samples at 16 kHz that get one probability

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from demos.transcripts import from_json, parse_file, render
-from engines import BadInput, Language, Limits, Notice, Segment, Transcribed, Transcript, Word
+from engines import BadInput, Limits, Segment, Transcript, Word
+from engines.types.transcription import Language, Notice, Transcribed
 
 
 def spoken(start, *texts, **fields):

@@ -13,7 +13,8 @@ from huggingface_hub.repocard import metadata_load
 from playwright.sync_api import expect
 
 from demos.commands.deploy.contents import requirements
-from engines import Bundle, Settings
+from engines import Settings
+from engines.bundle.bundle import Bundle
 from tests.support import CHAT, EXAMPLES, ROOT, SPEECH, VISION, wait_until
 from tests.support.conversation import Talk
 from tests.support.server import assert_four_tabs_answer, free_port, serving

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from engines import BadInput, Captions, Limits, SpeechOptions
+from engines import BadInput, Limits, SpeechOptions
+from engines.captions import Captions
 from engines.media.audio import RATE, wav_bytes
 from tests.support import ROOT, wait_until
 from tests.support.audio import meeting, note, samples_of, silence, words

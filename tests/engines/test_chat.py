@@ -31,14 +31,14 @@ def plain():
 
 def assert_agree(reply, reference):
     """Equal within numerical noise: the same tokens, until the reference itself is nearly undecided."""
-    assert reply.choices
-    for ours, theirs in zip(reply.choices, reference.choices, strict=False):
+    assert reply.tokens
+    for ours, theirs in zip(reply.tokens, reference.tokens, strict=False):
         rivals = {each.token: each.logprob for each in theirs.top}
         assert ours.chosen.logprob == pytest.approx(rivals[ours.chosen.token], abs=0.1)
         if ours.chosen.token != theirs.chosen.token:
             assert theirs.chosen.logprob - rivals[ours.chosen.token] < 0.1
             return
-    assert (len(reply.choices), reply.finished.reason) == (len(reference.choices), reference.finished.reason)
+    assert (len(reply.tokens), reply.finished.reason) == (len(reference.tokens), reference.finished.reason)
 
 
 def test_batched_answers_agree_with_plain_ones(full, plain):
@@ -61,8 +61,8 @@ def test_follow_ups_evaluate_only_what_is_new_while_visitors_alternate(full, pla
 
 def test_speculation_agrees_with_a_plain_run(full, plain):
     fast, slow = (Reply().add(each.chat.complete(COPY, greedy(36, logprobs=3))) for each in (full, plain))
-    assert fast.finished.guessed_tokens > 15
-    assert slow.finished.guessed_tokens == 0
+    assert fast.finished.accepted_draft_tokens > 15
+    assert slow.finished.accepted_draft_tokens == 0
     assert_agree(fast, slow)
 
 

@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engines import ROLES, BadInput, ModelSettings, Sampling, Settings
+from engines import BadInput, ModelSettings, Sampling, Settings
 from engines.config import load_settings
 from engines.models.names import HubName, LocalName, PrefixedName, display_name, parse_name
+from engines.types.roles import ROLES
 from native.cpu import usable_cores
 
 CONFIG = 'version = 1\nchat = ["a/b", "c/d"]\nport = 1\ncontext = 128\n[models."c/d"]\nkv-type = "q8_0"\n'

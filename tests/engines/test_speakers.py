@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from engines import Diarized, Quartet, Settings, SpeechOptions, Transcribed, Transcript
+from engines import Diarized, Quartet, Settings, SpeechOptions, Transcript
 from engines.media.audio import RATE, wav_bytes
+from engines.types.transcription import Transcribed
 from tests.support import SPEECH
 from tests.support.audio import encoded, hum_model, meeting, note, silence, tone, words
 

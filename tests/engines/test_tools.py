@@ -25,7 +25,7 @@ def test_a_tool_loop_reads_only_what_is_new_and_drafts_its_calls():
         second = quartet.chat.reply(messages, greedy(40), options=options)
     assert (first.finished.reason, second.finished.reason) == ("tool_calls", "stop")
     assert second.text.index("7") < second.text.index("21")
-    assert first.finished.guessed_tokens > 0
+    assert first.finished.accepted_draft_tokens > 0
     assert second.finished.cached_tokens == first.finished.prompt_tokens + first.finished.completion_tokens - 1
 
 
@@ -48,10 +48,10 @@ def test_an_echo_scores_a_prompt_as_the_model_scored_it_when_writing(quartet):
     reply = Reply().add(
         quartet.chat.complete(start + written.text, greedy(1, logprobs=1), options=AnswerOptions(echo=True))
     )
-    scores = [each.chosen for each in reply.echo.choices]
+    scores = [each.chosen for each in reply.echo.tokens]
     assert reply.echo.text == start + written.text == "".join(score.text for score in scores)
     assert math.isnan(scores[0].logprob)
-    wanted = [each.chosen.logprob for each in written.choices]
+    wanted = [each.chosen.logprob for each in written.tokens]
     assert [score.logprob for score in scores[4:]] == pytest.approx(wanted, abs=0.25)
     assert reply.finished.cached_tokens == len(scores) - 1
 

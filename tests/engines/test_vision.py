@@ -69,6 +69,6 @@ def test_m_rope_and_non_causal_projectors(tmp_path, text, projector):
         assert quartet.vision.model().restarts == 0
     with Quartet(settings) as quartet:
         fresh = ask(quartet, turns[:2], *turns[2].parts, tokens=2)
-    assert first.choices[0].chosen != other.choices[0].chosen
+    assert first.tokens[0].chosen != other.tokens[0].chosen
     assert cached.finished.cached_tokens >= first.finished.prompt_tokens
-    assert cached.choices[0].chosen.logprob == pytest.approx(fresh.choices[0].chosen.logprob, abs=0.02)
+    assert cached.tokens[0].chosen.logprob == pytest.approx(fresh.tokens[0].chosen.logprob, abs=0.02)

@@ -3,7 +3,8 @@ from contextlib import suppress
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from engines import BadInput, Experiment, FilledSlot
+from engines import BadInput, Experiment
+from engines.lab.findings import FilledSlot
 from engines.lab.formula import USAGE
 from engines.lab.slots import parse_definitions, split_prompt
 from engines.media.arrays import save_rows

@@ -5,7 +5,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from demos.transcripts import MEDIA_TYPES, parse_file, render
-from engines import BadInput, Limits, Notice, Segment, Transcript, Word, parse_subtitles, srt, vtt
+from engines import BadInput, Limits, Segment, Transcript, Word, srt, vtt
+from engines.media.subtitle_reader import parse_subtitles
+from engines.types.transcription import Notice
 from tests.support.fuzzing import altered, damaged, fuzzed, made_of
 
 CALL = Transcript(

@@ -7,7 +7,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from native.errors import NativeError
+from native.binding import NativeError
 from native.whisper import library
 from native.whisper.library import FullParams, check_versions, noting_cpu_backends, whisper
 from native.whisper.vad import FRAME, VoiceDetector

@@ -61,5 +61,5 @@ def test_what_public_methods_return_keeps_its_attributes(quartet):
     for paths, value in attributes.items():
         for path in paths.split():
             assert reduce(getattr, path.split("."), value) is not None
-    assert {"logprobs", "prompt_embeds", "json_schema", "temperature"} <= model.info.features
+    assert {"logprobs", "prompt_embeds", "json_schema", "temperature"} <= model.info.capabilities
     assert quartet.fleet.of("chat") == [quartet.fleet.find(CHAT, "chat")] == quartet.fleet.models[:1]

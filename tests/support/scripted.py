@@ -7,8 +7,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from engines import AnswerOptions, Limits, Message, ModelInfo, ModelSettings, Reply, Sampling, WorkerSpec
+from engines import AnswerOptions, Limits, Message, ModelSettings, Reply, Sampling
 from engines.protocol.runner import Job
+from engines.types.model import ModelInfo, WorkerSpec
 from engines.types.requests import Generate
 from engines.worker.generation.decoder import FROM_LOGITS, Capacity
 from engines.worker.generation.json_vocabulary import JsonVocabulary

@@ -4,12 +4,14 @@ import time
 from collections.abc import Generator, Iterable, Iterator
 from typing import TypeVar
 
+from engines.internal import SampledToken, Started, TextEvent
+
 from demos.api.answers import new_id
 from demos.api.choices import sources_field
 from demos.api.http import Json, error_fields
 from demos.api.responses.items import CallItem, Item, MessageItem, ReasoningItem
 from demos.api.responses.request import ResponseBody
-from engines import AnswerOptions, Delta, Finished, QuartetError, SampledToken, Sources, Started, TextEvent, Tool
+from engines import AnswerOptions, Delta, Finished, QuartetError, Sources, Tool
 
 TextItem = TypeVar("TextItem", MessageItem, ReasoningItem)
 
@@ -61,7 +63,7 @@ class ResponseBuilder:
                 yield from self._finish(event)
 
     def _add_delta(self, delta: Delta) -> Iterator[Json]:
-        self._tokens += delta.choices
+        self._tokens += delta.tokens
         if delta.reasoning:
             reasoning = yield from self._current(ReasoningItem)
             yield reasoning.extend(delta.reasoning)

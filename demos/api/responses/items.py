@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from engines.internal import SampledToken
+
 from demos.api.answers import new_id
 from demos.api.choices import logprob_entry
 from demos.api.http import Json
-from engines import SampledToken
 
 
 class Item:

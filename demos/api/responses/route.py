@@ -3,6 +3,7 @@
 import json
 from collections.abc import AsyncIterator
 
+from engines.internal import TextEvent
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -14,7 +15,7 @@ from demos.api.responses.builder import ResponseBuilder
 from demos.api.responses.request import ResponseBody
 from demos.web.connection import while_connected
 from demos.web.visitors import visitor_of
-from engines import Quartet, QuartetError, Stream, TextEvent
+from engines import Quartet, QuartetError, Stream
 
 
 async def create(quartet: Quartet, request: Request) -> Response:

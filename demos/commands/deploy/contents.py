@@ -7,11 +7,12 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from engines.internal import Bundle, CheckedModel
 from huggingface_hub import SpaceCard
 from markdown_it import MarkdownIt
 from PIL import ImageColor
 
-from engines import BadInput, Bundle, CheckedModel, Settings
+from engines import BadInput, Settings
 
 Files = Mapping[str, bytes | Path]
 

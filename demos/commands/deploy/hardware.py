@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from engines import ROLES, BadInput, CheckedModel
+from engines.internal import ROLES, CheckedModel
+
+from engines import BadInput
 
 GIGABYTE = 10**9
 DEFAULT = "cpu-basic"

@@ -7,12 +7,13 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import httpx2
+from engines.internal import ROLES
 from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi, SpaceInfo, get_token
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled, RepositoryNotFoundError
 
 from demos.commands.deploy import hardware
 from demos.commands.deploy.contents import Files
-from engines import ROLES, Unavailable
+from engines import Unavailable
 
 POLL_SECONDS = 2.0
 STALE_SECONDS = 60.0  # for which the stage may still be that of the commit before

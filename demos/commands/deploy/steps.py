@@ -7,11 +7,12 @@ from functools import partial
 from pathlib import Path
 
 import psutil
+from engines.internal import ROLES, Bundle
 
 from demos.commands.deploy import hardware
 from demos.commands.deploy.contents import Files, space_files, write_files
 from demos.commands.deploy.space import Space
-from engines import ROLES, BadInput, Bundle, Quartet, Settings, Unavailable
+from engines import BadInput, Quartet, Settings, Unavailable
 
 TOKEN_VARIABLE = "SPACE_HF_TOKEN"
 

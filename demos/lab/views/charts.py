@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 
-from engines import Position
+from engines.internal import Position
 
 COLOURS = ("var(--color-accent)", "#f59e0b", "#6366f1", "#f43f5e", "#78716c")
 # A line chart's plotting area.

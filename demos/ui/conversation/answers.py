@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from itertools import groupby
 from typing import Literal
 
+from engines.internal import Capability, Model, ModelInfo, Part, SampledToken, TextEvent
 from pydantic import Field
 
 from demos.conversations.markdown import answer_html
@@ -17,19 +18,7 @@ from demos.ui.conversation.files import as_parts
 from demos.ui.conversation.models import chat_model
 from demos.ui.status import POLL_SECONDS
 from demos.web.adaptation import read_adaptation
-from engines import (
-    AnswerOptions,
-    Capability,
-    Message,
-    Model,
-    ModelInfo,
-    Part,
-    Progress,
-    Reply,
-    SampledToken,
-    Stream,
-    TextEvent,
-)
+from engines import AnswerOptions, Message, Progress, Reply, Stream
 
 
 class Turn(Record):
@@ -98,7 +87,7 @@ def prompt(question: Question, attached: Sequence[Part]) -> list[Message]:
 
 def _answering_model(call: Call, question: Question) -> Model:
     model = chat_model(call.quartet, question.settings.model)
-    sees = call.tab.name == "chat" and model.info is not None and Capability.IMAGES in model.info.features
+    sees = call.tab.name == "chat" and model.info is not None and Capability.IMAGES in model.info.capabilities
     return call.quartet.vision.model() if question.pictures and not sees else model
 
 
@@ -128,7 +117,7 @@ def _frame(reply: Reply, info: ModelInfo) -> Frame:
     if reply.progress:
         frame |= progress_frame(reply.progress)
     if reply.finished:
-        frame |= {"state": "finished", "facts": _facts(reply, info), "tokens": _tokens(reply.choices)}
+        frame |= {"state": "finished", "facts": _facts(reply, info), "tokens": _tokens(reply.tokens)}
     return frame
 
 

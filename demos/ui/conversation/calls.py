@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from engines.internal import parse_json
 
 from demos.ui.conversation.tab import ConversationTab
 from demos.ui.runs import Run
 from demos.web.large_work import work_on
-from engines import BadInput, Progress, Quartet, QuartetError, parse_json
+from engines import BadInput, Progress, Quartet, QuartetError
 
 Frame = dict[str, Any]
 Frames = AsyncIterator[Frame]

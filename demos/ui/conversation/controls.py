@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from engines import DEFAULT_SAMPLING, SAMPLING_RANGES, Limits, ModelInfo, Sampling, parse_json
+from engines.internal import DEFAULT_SAMPLING, SAMPLING_RANGES, ModelInfo, parse_json
+
+from engines import Limits, Sampling
 
 # A small model can repeat itself for minutes, so the page ends an answer sooner than the API does.
 MAX_TOKENS = 1024
@@ -74,7 +76,7 @@ def chosen_sampling(changed: Mapping[str, Any], info: ModelInfo, tab_defaults: S
 
 
 def _honoured(info: ModelInfo) -> list[Control]:
-    return [control for control in CONTROLS if control.name in ALWAYS or control.name in info.features]
+    return [control for control in CONTROLS if control.name in ALWAYS or control.name in info.capabilities]
 
 
 def _page_defaults(info: ModelInfo, tab_defaults: Sampling, limits: Limits) -> dict[str, Any]:

@@ -3,13 +3,15 @@
 import asyncio
 from typing import Any
 
+from engines.internal import Capability, Model
+
 from demos.ui.conversation.calls import Call, Frames, progress_frame
 from demos.ui.conversation.controls import shown_controls
 from demos.ui.conversation.tab import ConversationTab
 from demos.ui.status import POLL_SECONDS
 from demos.ui.widgets import model_choices
 from demos.web.access import is_owner
-from engines import BadInput, Capability, Model, Progress, Quartet
+from engines import BadInput, Progress, Quartet
 
 
 def chat_model(quartet: Quartet, name: object) -> Model:
@@ -62,7 +64,7 @@ def _described(quartet: Quartet, tab: ConversationTab, model: Model) -> dict[str
     return described | {
         "card": info.card,
         "base_model": info.base_model,
-        "sees": Capability.IMAGES in info.features,
-        "reasons": Capability.REASONING in info.features,
+        "sees": Capability.IMAGES in info.capabilities,
+        "reasons": Capability.REASONING in info.capabilities,
         "controls": shown_controls(info, tab.sampling, quartet.settings.limits),
     }

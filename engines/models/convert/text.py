@@ -17,7 +17,7 @@ from engines.models.convert.tensors import Tensor, write_gguf
 from engines.models.convert.text_config import context_length, text_config, unsupported
 from engines.models.convert.vocabulary import add_vocabulary
 from engines.types.messages import Floats
-from native.errors import NativeError
+from native.binding import NativeError
 from native.llama.model import quantise
 
 DIRECT_QUANTS = ("F32", "F16", "Q8_0")  # the others go through F16 and llama.cpp's quantiser

@@ -2,8 +2,9 @@
 
 import time
 from collections import deque
+from statistics import fmean, linear_regression
 
-from engines.protocol.pulse import NO_JOB, pulse
+from engines.protocol.heartbeat import NO_JOB, heartbeat
 from engines.protocol.runner import JobSteps
 from engines.types.events import Progress
 from engines.types.messages import Floats
@@ -11,7 +12,47 @@ from engines.worker.generation.decoder import BatchEntry, Decoder
 from engines.worker.generation.draft_model import DraftModel, DraftOrder
 from engines.worker.generation.scheduler import Scheduler
 from engines.worker.generation.sequence import Sequence
-from engines.worker.generation.step_cost import StepCost
+
+USUAL_TOKEN_COST = 0.2
+# A busy machine's times say anything. Within these, a sure draft is always tried, and a hopeless one never.
+LEAST_TOKEN_COST = 0.02
+MOST_TOKEN_COST = 0.5
+STEPS = 48
+MIN_SPREAD = 8  # of the steps' sizes, as a sum of squares; with less, the slope is noise
+FORGETTING = 0.02
+
+
+class StepCost:
+    """A line through the times of recent steps in which every sequence was answering."""
+
+    def __init__(self) -> None:
+        self._token_cost = USUAL_TOKEN_COST  # as a share of a one-token step
+        self._steps: deque[tuple[int, float]] = deque(maxlen=STEPS)  # tokens beyond the first, and seconds
+
+    def record(self, tokens: int, seconds: float) -> None:
+        self._steps.append((tokens - 1, seconds))
+        extras, times = zip(*self._steps, strict=True)
+        mean = fmean(extras)
+        if sum((extra - mean) ** 2 for extra in extras) < MIN_SPREAD:
+            self._token_cost += FORGETTING * (USUAL_TOKEN_COST - self._token_cost)
+            return
+        slope, one_token = linear_regression(extras, times)
+        measured = slope / one_token if one_token > 0 else MOST_TOKEN_COST
+        self._token_cost = min(max(measured, LEAST_TOKEN_COST), MOST_TOKEN_COST)
+
+    def of_drafted_token(self, streams: int) -> float:
+        """As a share of a step without drafts. It delays every stream in the step, but can only speed up its own."""
+        return self._token_cost * streams / self._relative(streams)
+
+    def plain_seconds(self, streams: int) -> float:
+        """Of a step without drafts, or 0 before the first."""
+        if not self._steps:
+            return 0.0
+        return fmean(seconds / self._relative(1 + extra) for extra, seconds in self._steps) * self._relative(streams)
+
+    def _relative(self, tokens: int) -> float:
+        return 1 + self._token_cost * (tokens - 1)
+
 
 # Seconds of prefill in one step. They bound how long Stop takes, and how long other streams pause.
 STEP_ALONE = 0.6
@@ -23,7 +64,7 @@ class Task:
 
     def __init__(self, sequence: Sequence) -> None:
         self.sequence = sequence
-        self.job = pulse.job
+        self.job = heartbeat.job
         self.events: deque[object] = deque()
         self.done = False
         self.error: Exception | None = None
@@ -112,11 +153,11 @@ class Batcher:
 
     def _decode(self, entries: dict[Sequence, BatchEntry], threads: int) -> list[Floats]:
         jobs = {self._tasks[sequence].job for sequence in entries}
-        pulse.beat(jobs.pop() if len(jobs) == 1 else NO_JOB)
+        heartbeat.record(jobs.pop() if len(jobs) == 1 else NO_JOB)
         cells = sum(len(entry.span) for entry in entries.values())
         began = time.perf_counter()
         # A failure here leaves the pool in doubt, so it is left to end the worker, which restarts.
-        with pulse.forward_pass(cells):
+        with heartbeat.forward_pass(cells):
             results = self._decoder.decode(list(entries.values()), threads)
         seconds = time.perf_counter() - began
         if all(sequence.pending == 1 for sequence in entries):
@@ -130,7 +171,7 @@ class Batcher:
     def _deliver(self, task: Task, entry: BatchEntry, outputs: Floats) -> None:
         sequence = task.sequence
         if entry.outputs:
-            pulse.beat(task.job)
+            heartbeat.record(task.job)
             try:
                 task.consume(outputs)
             except Exception as error:

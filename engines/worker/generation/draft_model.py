@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from statistics import median
 
-from engines.protocol.pulse import pulse
+from engines.protocol.heartbeat import heartbeat
 from engines.types.messages import Floats, Tokens
 from engines.worker.generation.decoder import BatchEntry, Decoder
 from engines.worker.generation.prefix_cache import PrefixCache, Slot
@@ -177,7 +177,7 @@ class DraftModel:
                 draft.follower.rested = 0
         cells = sum(len(entry.span) for entry in entries)
         began = time.perf_counter()
-        with pulse.forward_pass(cells):
+        with heartbeat.forward_pass(cells):
             results = self._decoder.decode(entries, threads)
         if cells <= MAX_DRAFT * len(entries):  # not a prompt
             self._pass_seconds.append(time.perf_counter() - began)

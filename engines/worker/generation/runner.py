@@ -52,7 +52,7 @@ class TextRunner(Runner):
         self._batcher = Batcher(decoder, speculate=spec.options.speculate, draft_model=draft_model)
         self._answerer = Answerer(decoder, self._batcher)
         self._output_vocabulary = output_vocabulary(decoder.vocabulary, builder.renderer.is_marker)
-        self.info = replace(info, features=self._capabilities(), base_model=not builder.template.is_own)
+        self.info = replace(info, capabilities=self._capabilities(), base_model=not builder.template.is_own)
 
     def run(self, job: Job) -> JobSteps:
         match job.request:

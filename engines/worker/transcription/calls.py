@@ -16,7 +16,7 @@ ECHO_MARGIN = 3.0
 
 
 @dataclass(frozen=True)
-class Call:
+class StereoCall:
     """A stereo recording whose channels are two speakers."""
 
     echoes: tuple[float, float]  # for each channel, the share of the other's level that leaks into it
@@ -43,7 +43,7 @@ class CallDetector:
         self._levels.append(_levels(_stereo(block)))
         return True
 
-    def call(self) -> Call | None:
+    def call(self) -> StereoCall | None:
         if not self._levels:
             return None
         levels = np.concatenate(self._levels, axis=1)  # [2, spans]
@@ -53,7 +53,7 @@ class CallDetector:
         if alone.sum(axis=1).min() < MIN_ALONE_SPANS or alone.sum() < MIN_ALONE_SHARE * active.sum():
             return None
         leaks = levels.min(axis=0) / np.maximum(louder, 1e-9)
-        return Call((float(np.median(leaks[alone[1]])), float(np.median(leaks[alone[0]]))))
+        return StereoCall((float(np.median(leaks[alone[1]])), float(np.median(leaks[alone[0]]))))
 
 
 def _stereo(block: Block) -> Floats:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from engines.protocol.pulse import pulse
+from engines.protocol.heartbeat import heartbeat
 from engines.protocol.runner import Runner
 from engines.worker.transcription.recogniser import Lane
 
@@ -49,10 +49,10 @@ class Lanes:
         sharers = len(self._running) + 1 if last_window else self.count
 
         def threads() -> int:
-            pulse.beat(pulse.job, cells=WINDOW_CELLS)  # a recogniser asks before each pass of its model
+            heartbeat.record(heartbeat.job, cells=WINDOW_CELLS)  # a recogniser asks before each pass of its model
             return max(1, self._runner.threads // sharers)
 
-        future = self._pool.submit(pulse.watched(work), Lane(threads, stopped))
+        future = self._pool.submit(heartbeat.watched(work), Lane(threads, stopped))
         self._running.append(future)
         if first_window:
             self._first_windows.add(future)

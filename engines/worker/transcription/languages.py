@@ -22,7 +22,7 @@ CHANGES = ((1.0, SURE, 200), (ENOUGH_SECONDS, 0.5, 20), (5.0, 0.5, 5))
 
 
 @dataclass(frozen=True)
-class Passage:
+class Utterance:
     """A window, or a part of one, that is all in one language."""
 
     window: Window
@@ -44,9 +44,9 @@ class LanguageJudge:
         """A quick encoding's probabilities, or a thorough one's if those are unsure."""
         return quick if max(quick.values()) >= MIN_LANGUAGE_PROBABILITY else self._detect(window, thorough=True)
 
-    def passages(self, window: Window, probabilities: Probabilities, prevailing: Language) -> list[Passage]:
+    def utterances(self, window: Window, probabilities: Probabilities, prevailing: Language) -> list[Utterance]:
         """Given two languages at once, Whisper translates one into the other. So a mixed window is cut."""
-        whole = Passage(window, _judged(window, probabilities, prevailing))
+        whole = Utterance(window, _judged(window, probabilities, prevailing))
         if sorted(probabilities.values())[-2] < RIVAL_PROBABILITY or not window.halves():
             return [whole]
         parts = [(part, self._detect(part)) for half in window.halves() for part in _probes(half)]
@@ -54,19 +54,19 @@ class LanguageJudge:
         if not heard - {whole.language.code}:
             return [whole]
         candidates = sorted(heard | {whole.language.code})
-        passages = []
+        utterances = []
         for code, run in groupby(parts, lambda part: max(candidates, key=part[1].__getitem__)):
             windows, detected = zip(*run, strict=True)
-            passages.append(Passage(Window.joined(windows), Language(code, max(own[code] for own in detected))))
-        return passages
+            utterances.append(Utterance(Window.joined(windows), Language(code, max(own[code] for own in detected))))
+        return utterances
 
     def _detect(self, window: Window, *, thorough: bool = False) -> Probabilities:
         with self._recogniser.encode(window, self._lane, thorough=thorough) as encoding:
             return encoding.languages()
 
 
-def prevailing_after(passages: list[Passage], before: Language) -> Language:
-    long = [passage.language for passage in passages if passage.window.speech_seconds >= ENOUGH_SECONDS]
+def prevailing_after(utterances: list[Utterance], before: Language) -> Language:
+    long = [utterance.language for utterance in utterances if utterance.window.speech_seconds >= ENOUGH_SECONDS]
     return long[-1] if long else before
 
 

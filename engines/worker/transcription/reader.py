@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from engines.media.audio import Recording
 from engines.media.channels import mixed
 from engines.types.transcription import Notice
-from engines.worker.transcription.calls import Call
+from engines.worker.transcription.calls import StereoCall
 from engines.worker.transcription.voice import Detector, WindowPacker, any_sound
 from engines.worker.transcription.window import Window
 from native.whisper.vad import VoiceDetector
@@ -15,7 +15,7 @@ from native.whisper.vad import VoiceDetector
 class WindowReader:
     """The windows that have been found and not yet taken. Each side of a call has its own."""
 
-    def __init__(self, recording: Recording, call: Call | None, *, voice_detection: bool) -> None:
+    def __init__(self, recording: Recording, call: StereoCall | None, *, voice_detection: bool) -> None:
         self.recording = recording
         self.ready: deque[Window] = deque()
         self.ended = False

@@ -3,7 +3,7 @@
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 
-from engines.protocol.pulse import pulse
+from engines.protocol.heartbeat import heartbeat
 from engines.types.transcription import Language, SpeechOptions
 from engines.worker.transcription.coverage import Finding, WindowTranscriber
 from engines.worker.transcription.languages import ENOUGH_SECONDS, LanguageJudge, Probabilities, prevailing_after
@@ -38,13 +38,13 @@ class WindowTask:
             if self.before is self.window or self.window.speech_seconds >= ENOUGH_SECONDS:
                 probabilities = judge.confirmed(self.window, probabilities)
             before = self._language_before(judge, probabilities)
-            passages = judge.passages(self.window, probabilities, before)
-            self.prevailing.set_result(prevailing_after(passages, before))
-            quick = encoding.decode(self._options_in(passages[0].language)) if len(passages) == 1 else None
+            utterances = judge.utterances(self.window, probabilities, before)
+            self.prevailing.set_result(prevailing_after(utterances, before))
+            quick = encoding.decode(self._options_in(utterances[0].language)) if len(utterances) == 1 else None
         findings = []
-        for passage in passages:
-            transcriber = WindowTranscriber(self.recogniser, lane, self._options_in(passage.language))
-            findings += transcriber.transcribe(passage.window, quick)
+        for utterance in utterances:
+            transcriber = WindowTranscriber(self.recogniser, lane, self._options_in(utterance.language))
+            findings += transcriber.transcribe(utterance.window, quick)
         return findings
 
     def _language_before(self, judge: LanguageJudge, probabilities: Probabilities) -> Language:
@@ -52,7 +52,7 @@ class WindowTask:
             return judge.opening(self.before, probabilities if self.before is self.window else None)
         if isinstance(self.before, Language):
             return self.before
-        with pulse.waiting():
+        with heartbeat.waiting():
             return self.before.result()
 
     def _options_in(self, language: Language) -> SpeechOptions:

@@ -11,7 +11,8 @@ from demos.api import keepalive
 from demos.api.http import error_response, event_stream
 from demos.api.keepalive import EVENTS, JSON, will_answer_with
 from demos.server.guard import Guard
-from engines import Busy, Segment, Settings, parse_subtitles, srt, vtt
+from engines import Busy, Segment, Settings, srt, vtt
+from engines.media.subtitle_reader import parse_subtitles
 from tests.support.server import run_async
 
 SEGMENTS = [Segment(0, 1, "Hello.")]

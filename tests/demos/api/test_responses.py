@@ -8,7 +8,8 @@ from pydantic import BaseModel, TypeAdapter
 
 from demos.api.responses.builder import ResponseBuilder
 from demos.api.responses.request import ResponseBody
-from engines import AnswerOptions, Delta, Finished, Started, ToolCallDelta, Unavailable
+from engines import AnswerOptions, Delta, Finished, ToolCallDelta, Unavailable
+from engines.types.events import Started
 from tests.demos.api.shared import FORECAST, NOTE, QUESTION, WEATHER, data_url, events_of, post
 from tests.support import CHAT, EXAMPLES
 

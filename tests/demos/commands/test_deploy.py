@@ -11,7 +11,10 @@ import pytest
 from huggingface_hub import SpaceCard
 
 from demos.commands.deploy import contents, hardware
-from engines import BadInput, Bundle, CheckedModel, ModelSettings, Settings, load_settings
+from engines import BadInput, ModelSettings, Settings
+from engines.bundle.bundle import Bundle
+from engines.bundle.checks import CheckedModel
+from engines.config import load_settings
 from tests.support import EXAMPLES, ROOT, tiny
 from tests.support.hub import commit_of, hub_of
 from tests.support.server import serving

@@ -11,7 +11,8 @@ from starlette.requests import Request
 
 from demos.server import intake
 from demos.web.uploads import needing_disk
-from engines import MEGABYTE, BadInput, Busy, Limits
+from engines import BadInput, Busy, Limits
+from engines.types.limits import MEGABYTE
 from tests.support import wait_until
 from tests.support.server import begin_request, run_async
 

@@ -9,8 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 from demos.transcripts.page_files import file_stems
-from engines import MEGABYTE
 from engines.media.audio import wav_bytes
+from engines.types.limits import MEGABYTE
 from tests.support import EXAMPLES, SPEECH
 from tests.support.audio import encoded, meeting, note
 from tests.support.server import free_port, serving

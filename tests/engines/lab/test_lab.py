@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import save
 
-from engines import Answers, BadInput, Experiment, FilledSlot, NextTokens, Reply, Rows
+from engines import Answers, BadInput, Experiment, Reply, Rows
+from engines.lab.findings import FilledSlot, NextTokens
 from engines.lab.formula import Formula
 from engines.lab.slots import Placeholder, split_prompt
 from engines.media.arrays import save_rows
@@ -25,7 +26,7 @@ def run(quartet, formula, prompt=CAPITAL, model=None, **more):
 @pytest.mark.parametrize("model", ["chat", "vision"])
 def test_a_texts_own_rows_give_the_logits_of_its_tokens(quartet, model):
     def top(*parts):
-        return Reply().add(quartet.chat.complete(parts, greedy(1, logprobs=20), model=model)).choices[0].top
+        return Reply().add(quartet.chat.complete(parts, greedy(1, logprobs=20), model=model)).tokens[0].top
 
     text = "Rivers of northern Europe flow into the"
     tokens, rows = top(text), top(quartet.inject.rows(text, model=model))

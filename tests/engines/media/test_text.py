@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engines import BadInput, Limits, TooLarge, parse_json
+from engines import BadInput, Limits, TooLarge
 from engines.media import text
+from engines.media.text import parse_json
 
 TRICKY = st.text('[]{},"\\é', max_size=6)
 VALUES = st.recursive(

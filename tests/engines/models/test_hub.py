@@ -11,9 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from engines import Limits, ModelSettings, Sampling, Unavailable, WorkerSpec
+from engines import Limits, ModelSettings, Sampling, Unavailable
 from engines.models.resolve import resolve
 from engines.models.store import build_once
+from engines.types.model import WorkerSpec
 from tests.support import ROOT, chat_only, greedy, tiny
 from tests.support.hub import commit_of, hub_of
 

@@ -8,7 +8,8 @@ from functools import partial
 import psutil
 import pytest
 
-from engines import BadInput, Busy, Limits, ModelPool, Settings, TooLarge
+from engines import BadInput, Busy, Limits, Settings, TooLarge
+from engines.supervisor.pool import ModelPool
 from tests.support import wait_until
 
 FOR_EVER = partial(time.sleep, 600)

@@ -41,7 +41,7 @@ def test_a_memory_that_cannot_be_cut_back_still_serves_follow_ups(tmp_path):
         first, cached, again = (quartet.chat.reply(each, sampling) for each in (turns[:1], turns, turns))
     assert cached.finished.cached_tokens >= first.finished.prompt_tokens
     assert again.finished.cached_tokens == 0
-    assert cached.choices[0].chosen.logprob == pytest.approx(again.choices[0].chosen.logprob, abs=0.01)
+    assert cached.tokens[0].chosen.logprob == pytest.approx(again.tokens[0].chosen.logprob, abs=0.01)
 
 
 def test_models_load_on_demand_and_leave_under_the_memory_budget(tmp_path):

@@ -8,8 +8,8 @@ import threading
 import pytest
 
 from engines import Limits, Reply, Unavailable
-from engines.protocol.pulse import NO_JOB, PAGE_BYTES, Pulse, Step, read_step
-from engines.supervisor.watchdog import TICK_SECONDS, Activity, Verdict, Vitals, Watchdog
+from engines.protocol.heartbeat import NO_JOB, PAGE_BYTES, Heartbeat, Step, read_step
+from engines.supervisor.watchdog import TICK_SECONDS, Activity, Liveness, Vitals, Watchdog
 from engines.types.events import Started
 from tests.support import chat_only, greedy, tiny, wait_until
 
@@ -46,53 +46,53 @@ def verdicts(seconds, *, core_share, activity, number=1):
 )
 def test_a_step_that_spins_or_is_frozen_hangs_at_its_deadline(core_share, activity):
     seen = verdicts(20, core_share=core_share, activity=activity)
-    assert (seen[10], seen[-2], seen[-1]) == (Verdict.WELL, Verdict.STALLED, Verdict.HUNG)
+    assert (seen[10], seen[-2], seen[-1]) == (Liveness.WELL, Liveness.STALLED, Liveness.HUNG)
 
 
 @pytest.mark.parametrize("core_share", [0, 0.02])
 def test_waiting_for_a_core_is_no_hang(core_share):
-    assert set(verdicts(300, core_share=core_share, activity=Activity.RUNNABLE)) == {Verdict.WELL}
+    assert set(verdicts(300, core_share=core_share, activity=Activity.RUNNABLE)) == {Liveness.WELL}
 
 
 def test_loading_takes_any_time_unless_it_is_stopped():
-    assert set(verdicts(300, core_share=0, activity=Activity.ASLEEP, number=0)) == {Verdict.WELL}
-    assert verdicts(20, core_share=0, activity=Activity.STOPPED, number=0)[-1] is Verdict.HUNG
+    assert set(verdicts(300, core_share=0, activity=Activity.ASLEEP, number=0)) == {Liveness.WELL}
+    assert verdicts(20, core_share=0, activity=Activity.STOPPED, number=0)[-1] is Liveness.HUNG
 
 
 def test_each_step_starts_afresh():
     watchdog = Watchdog(20)
     seen = {watchdog.judge(Vitals(Step(1 + tick // 30, 0, 20), tick, Activity.RUNNABLE)) for tick in range(300)}
-    assert Verdict.HUNG not in seen
+    assert Liveness.HUNG not in seen
 
 
 def connected(model_bytes):
     page = mmap.mmap(-1, PAGE_BYTES)
-    pulse = Pulse()
-    pulse.connect(page, 20, model_bytes)
-    return pulse, page
+    heartbeat = Heartbeat()
+    heartbeat.connect(page, 20, model_bytes)
+    return heartbeat, page
 
 
 def test_a_large_model_gets_longer_but_only_for_its_passes():
-    pulse, page = connected(40 * 10**9)
-    pulse.beat(7)
+    heartbeat, page = connected(40 * 10**9)
+    heartbeat.record(7)
     plain = read_step(page)
-    with pulse.forward_pass(512):
+    with heartbeat.forward_pass(512):
         assert read_step(page).job == 7
         assert read_step(page).deadline > 10 * plain.deadline
     assert read_step(page).deadline == plain.deadline >= 20
 
 
 def test_a_thread_that_hangs_is_not_hidden_by_one_that_beats():
-    pulse, page = connected(1)
+    heartbeat, page = connected(1)
     begun = threading.Event()
     released = threading.Event()
-    pulse.beat(3)
-    lane = threading.Thread(target=pulse.watched(lambda: (begun.set(), released.wait())))
+    heartbeat.record(3)
+    lane = threading.Thread(target=heartbeat.watched(lambda: (begun.set(), released.wait())))
     lane.start()
     begun.wait()
-    pulse.beat(4)
+    heartbeat.record(4)
     stuck = read_step(page)
-    pulse.beat(5)
+    heartbeat.record(5)
     after = read_step(page)
     released.set()
     lane.join()

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from native import kernels
+from native.binding import declare
 from native.kernels.graphs import Graphs
 from native.llama.ggml import ggml
-from native.signatures import declare
 from native.whisper.library import whisper
 
 SIGNATURES = {

@@ -10,8 +10,8 @@ from engines import ModelSettings, Settings
 from engines.doctor import examine
 from engines.models import kernels as installation
 from native import kernels
+from native.binding import NativeError
 from native.cpu import instruction_sets
-from native.errors import NativeError
 from tests.support import CHAT, ROOT, chat_only, greedy, tiny
 
 needs_avx2 = pytest.mark.skipif(not instruction_sets().get("AVX2"), reason="the kernels are for AVX2 on Linux")

@@ -12,7 +12,7 @@ from engines.types.documents import Document
 from engines.types.errors import BadInput, TooLarge
 from engines.types.limits import MEGABYTE
 from engines.types.model import ModelInfo, WorkerSpec
-from engines.types.reading import ReadDocument
+from engines.types.requests import ReadDocument
 from engines.worker.backends.documents.ocr import Ocr
 from engines.worker.backends.documents.pdf import is_pdf, read_pdf
 from engines.worker.backends.documents.plain import read_text

@@ -48,7 +48,7 @@ def load(files: ModelFiles, spec: WorkerSpec) -> Runner:
     [states] = opened.encoder.encode([opened.tokenize("a")], spec.threads)  # shows a broken model now
     info = ModelInfo(
         opened.library,
-        features=frozenset({Capability.EMBEDDINGS}),
+        capabilities=frozenset({Capability.EMBEDDINGS}),
         context=opened.max_tokens,
         width=states.shape[1],
         card=(("Pooling", pooling or "mean"), ("Longest input", f"{opened.max_tokens:,} tokens")),

@@ -26,19 +26,19 @@ _MODULES = ("Transformer", "Pooling", "Normalize")
 
 
 @dataclass(frozen=True)
-class Recipe:
+class EmbeddingRecipe:
     pooling: str | None  # a key of POOLINGS; None where the files do not say
     max_tokens: int | None
     prefixes: Mapping[str | None, str]  # by purpose. The model's default is under None.
 
 
-def read_recipe(name: str, side_files: Mapping[str, Path]) -> Recipe:
+def read_recipe(name: str, side_files: Mapping[str, Path]) -> EmbeddingRecipe:
     def settings(file: str) -> dict[str, Any]:
         return read_json(side_files[file]) if file in side_files else {}
 
     if "modules.json" in side_files:
         _check_modules(side_files["modules.json"])
-    return Recipe(
+    return EmbeddingRecipe(
         pooling=_pooling(settings("1_Pooling/config.json")),
         max_tokens=settings("sentence_bert_config.json").get("max_seq_length"),
         prefixes=_prefixes(settings("config_sentence_transformers.json")) or catalogue.embedding_prefixes(name),

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Protocol
 
-from engines.protocol.pulse import pulse
+from engines.protocol.heartbeat import heartbeat
 from engines.protocol.runner import Job, JobSteps, Runner
 from engines.types.errors import BadInput, ContextOverflow
 from engines.types.events import Embedding, Progress
@@ -50,7 +50,7 @@ class EmbeddingRunner(Runner):
             yield None
         vectors: dict[int, Floats] = {}
         for batch in self._batches(texts):
-            with pulse.forward_pass(sum(len(texts[number]) for number in batch)):
+            with heartbeat.forward_pass(sum(len(texts[number]) for number in batch)):
                 states = self._encoder.encode([texts[number] for number in batch], self.threads)
             vectors |= {number: pooled(each, self._pooling) for number, each in zip(batch, states, strict=True)}
             yield Progress("Embedding", len(vectors) / len(texts))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from engines.types.errors import Unavailable
-from native.errors import NativeError
+from native.binding import NativeError
 
 log = logging.getLogger(__name__)
 

@@ -60,12 +60,12 @@ class _Answer:
         split = self._splitter.push(content)
         delta = Delta(
             text=split.text,
-            choices=sampled_tokens(choice.get("logprobs") or {}),
+            tokens=sampled_tokens(choice.get("logprobs") or {}),
             reasoning=(news.get("reasoning_content") or news.get("reasoning") or "") + split.reasoning,
             tool_calls=tuple(map(self._call_delta, news.get("tool_calls") or ())),
             index=self._index,
         )
-        if content or delta.choices or delta.reasoning or delta.tool_calls:
+        if content or delta.tokens or delta.reasoning or delta.tool_calls:
             self.meter.tick()
             yield delta
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from engines.models.files import ModelFiles
-from engines.protocol.pulse import pulse
+from engines.protocol.heartbeat import heartbeat
 from engines.protocol.runner import Job, JobSteps, Runner, WaitingRunner
 from engines.types.capabilities import Capabilities, Capability
 from engines.types.errors import Unavailable
@@ -49,7 +49,7 @@ class RemoteRunner(WaitingRunner):
         self._speech = speech.RemoteSpeech(server)
         self.info = ModelInfo(
             backend="remote",
-            features=_capabilities(spec, dialect, entry),
+            capabilities=_capabilities(spec, dialect, entry),
             context=entry.get("max_model_len") or (entry.get("meta") or {}).get("n_ctx") or 0,
             card=(("Runs on", f"a remote server ({entry.get('owned_by', 'unknown')})"),),
             uses_cores=False,
@@ -78,7 +78,7 @@ class RemoteRunner(WaitingRunner):
 
     def _beat(self) -> None:
         """Waiting for the other server is progress, up to `remote_timeout`. A loop that stands still is not."""
-        pulse.beat()
+        heartbeat.record()
         self._loop.call_later(BEAT_SECONDS, self._beat)
 
     def _source(self, job: Job) -> AsyncIterator[object] | None:
@@ -122,6 +122,6 @@ def _capabilities(spec: WorkerSpec, dialect: Dialect, entry: dict[str, Any]) -> 
     if spec.role == "vision":
         capabilities |= {Capability.IMAGES}
     # Only another Quartet says whether its model can reason. For the rest, the operator's setting does.
-    if Capability.REASONING in entry.get("features", ()) or spec.options.thinking is not None:
+    if Capability.REASONING in entry.get("capabilities", ()) or spec.options.thinking is not None:
         capabilities |= {Capability.REASONING}
     return capabilities

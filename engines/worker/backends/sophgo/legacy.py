@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from engines.protocol.pulse import pulse
+from engines.protocol.heartbeat import heartbeat
 from engines.protocol.runner import Job, JobSteps, Runner
 from engines.types.events import Delta, Started
 from engines.types.messages import Message
@@ -50,7 +50,7 @@ class LegacyRunner(Runner):
         yield Started(size, len(request.messages) - len(kept))
         limit = min(request.sampling.max_tokens or MAX_TOKENS, MAX_TOKENS - size, self._spec.limits.output_tokens)
         text = TextStream(request.sampling.stop, skip_space=True)
-        pulse.beat(pulse.job, cells=size)
+        heartbeat.record(heartbeat.job, cells=size)
         for piece in model.answer(kept):
             meter.tick()
             yield Delta(text.push(piece))

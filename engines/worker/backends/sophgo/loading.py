@@ -16,7 +16,7 @@ from engines.worker.backends.sophgo.legacy_models import Baichuan, Qwen
 from engines.worker.generation.json_vocabulary import JsonVocabulary
 from engines.worker.generation.prompt.builder import PromptBuilder
 from engines.worker.generation.runner import TextRunner
-from native.errors import NativeError
+from native.binding import NativeError
 from native.sophgo.chat import BaichuanHandle, QwenHandle, open_library
 from native.sophgo.runtime import SophgoRuntime
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from engines.types.messages import Floats
 from engines.types.transcription import SpeechOptions
-from engines.worker.backends.whisper.search import Hypothesis, Search, loops
+from engines.worker.backends.whisper.search import Hypothesis, WindowSearch, loops
 from engines.worker.backends.whisper.timing import phrases_of
-from engines.worker.backends.whisper.vocabulary import Vocabulary
+from engines.worker.backends.whisper.vocabulary import WhisperVocabulary
 from engines.worker.logits import log_softmax
 from engines.worker.transcription.recogniser import Lane, Recognition, Verdict
 from engines.worker.transcription.window import Window
-from native.errors import NativeError
+from native.binding import NativeError
 from native.whisper.model import WhisperState
 
 # Mean log-probabilities below which a result is doubtful. Speech that is merely hard scores about -1 at either
@@ -31,7 +31,7 @@ class WhisperEncoding:
     """A quick one is searched once. A thorough one is searched at rising temperatures, until a result will do."""
 
     def __init__(
-        self, state: WhisperState, vocabulary: Vocabulary, window: Window, lane: Lane, *, thorough: bool
+        self, state: WhisperState, vocabulary: WhisperVocabulary, window: Window, lane: Lane, *, thorough: bool
     ) -> None:
         self._state = state
         self._vocabulary = vocabulary
@@ -70,13 +70,13 @@ class WhisperEncoding:
             raise NativeError("stopped")
         return self._state.logits(tokens, self._lane.threads())
 
-    def _search(self, options: SpeechOptions) -> Search:
+    def _search(self, options: SpeechOptions) -> WindowSearch:
         opening = self._vocabulary.opening(options.language or "en", options.translate)
         prompt_tokens = [*self._prompt_tokens(options.prompt.strip()), *opening]
         max_tokens = min(
             self._vocabulary.max_tokens, SPARE_TOKENS + round(MAX_TOKENS_PER_SECOND * self._window.seconds)
         )
-        return Search(
+        return WindowSearch(
             logits=lambda tokens: self._logits([*prompt_tokens, *tokens]),
             vocabulary=self._vocabulary,
             speech_end=self._window.speech_end,

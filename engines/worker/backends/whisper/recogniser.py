@@ -13,11 +13,11 @@ from engines.types.model import ModelInfo, WorkerSpec
 from engines.worker.backends.whisper.encoding import WhisperEncoding
 from engines.worker.backends.whisper.mel import log_mel
 from engines.worker.backends.whisper.model_file import ModelFile, read_model_file
-from engines.worker.backends.whisper.vocabulary import TICK, Vocabulary
+from engines.worker.backends.whisper.vocabulary import TICK, WhisperVocabulary
 from engines.worker.transcription.recogniser import Encoding, Lane
 from engines.worker.transcription.runner import SpeechRunner
 from engines.worker.transcription.window import Window
-from native.errors import NativeError
+from native.binding import NativeError
 from native.whisper.library import check_versions
 from native.whisper.model import WhisperModel, WhisperState, has_gpu
 
@@ -50,7 +50,7 @@ class WhisperRecogniser:
             self._model = WhisperModel(path, self._file.vocabulary_size, gpu=gpu)
         except NativeError:
             raise Unavailable("whisper.cpp could not load it. The server's log has the details.") from None
-        self._vocabulary = Vocabulary(self._file, speaker_turns=speaker_turns)
+        self._vocabulary = WhisperVocabulary(self._file, speaker_turns=speaker_turns)
         self.languages: Collection[str] = tuple(self._vocabulary.languages) or ("en",)
         self.max_lanes = 1 if gpu else MAX_LANES
         card = (("Weights", f"{files.size / MEGABYTE:,.0f} MB"), ("Runs on", "GPU" if gpu else "CPU"))

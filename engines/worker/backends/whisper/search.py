@@ -7,7 +7,7 @@ import numpy as np
 
 from engines.types.messages import Floats
 from engines.types.transcription import compression_ratio
-from engines.worker.backends.whisper.vocabulary import TICK, Vocabulary
+from engines.worker.backends.whisper.vocabulary import TICK, WhisperVocabulary
 from engines.worker.logits import likeliest
 
 MAX_COMPRESSION = 2.4  # text that shrinks further is a loop; Whisper's authors chose the figure
@@ -33,11 +33,11 @@ def loops(text: bytes) -> bool:
 
 
 @dataclass(frozen=True)
-class Search:
+class WindowSearch:
     """A search over one window, in one language."""
 
     logits: Callable[[Sequence[int]], Floats]  # of what follows these tokens
-    vocabulary: Vocabulary
+    vocabulary: WhisperVocabulary
     speech_end: float  # seconds
     max_tokens: int
 

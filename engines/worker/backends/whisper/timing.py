@@ -11,7 +11,7 @@ from engines.media.subtitles import PAUSE_MARKS, UNSPACED, columns
 from engines.types.messages import Floats
 from engines.types.transcription import Segment, Word
 from engines.worker.backends.whisper.search import Hypothesis
-from engines.worker.backends.whisper.vocabulary import TICK, Vocabulary
+from engines.worker.backends.whisper.vocabulary import TICK, WhisperVocabulary
 from engines.worker.transcription.recogniser import Phrase
 from engines.worker.transcription.window import FRAME_SECONDS, MARGIN, Flags, Window, runs, seconds_at
 
@@ -39,7 +39,7 @@ class _Unit:
     places: tuple[int, ...]  # of its tokens in the hypothesis
 
 
-def phrases_of(hypothesis: Hypothesis, window: Window, vocabulary: Vocabulary) -> Iterator[Phrase]:
+def phrases_of(hypothesis: Hypothesis, window: Window, vocabulary: WhisperVocabulary) -> Iterator[Phrase]:
     """A phrase that the search broke off is left out, since nothing says how far it reaches."""
     tokens = hypothesis.tokens
     marks = [place for place, token in enumerate(tokens) if token >= vocabulary.time]
@@ -100,7 +100,7 @@ def _parted(before: Word, after: Word) -> bool:
     return after.start - before.end > (SENTENCE_PAUSE if before.text.endswith(FULL_STOPS) else SPLIT_PAUSE)
 
 
-def _units(places: range, tokens: Sequence[int], vocabulary: Vocabulary) -> Iterator[_Unit]:
+def _units(places: range, tokens: Sequence[int], vocabulary: WhisperVocabulary) -> Iterator[_Unit]:
     """Words with their punctuation. In a script without spaces, each run of whole characters is one."""
     unit = _Unit("", ())
     pending = []

@@ -17,7 +17,7 @@ LATEST_START = 50  # ticks; a window's speech begins within its first second
 _NOT_SPEECH = (*(bytes([mark]) for mark in b"[](){}<>*#_|~^\\"), "♪".encode()[:2], b"--")
 
 
-class Vocabulary:
+class WhisperVocabulary:
     """The ids of a model's tokens: text first, then the special ones, then the timestamps."""
 
     def __init__(self, file: ModelFile, *, speaker_turns: bool) -> None:

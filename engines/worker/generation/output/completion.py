@@ -122,10 +122,10 @@ class Completion(Task):
         delta = self._reader.push(token)
         if was_reasoning or self._reader.in_reasoning:
             self._reasoning_tokens += 1
-        choices: tuple[SampledToken, ...] = ()
+        tokens: tuple[SampledToken, ...] = ()
         if logprobs is not None:
-            choices = (sampled_token(token, logprobs, self._sampling.logprobs or 0, self._vocabulary),)
-        self._send(replace(delta, choices=choices))
+            tokens = (sampled_token(token, logprobs, self._sampling.logprobs or 0, self._vocabulary),)
+        self._send(replace(delta, tokens=tokens))
 
     def _finish(self, *, ended: bool) -> None:
         self._send(self._reader.flush(ended=ended))
@@ -140,9 +140,12 @@ class Completion(Task):
         if self._index:
             finished = replace(finished, prompt_tokens=0, cached_tokens=0)
         return replace(
-            finished, guessed_tokens=self._accepted_drafts, reasoning_tokens=self._reasoning_tokens, index=self._index
+            finished,
+            accepted_draft_tokens=self._accepted_drafts,
+            reasoning_tokens=self._reasoning_tokens,
+            index=self._index,
         )
 
     def _send(self, delta: Delta) -> None:
-        if delta.text or delta.choices or delta.reasoning or delta.tool_calls:
+        if delta.text or delta.tokens or delta.reasoning or delta.tool_calls:
             self.events.append(replace(delta, index=self._index))

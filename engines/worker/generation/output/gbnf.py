@@ -19,7 +19,7 @@ from engines.worker.generation.output.gbnf_syntax import (
     Reference,
     Repetition,
     Series,
-    Token,
+    TokenMatch,
     not_gbnf,
     parse_gbnf,
     walk,
@@ -63,7 +63,7 @@ def _used(rules: Rules) -> Rules:
 
 
 def _is_regular(rules: Rules) -> bool:
-    if any(isinstance(each, Token) for body in rules.values() for each in walk(body)):
+    if any(isinstance(each, TokenMatch) for body in rules.values() for each in walk(body)):
         return False
     try:
         TopologicalSorter({name: _references(body) for name, body in rules.items()}).prepare()
@@ -142,7 +142,7 @@ class _Writer:
                 return _character_class(expression)
             case Reference(name):
                 return self._names[name]
-            case Token():
+            case TokenMatch():
                 return self._token(expression)
             case Series(items):
                 return " ".join(map(self._write, items)) or '""'
@@ -159,7 +159,7 @@ class _Writer:
         self._brackets.append(f"{name}: {body}")
         return name
 
-    def _token(self, token: Token) -> str:
+    def _token(self, token: TokenMatch) -> str:
         if listed := _TOKEN_IDS.fullmatch(token.text):
             ids = listed[1]
         elif len(encoded := self._encode(token.text)) == 1:

@@ -30,7 +30,7 @@ class Character:
 
 
 @dataclass(frozen=True)
-class Token:
+class TokenMatch:
     """One token of the model's, or any other."""
 
     text: str  # such as <think>, or ids such as <[5,7-9]>
@@ -59,7 +59,7 @@ class Repetition:
     most: int | None
 
 
-Expression = Character | Token | Reference | Series | Choice | Repetition
+Expression = Character | TokenMatch | Reference | Series | Choice | Repetition
 
 
 def parse_gbnf(text: str) -> dict[str, Expression]:
@@ -134,7 +134,7 @@ class _Parser:
                 raise self._expected(")")
             return group
         if token := self._match(_TOKEN):
-            return Token(token[2], negated=bool(token[1]))
+            return TokenMatch(token[2], negated=bool(token[1]))
         name = self._match(_NAME)
         return Reference(name[0]) if name else None
 

@@ -11,9 +11,9 @@ from engines.types.answer_options import AnswerOptions
 from engines.types.documents import Document
 from engines.types.messages import Message, Part, Picture, Rows, Tokens
 from engines.worker.generation.decoder import Vocabulary
+from engines.worker.generation.encoding import encode_bounded
 from engines.worker.generation.prompt.conversation import ConversationRenderer, Rendered
-from engines.worker.generation.prompt.length import encode_bounded
-from engines.worker.generation.prompt.shield import Shield
+from engines.worker.generation.prompt.escaping import Escaper
 from engines.worker.generation.prompt.template import ChatTemplate
 
 PromptPart = Tokens | Rows | Picture
@@ -36,13 +36,13 @@ class PromptBuilder:
     def __init__(self, vocabulary: Vocabulary, template_source: str, context: int = 0) -> None:
         self._context = context
         self._vocabulary = vocabulary
-        self._shield = Shield(vocabulary, template_source)
+        self._escaper = Escaper(vocabulary, template_source)
         self.template = ChatTemplate(template_source, self._text_of(vocabulary.bos), self._text_of(vocabulary.eos))
-        self.renderer = ConversationRenderer(self.template, self._shield)
+        self.renderer = ConversationRenderer(self.template, self._escaper)
         # Nobody can guess it. An index and U+E003 follow: together they stand for a part that is not text.
         self._hole = f"\ue002{secrets.randbits(96)}-"
         self._holes = re.compile(rf"{self._hole}(\d+)\ue003")
-        self._encode = lru_cache(1)(self._shielded_tokens)  # a prompt is measured first, and then built
+        self._encode = lru_cache(1)(self._escaped_tokens)  # a prompt is measured first, and then built
 
     def chat(
         self, messages: Sequence[Message], options: AnswerOptions | None = None, *, constrained: bool = False
@@ -77,8 +77,8 @@ class PromptBuilder:
                 held.append(part)
         return text
 
-    def _shielded_tokens(self, text: str) -> Tokens:
-        return Tokens(tuple(encode_bounded(text, self._shield.encode, self._context)))
+    def _escaped_tokens(self, text: str) -> Tokens:
+        return Tokens(tuple(encode_bounded(text, self._escaper.encode, self._context)))
 
     def _finish(self, parts: list[PromptPart]) -> list[PromptPart]:
         """Drop empty spans, and add BOS if the model wants it and the text has not brought it."""

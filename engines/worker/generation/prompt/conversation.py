@@ -10,8 +10,8 @@ from engines.types.errors import BadInput
 from engines.types.messages import Message
 from engines.worker.generation.formats.reasoning import THINK
 from engines.worker.generation.formats.tools import FALLBACK, ToolFormat
+from engines.worker.generation.prompt.escaping import Escaper
 from engines.worker.generation.prompt.history import template_messages, with_reasoning_apart
-from engines.worker.generation.prompt.shield import Shield
 from engines.worker.generation.prompt.template import HELLO, ChatTemplate, TemplateMessage
 from engines.worker.generation.prompt.thinking import ThinkingSwitch
 from engines.worker.generation.prompt.tool_prompt import ToolPrompt, definition
@@ -21,7 +21,7 @@ from engines.worker.generation.prompt.tool_prompt import ToolPrompt, definition
 class Rendered:
     """A prompt's text, and what the reader of its answer must know."""
 
-    text: str  # with the shield's marks
+    text: str  # with the escaper's marks
     tool_format: ToolFormat
     in_reasoning: bool = False  # the answer begins inside reasoning
     resumed: bool = False  # it begins in the middle of a text
@@ -30,11 +30,11 @@ class Rendered:
 class ConversationRenderer:
     """Gives one template a conversation of texts, its tools and its switches."""
 
-    def __init__(self, template: ChatTemplate, shield: Shield) -> None:
+    def __init__(self, template: ChatTemplate, escaper: Escaper) -> None:
         self.thinking = ThinkingSwitch(template)
         self.tool_prompt = ToolPrompt.of(template)
         self._template = template
-        self._shield = shield
+        self._escaper = escaper
 
     def render(self, messages: Sequence[Message], options: AnswerOptions, *, constrained: bool = False) -> Rendered:
         """A `constrained` answer cannot open reasoning itself, so the prompt does if that is wanted."""
@@ -43,12 +43,12 @@ class ConversationRenderer:
             raise BadInput("This model's chat template has no system role. Put that text in the first message.")
         if self.thinking.is_known:
             messages = [with_reasoning_apart(message) for message in messages]
-        tools = self._shield.mark_json([definition(tool) for tool in options.tools if options.callable_tools])
-        variables = self.thinking.variables(options) | self._shield.mark_json(options.template_arguments)
+        tools = self._escaper.mark_json([definition(tool) for tool in options.tools if options.callable_tools])
+        variables = self.thinking.variables(options) | self._escaper.mark_json(options.template_arguments)
         tool_prompt = self._tool_prompt_for(tools)
         if tools and tool_prompt.lists_tools:
             variables["tools"] = tools
-        shown = list(template_messages(messages, self._shield))
+        shown = list(template_messages(messages, self._escaper))
         shown = tool_prompt.adapt(shown, tools, takes_system=self._template.takes_system)
 
         if options.continue_final_message:

@@ -11,20 +11,20 @@ from engines.types.errors import BadInput
 from engines.types.messages import Message
 from engines.types.tools import ToolCall, plain_json
 from engines.worker.generation.output.reasoning import split_reasoning
-from engines.worker.generation.prompt.shield import Shield
+from engines.worker.generation.prompt.escaping import Escaper
 from engines.worker.generation.prompt.template import TemplateMessage
 
 
-def template_messages(messages: Sequence[Message], shield: Shield) -> Iterator[TemplateMessage]:
-    """Each message must hold text alone. All that a user wrote comes out shielded."""
+def template_messages(messages: Sequence[Message], escaper: Escaper) -> Iterator[TemplateMessage]:
+    """Each message must hold text alone. All that a user wrote comes out escaped."""
     calls: Sequence[ToolCall] = ()
     for is_result, group in groupby(messages, lambda message: message.role == "tool"):
         if is_result:
-            yield from _results(list(group), calls, shield)
+            yield from _results(list(group), calls, escaper)
             continue
         for message in group:
             calls = message.tool_calls
-            yield _spoken(message, shield)
+            yield _spoken(message, escaper)
 
 
 def with_reasoning_apart(message: Message) -> Message:
@@ -35,7 +35,7 @@ def with_reasoning_apart(message: Message) -> Message:
     return replace(message, content=split.text, reasoning=split.reasoning) if split.text != message.text else message
 
 
-def _spoken(message: Message, shield: Shield) -> TemplateMessage:
+def _spoken(message: Message, escaper: Escaper) -> TemplateMessage:
     fields: TemplateMessage = {"role": message.role, "content": message.text}
     if message.tool_calls:
         fields["tool_calls"] = [_call(call) for call in message.tool_calls]
@@ -43,18 +43,18 @@ def _spoken(message: Message, shield: Shield) -> TemplateMessage:
         fields["reasoning_content"] = message.reasoning
         if not (message.tool_calls and message.text):  # gpt-oss's template refuses all three together
             fields["thinking"] = message.reasoning
-    marked: TemplateMessage = shield.mark_json(fields)
+    marked: TemplateMessage = escaper.mark_json(fields)
     return marked
 
 
-def _results(results: Sequence[Message], calls: Sequence[ToolCall], shield: Shield) -> Iterator[TemplateMessage]:
+def _results(results: Sequence[Message], calls: Sequence[ToolCall], escaper: Escaper) -> Iterator[TemplateMessage]:
     """In the order of their calls, which is all that most templates give a model to pair them by."""
     places = {call.id: place for place, call in enumerate(calls)}
     names = {call.id: call.name for call in calls}
     for result in sorted(results, key=lambda result: places.get(result.tool_call_id, len(calls))):
         name = names.get(result.tool_call_id, "")
         fields = {"role": "tool", "content": result.text, "name": name, "tool_call_id": _short(result.tool_call_id)}
-        yield shield.mark_json(fields)
+        yield escaper.mark_json(fields)
 
 
 def _call(call: ToolCall) -> dict[str, Any]:

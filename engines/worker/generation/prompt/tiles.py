@@ -10,7 +10,7 @@ import numpy as np
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
-from engines.protocol.pulse import pulse
+from engines.protocol.heartbeat import heartbeat
 from engines.types.events import Progress
 from engines.types.messages import Picture, Rows, Span, Tokens
 from engines.worker.generation.prompt.builder import PromptPart
@@ -71,7 +71,7 @@ class TileEncoder:
             if tile.key in self._cache:
                 rows[tile.key] = self._cache[tile.key]
                 continue
-            with pulse.forward_pass(self._cells_per_row * tile.rows):
+            with heartbeat.forward_pass(self._cells_per_row * tile.rows):
                 rows[tile.key] = tile.encode(tile.cut(), tile.chunk, threads())
             encoded += 1
             if rows[tile.key].values.nbytes <= self._cache.maxsize:

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from engines.media.audio import Recording
-from engines.protocol.pulse import pulse
+from engines.protocol.heartbeat import heartbeat
 from engines.protocol.runner import Job, JobSteps, WaitingRunner
 from engines.types.events import Progress
 from engines.types.messages import Floats
@@ -65,7 +65,7 @@ class SpeakerRunner(WaitingRunner):
         self._embedder.close()
 
     def _start(self, samples: Floats) -> Future[Floats]:
-        future = self._pool.submit(pulse.watched(self._embedder.embed), samples)
+        future = self._pool.submit(heartbeat.watched(self._embedder.embed), samples)
         future.add_done_callback(lambda _: self.wake())
         self._running.append(future)
         return future

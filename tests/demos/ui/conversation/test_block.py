@@ -5,7 +5,8 @@ import pytest
 from playwright.sync_api import expect
 
 from demos import chat as chat_tab
-from engines import Examples, ModelSettings, Quartet, Sampling, Settings
+from engines import ModelSettings, Quartet, Sampling, Settings
+from engines.types.page import Examples
 from tests.support import tiny
 from tests.support.conversation import Talk
 from tests.support.server import free_port

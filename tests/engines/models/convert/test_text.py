@@ -56,4 +56,4 @@ def test_a_prefix_that_has_left_the_sliding_window_gives_the_same_answer_again(t
         next_token((*start, *range(500, 600)))
         next_token(tuple(range(900, 990)))
         again = next_token((*start, 7))
-    assert again.choices[0].top[0].logprob == pytest.approx(fresh.choices[0].top[0].logprob, abs=0.02)
+    assert again.tokens[0].top[0].logprob == pytest.approx(fresh.tokens[0].top[0].logprob, abs=0.02)

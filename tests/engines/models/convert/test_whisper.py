@@ -41,7 +41,7 @@ def test_an_english_only_whisper_with_speaker_turns(tmp_path):
         return {table: np.delete(tensors[table], 50256, axis=0)}
 
     with whisper_variant(tmp_path / "en-tdrz", without_a_token, vocab_size=51864) as quartet:
-        features = quartet.speech.model().describe().features
+        features = quartet.speech.model().describe().capabilities
         assert "speaker_turns" in features
         assert "language" not in features
         assert Transcript().add(quartet.speech.transcribe(EXAMPLES / "speech.wav")).language.code == "en"

@@ -23,10 +23,10 @@ def chat(request, tmp_path_factory):
 
 def answer(chat, messages, tokens=8):
     """The text, and where the back end tells, how sure it was of its first token."""
-    if "logprobs" not in chat.model().info.features:
+    if "logprobs" not in chat.model().info.capabilities:
         return chat.reply(messages, greedy(200)).text, 0
     reply = chat.reply(messages, greedy(tokens, logprobs=0))
-    return reply.text, reply.choices[0].chosen.logprob
+    return reply.text, reply.tokens[0].chosen.logprob
 
 
 def test_a_stream_joins_to_the_whole_answer_and_stops_at_its_limit(chat):
@@ -56,7 +56,7 @@ def test_a_stop_string_ends_the_answer(chat):
 
 
 def test_characters_split_over_tokens_arrive_whole(chat):
-    forced = {"json_schema": {"const": SPLIT}} if "json_schema" in chat.model().info.features else {}
+    forced = {"json_schema": {"const": SPLIT}} if "json_schema" in chat.model().info.capabilities else {}
     text = chat.reply(SPLIT, greedy(200, **forced)).text
     assert SPLIT in text
     assert "\ufffd" not in text
@@ -72,7 +72,7 @@ def test_an_overlong_conversation_is_refused_or_trimmed(chat):
 
 
 def test_what_it_cannot_do_is_refused_by_name(chat):
-    if "mirostat" in chat.model().info.features:
+    if "mirostat" in chat.model().info.capabilities:
         assert chat.reply("Hi", greedy(2, mirostat=2)).finished
     else:
         with pytest.raises(BadInput, match="mirostat"):

@@ -9,7 +9,8 @@ import pytest
 from huggingface_hub import snapshot_download
 
 from benchmarks.harness import peer
-from engines import BadInput, ContextOverflow, Embedding, Quartet, Settings, Tokens, Unavailable
+from engines import BadInput, ContextOverflow, Quartet, Settings, Tokens, Unavailable
+from engines.types.events import Embedding
 from engines.types.requests import Embed
 from engines.worker.backends.embedding.recipe import read_recipe
 from tests.support import spare_cache

@@ -30,7 +30,7 @@ def test_cached_decoding_equals_a_full_recompute(tmp_path, make):
     with chat_only(make(tmp_path)) as quartet:
         for ids in ((350, 351, 352, 350, 351, start - 1, start), (350, 351, 352, 353, start - 1, start)):
             reply = Reply().add(quartet.chat.complete([Tokens(ids)], greedy(20, logprobs=0)))
-            assert [choice.chosen.token for choice in reply.choices] == recomputed(tmp_path, ids, len(ids) - 1, 20)
+            assert [choice.chosen.token for choice in reply.tokens] == recomputed(tmp_path, ids, len(ids) - 1, 20)
         assert dict(quartet.chat.model().info.card)["Layers"] == "2"
 
 

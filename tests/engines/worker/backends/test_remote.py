@@ -113,4 +113,4 @@ def test_the_prompts_logprobs_come_or_are_refused(relayed):
             list(stream)
     else:
         reply = Reply().add(stream)
-        assert "".join(token.chosen.text for token in reply.echo.choices) + reply.text == "1, 2, 3, 4"
+        assert "".join(token.chosen.text for token in reply.echo.tokens) + reply.text == "1, 2, 3, 4"

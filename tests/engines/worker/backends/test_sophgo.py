@@ -63,4 +63,4 @@ def test_a_bmodel_on_the_simulator_matches_transformers(build, logprobs):
             reply = Reply().add(quartet.chat.complete(case["prompt"], greedy(16, logprobs=logprobs)))
             assert reply.text == case["text"]
             expected = [] if logprobs is None else case["logprobs"]
-            assert [choice.chosen.logprob for choice in reply.choices] == pytest.approx(expected, abs=0.03)
+            assert [choice.chosen.logprob for choice in reply.tokens] == pytest.approx(expected, abs=0.03)

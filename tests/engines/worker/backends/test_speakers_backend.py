@@ -2,7 +2,7 @@ import kaldi_native_fbank as kaldi
 import numpy as np
 
 from engines.media.audio import RATE
-from engines.worker.backends.speakers.filter_banks import filter_banks
+from engines.worker.backends.speakers.embedder import filter_banks
 from tests.support.audio import note
 
 

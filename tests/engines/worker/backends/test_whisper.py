@@ -5,16 +5,16 @@ import struct
 import numpy as np
 import pytest
 
-from engines import Capability
 from engines.models.convert.whisper import MAGIC
+from engines.types.capabilities import Capability
 from engines.worker.backends.whisper.model_file import ModelFile, read_model_file
 from engines.worker.backends.whisper.recogniser import capabilities_of
 from engines.worker.backends.whisper.search import Hypothesis
 from engines.worker.backends.whisper.timing import phrases_of
-from engines.worker.backends.whisper.vocabulary import Vocabulary
+from engines.worker.backends.whisper.vocabulary import WhisperVocabulary
 from engines.worker.transcription.window import FRAME_SECONDS, Window
 
-VOCABULARY = Vocabulary(ModelFile(51_864, 1500, 448, None, [b" Yes", b" No", b" Mr."]), speaker_turns=True)
+VOCABULARY = WhisperVocabulary(ModelFile(51_864, 1500, 448, None, [b" Yes", b" No", b" Mr."]), speaker_turns=True)
 TIME = VOCABULARY.time
 SPEECH = Window(np.zeros((64, 512)), np.arange(64), np.ones(64, bool))
 

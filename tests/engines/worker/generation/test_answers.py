@@ -34,7 +34,7 @@ def test_an_echo_of_a_conversation_is_its_prompt_with_a_score_for_each_token():
     model = ScriptedModel("")
     echo = model.reply("", LONG, Sampling(logprobs=0), echo=True).echo
     assert echo.text == model.prompt
-    assert [each.chosen.token for each in echo.choices] == model.decoder.prompt
+    assert [each.chosen.token for each in echo.tokens] == model.decoder.prompt
     assert model.decoder.cells_read == len(model.decoder.prompt) + 1
 
 

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engines import Bundle, ModelSettings, Reply, Sampling, Settings, Unavailable
+from engines import ModelSettings, Reply, Sampling, Settings, Unavailable
+from engines.bundle.bundle import Bundle
 from engines.worker.backends.llama.sampler import ChainSampler, GumbelSampler
-from engines.worker.generation.batcher import Batcher
+from engines.worker.generation.batcher import Batcher, StepCost
 from engines.worker.generation.draft_model import MAX_DRAFT, DraftModel, DraftOrder
-from engines.worker.generation.step_cost import StepCost
 from tests.engines.worker.generation.test_scheduler import (
     CONTEXT,
     Answer,
@@ -128,7 +128,7 @@ def test_a_real_model_takes_its_draft_models_tokens():
         replies = [Reply().add(stream) for stream in streams]
         assert quartet.chat.reply("Hi", Sampling(max_tokens=6, seed=1)).text
     assert [reply.text for reply in replies] == [" h i j k l", " H I J K L"]
-    assert sum(reply.finished.guessed_tokens for reply in replies) > 0  # and no n-gram repeats
+    assert sum(reply.finished.accepted_draft_tokens for reply in replies) > 0  # and no n-gram repeats
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from huggingface_hub import hf_hub_download
 
-from engines import BadInput, Capability, Message, Sampling, Tool
+from engines import BadInput, Message, Sampling, Tool
+from engines.types.capabilities import Capability
 from tests.support.scripted import ScriptedModel
 
 MESSAGES = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content | trim }}<|im_end|>{% endfor %}"
@@ -72,7 +73,7 @@ def test_a_call_follows_reasoning_and_one_inside_it_is_no_call():
 
 
 def test_only_a_model_with_a_switch_says_that_it_has_one():
-    switches = {name for name in (*LEADS, "plain") if Capability.REASONING in model(name).runner.info.features}
+    switches = {name for name in (*LEADS, "plain") if Capability.REASONING in model(name).runner.info.capabilities}
     assert switches == {"smollm3", "opens", "gpt-oss", "gemma"}
 
 

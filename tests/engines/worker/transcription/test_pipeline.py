@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engines import Notice, Segment, SpeechOptions, Word
+from engines import Segment, SpeechOptions, Word
 from engines.media.audio import RATE
-from engines.types.transcription import Language
+from engines.types.transcription import Language, Notice
 from engines.worker.transcription.coverage import WindowTranscriber
 from engines.worker.transcription.lanes import Lanes
 from engines.worker.transcription.languages import LanguageJudge

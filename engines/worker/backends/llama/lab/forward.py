@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from engines.protocol.pulse import pulse
+from engines.protocol.heartbeat import heartbeat
 from engines.types.inspection import Position
 from engines.types.messages import Floats, Span, Tokens
 from engines.worker.backends.llama.lab.architectures import TapPoints
@@ -39,7 +39,7 @@ class ForwardPass:
             # The last block keeps only the rows whose outputs are wanted, so all of them are.
             entry = BatchEntry(slot=0, position=self.cells.position(start), span=span, outputs=len(span))
             placed: dict[str, Watcher] = {name: partial(watcher, start) for name, watcher in watchers.items()}
-            with pulse.forward_pass(len(span)):
+            with heartbeat.forward_pass(len(span)):
                 logits = self._context.decode(self._private, entry, self._threads(), placed)
             start += len(span)
             yield None

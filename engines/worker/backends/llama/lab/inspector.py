@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engines.protocol.pulse import pulse
+from engines.protocol.heartbeat import heartbeat
 from engines.protocol.runner import JobSteps
 from engines.types.adaptation import Steering
 from engines.types.errors import BadInput
@@ -90,7 +90,7 @@ class Inspector:
         pinned_probabilities = np.empty((len(rows), len(pinned)), np.float32)
         for start in range(0, len(rows), MAX_STATES):
             block = slice(start, start + MAX_STATES)
-            with pulse.forward_pass(MAX_STATES):
+            with heartbeat.forward_pass(MAX_STATES):
                 predicted = self._unembedding.probabilities(rows[block], self._threads())
             pinned_probabilities[block] = predicted[:, list(pinned)]
             tokens[block], probabilities[block] = _take_likeliest(predicted)

@@ -10,7 +10,7 @@ from engines.worker.backends.llama.failures import llama_failures
 from engines.worker.backends.llama.lab.architectures import TAP_POINTS
 from engines.worker.backends.llama.lab.isolation import IsolatedContext
 from engines.worker.generation.decoder import Capacity
-from native.errors import NativeError
+from native.binding import NativeError
 from native.llama.context import ContextOptions, LlamaContext
 from native.llama.model import LlamaModel
 from native.llama.taps import Taps

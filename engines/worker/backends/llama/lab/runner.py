@@ -54,8 +54,8 @@ class LabRunner(Runner):
         self._points = TAP_POINTS.get(parts.model.architecture)
         self._adapted: dict[Hashable, _Adapted] = {}  # the one that was stepped longest ago first
         self._inspections = 0
-        features = plain.info.features | self._capabilities()
-        self.info = replace(plain.info, features=features, layers=parts.model.layers, loras=parts.adapters)
+        capabilities = plain.info.capabilities | self._capabilities()
+        self.info = replace(plain.info, capabilities=capabilities, layers=parts.model.layers, loras=parts.adapters)
 
     def run(self, job: Job) -> JobSteps:
         self.wake()

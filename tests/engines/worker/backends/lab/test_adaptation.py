@@ -8,14 +8,15 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from engines import BadInput, HiddenStates, Lora, Message, ModelSettings, Reply, Steering, Unavailable, save_rows
+from engines import BadInput, HiddenStates, Lora, Message, ModelSettings, Reply, Steering, Unavailable
+from engines.media.arrays import save_rows
 from tests.support import chat_only, greedy, spare_cache, tiny
 
 QUESTION = "What is the capital of France?"
 
 
 def tokens(quartet, prompt=QUESTION, count=8, **options):
-    return Reply().add(quartet.chat.stream(prompt, greedy(count, logprobs=0, **options))).choices
+    return Reply().add(quartet.chat.stream(prompt, greedy(count, logprobs=0, **options))).tokens
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +44,7 @@ def test_visitors_with_different_steering_each_get_what_they_would_alone(quartet
     alone = [tokens(quartet, **each) for each in settings]
     streams = [quartet.chat.stream(QUESTION, greedy(8, logprobs=0, **each)) for each in settings]
     bystander = quartet.chat.reply(QUESTION, greedy(7))
-    assert [Reply().add(stream).choices for stream in streams] == alone
+    assert [Reply().add(stream).tokens for stream in streams] == alone
     assert bystander.text == "The capital of France is Paris."
     assert "kitten" in "".join(token.chosen.text for token in alone[0]).lower()
 
@@ -123,7 +124,7 @@ def test_an_adapter_equals_the_model_that_it_is_merged_into(tmp_path, kind):
     )
 
     def first_token(stream):
-        [token] = Reply().add(stream).choices
+        [token] = Reply().add(stream).tokens
         return token.chosen.token, token.chosen.logprob
 
     with chat_only(f"{merged}:F32", cache_dir=spare_cache(tmp_path)) as quartet:

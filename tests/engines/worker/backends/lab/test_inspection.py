@@ -3,19 +3,8 @@
 import numpy as np
 import pytest
 
-from engines import (
-    Attention,
-    BadInput,
-    Capability,
-    HiddenStates,
-    Lens,
-    Message,
-    Patching,
-    Reply,
-    Steering,
-    Tokens,
-    TooLarge,
-)
+from engines import Attention, BadInput, HiddenStates, Lens, Message, Patching, Reply, Steering, Tokens, TooLarge
+from engines.types.capabilities import Capability
 from tests.support import EXAMPLES, chat_only, greedy, spare_cache, tiny
 
 FRANCE = "Germany: Berlin. Spain: Madrid. France:"
@@ -28,7 +17,7 @@ def states(quartet, prompt, layers=None):
 
 def assert_last_lens_is_the_output(quartet, prompt):
     lens = quartet.inject.lens(prompt).result(Lens)
-    [token] = Reply().add(quartet.chat.complete(prompt, greedy(1, logprobs=3, repeatable=True))).choices
+    [token] = Reply().add(quartet.chat.complete(prompt, greedy(1, logprobs=3, repeatable=True))).tokens
     assert lens.tokens[-1, -1].tolist() == [each.token for each in token.top]
     np.testing.assert_allclose(np.log(lens.probabilities[-1, -1]), [each.logprob for each in token.top], atol=0.02)
 
@@ -68,7 +57,7 @@ def test_the_same_bits_come_whatever_is_cached_or_running(quartet):
 
     def experiment():
         reply = quartet.chat.reply(FRANCE, greedy(6, logprobs=2, repeatable=True))
-        return states(quartet, long).tobytes(), reply.choices
+        return states(quartet, long).tobytes(), reply.tokens
 
     alone = experiment()
     quartet.chat.reply(FRANCE, greedy(1))
@@ -129,7 +118,7 @@ def test_an_architecture_that_cannot_be_tapped_is_refused_by_name(tmp_path):
     with chat_only(tiny.text_gguf(tmp_path / "mamba.gguf", "mamba")) as quartet:
         with pytest.raises(BadInput, match="does not support hidden_states"):
             list(quartet.inject.lens("Hi"))
-        assert Capability.STEERING not in quartet.chat.model().info.features
+        assert Capability.STEERING not in quartet.chat.model().info.capabilities
         streams = [quartet.chat.stream("Hi", greedy(4, logprobs=0, repeatable=True)) for _ in range(2)]
-        first, second = (Reply().add(stream).choices for stream in streams)
+        first, second = (Reply().add(stream).tokens for stream in streams)
         assert first == second

@@ -24,7 +24,7 @@ def cosines(ours, theirs):
 
 def logit_cosine(quartet, prompt, theirs, **adaptation):
     """Over the 20 likeliest tokens, which is all that a request can see, each less the mean of all logits."""
-    [token] = Reply().add(quartet.chat.complete([prompt], greedy(1, logprobs=20, **adaptation))).choices
+    [token] = Reply().add(quartet.chat.complete([prompt], greedy(1, logprobs=20, **adaptation))).tokens
     offset = np.logaddexp.reduce(theirs) - theirs.mean()
     ours = np.array([each.logprob for each in token.top]) + offset
     return cosines(ours, theirs[[each.token for each in token.top]] - theirs.mean())
@@ -51,7 +51,7 @@ def agreement(name, prompts, layers, folder, quant):
         assert 1 - logit_cosine(quartet, source, theirs["adapted"]) > 3 * (1 - worst["adapted"])
         assert lab.lens([source]).result(Lens).tokens[-1, -1, 0] == theirs["logits"].argmax()
         answers = [theirs[key].argmax() for key in ("logits", "target_logits")]
-        if "patching" in quartet.chat.model().info.features and answers[0] != answers[1]:
+        if "patching" in quartet.chat.model().info.capabilities and answers[0] != answers[1]:
             leads = {key: np.subtract(*theirs[key][..., answers].T).T for key in ("patched", "logits", "target_logits")}
             expected = (leads["patched"] - leads["target_logits"]) / (leads["logits"] - leads["target_logits"])
             effects = lab.patch([source], [target]).result(Patching).effects

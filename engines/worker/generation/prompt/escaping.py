@@ -14,7 +14,7 @@ _TOOL_TAGS = ("<tool_call>", "</tool_call>", "<tool_response>", "</tool_response
 _BAR = re.compile("[|｜]")
 
 
-class Shield:
+class Escaper:
     """Puts marks into the markup that a user typed, and encodes a rendered prompt so that it stays text.
 
     A tokenizer can be told to pass over control tokens. It always finds added tokens such as `<tool_call>`,

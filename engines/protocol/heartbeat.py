@@ -40,7 +40,7 @@ def read_step(page: mmap.mmap) -> Step:
     return Step(*_LAYOUT.unpack_from(page))
 
 
-class Pulse:
+class Heartbeat:
     """The steps that a worker's threads are on. The server is shown the oldest, so a hang in any thread is seen."""
 
     def __init__(self) -> None:
@@ -64,7 +64,7 @@ class Pulse:
         self._seconds_per_cell = (model_bytes or UNKNOWN_MODEL_BYTES) / speed  # a byte is about one weight
         self._page = page
 
-    def beat(self, job: int = NO_JOB, *, cells: float = 0) -> None:
+    def record(self, job: int = NO_JOB, *, cells: float = 0) -> None:
         """This thread begins a step, which may take `cells` tokens, patches or frames through the model."""
         expected = max(cells * self._seconds_per_cell, self._last_pass_seconds) if cells else 0
         self._replace(Step(next(self._numbers), job, max(self._least_deadline, MARGIN * expected)))
@@ -72,13 +72,13 @@ class Pulse:
     @contextmanager
     def forward_pass(self, cells: float) -> Iterator[None]:
         """A step of its own for the model. It is timed, so that a model which is slow for its size gets longer."""
-        self.beat(self.job, cells=cells)
+        self.record(self.job, cells=cells)
         began = time.monotonic()
         try:
             yield
         finally:
             self._last_pass_seconds = time.monotonic() - began
-            self.beat(self.job)
+            self.record(self.job)
 
     @contextmanager
     def waiting(self) -> Iterator[None]:
@@ -88,14 +88,14 @@ class Pulse:
         try:
             yield
         finally:
-            self.beat(job)
+            self.record(job)
 
     def watched(self, work: Callable[P, T]) -> Callable[P, T]:
         """`work`, as a step of the present job that another thread will run."""
         job = self.job
 
         def run(*arguments: P.args, **keywords: P.kwargs) -> T:
-            self.beat(job)
+            self.record(job)
             try:
                 return work(*arguments, **keywords)
             finally:
@@ -126,4 +126,4 @@ def _core_speed() -> float:
 
 
 # One for the process, as its logger is. Until it is connected, nobody watches it.
-pulse = Pulse()
+heartbeat = Heartbeat()

@@ -1,10 +1,13 @@
-"""Declaring the types of a C library's functions."""
+"""Calling into a C library: the types of its functions, and the error that it is reported with."""
 
 import ctypes
 from collections.abc import Mapping
 from typing import Any
 
-from native.errors import NativeError
+
+class NativeError(RuntimeError):
+    """A library refused a call. The message is the library's own where it gave one."""
+
 
 Signature = tuple[Any, ...]  # the result, then the arguments
 

@@ -3,7 +3,7 @@
 import pytest
 
 from engines import ContextOverflow
-from engines.worker.generation.prompt.length import encode_bounded
+from engines.worker.generation.encoding import encode_bounded
 
 CONTEXT = 2048
 
