@@ -3,10 +3,10 @@
 import re
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from engines.internal import Detail
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from engines import BadInput
+from engines.internal import Detail
 
 FORMAT = "quartet-chat"
 VERSION = 2
@@ -39,7 +39,7 @@ class Record(BaseModel):
             raise BadInput(f"The conversation is not valid at {place[:100]}: {first['msg']}.") from None
 
 
-class Box(Record):
+class SavedBox(Record):
     """A run of print that OCR found. Its edges are fractions of the page's image."""
 
     text: Text
@@ -52,7 +52,7 @@ class Box(Record):
 class SavedPage(Record):
     label: Text = ""
     text: Text
-    boxes: Many[Box] = []
+    boxes: Many[SavedBox] = []
     image: JpegUrl = ""
 
 
@@ -79,7 +79,7 @@ class SavedSources(Record):
     whole: bool
 
 
-class Token(Record):
+class SavedToken(Record):
     text: Text
     probability: float
     rivals: Many[tuple[Text, float]] = []
@@ -93,6 +93,8 @@ class SavedMessage(Record):
     role: Literal["user", "assistant"]
     content: Text
     attachments: Many[Text] = []  # ids
+    file_name: Text = ""  # of a question's first attachment, for the conversation's name
+    edit: Text | None = None  # a new wording of a question, which has not been sent
 
     # Only answers have the rest.
     state: Literal["finished", "stopped", "failed", "unfinished"] = "finished"
@@ -105,7 +107,8 @@ class SavedMessage(Record):
     given: Many[Text] = []  # ids of the pictures that the model saw, or whose text it read
     looked: Literal["", "low", "high"] = ""  # the least detail in which it saw them; empty if it only read
     closer: bool = False  # it was asked for with "Look closer"
-    tokens: Many[Token] = []
+    verbatim: bool = False  # it is not Markdown, since a schema, a grammar or a base model wrote it
+    tokens: Many[SavedToken] = []
 
 
 class Adaptation(Record):
@@ -131,7 +134,7 @@ class ConversationSettings(Record):
 class Conversation(Record):
     """A tree of messages, parents first. The branch on view is the one that ends at `leaf`."""
 
-    title: Text = ""
+    title: Text = ""  # empty until the visitor names it
     settings: ConversationSettings = ConversationSettings()
     messages: Many[SavedMessage]
     leaf: Text | None = None
@@ -140,6 +143,8 @@ class Conversation(Record):
     @model_validator(mode="after")
     def _check_links(self) -> Self:
         attachments = {attachment.id for attachment in self.attachments}
+        if len(attachments) < len(self.attachments):
+            raise BadInput("Each attachment needs an id of its own.")
         earlier: set[str | None] = {None}
         for number, message in enumerate(self.messages, 1):
             if message.id in earlier or message.parent not in earlier:
@@ -171,10 +176,10 @@ def _from_version_1(saved: dict[str, Any]) -> Conversation:
     leaf = None
     for number, message in enumerate(saved["messages"], 1):
         role, content = _role_and_text(number, message)
-        if role == "system":
+        if role in ("system", "developer"):
             systems.append(content)
             continue
-        reasoning = ""
+        reasoning = message.get("reasoning_content") or ""
         if role == "assistant" and (block := _REASONING.match(content)):
             reasoning = block[1].strip()
             content = content[block.end() :]
@@ -186,8 +191,8 @@ def _from_version_1(saved: dict[str, Any]) -> Conversation:
 
 def _role_and_text(number: int, message: Any) -> tuple[str, str]:
     match message:
-        case {"role": role} if role not in ("system", "user", "assistant"):
-            raise BadInput(f"A message's role must be system, user or assistant, not {str(role)[:40]!r}.")
+        case {"role": role} if role not in ("system", "developer", "user", "assistant"):
+            raise BadInput(f"A message's role must be system, developer, user or assistant, not {str(role)[:40]!r}.")
         case {"role": role, "content": str(text)}:
             return role, text
         case {"role": role, "content": list(parts)} if all(isinstance(part, dict) and "text" in part for part in parts):

@@ -7,7 +7,6 @@ from dataclasses import asdict, replace
 from itertools import groupby
 from typing import Literal
 
-from engines.internal import Capability, Model, ModelInfo, Part, SampledToken, TextEvent
 from pydantic import Field
 
 from demos.conversations.markdown import answer_html
@@ -19,6 +18,7 @@ from demos.ui.conversation.models import chat_model
 from demos.ui.status import POLL_SECONDS
 from demos.web.adaptation import read_adaptation
 from engines import AnswerOptions, Message, Progress, Reply, Stream
+from engines.internal import Capability, Model, ModelInfo, Part, SampledToken, TextEvent
 
 
 class Turn(Record):

@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from engines.internal import DEFAULT_SAMPLING, SAMPLING_RANGES, ModelInfo, parse_json
-
 from engines import Limits, Sampling
+from engines.internal import DEFAULT_SAMPLING, SAMPLING_RANGES, ModelInfo, parse_json
 
 # A small model can repeat itself for minutes, so the page ends an answer sooner than the API does.
 MAX_TOKENS = 1024

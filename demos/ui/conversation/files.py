@@ -11,8 +11,8 @@ from typing import Any
 
 from PIL import Image
 
-from demos.conversations.importing import imported_conversation
-from demos.conversations.saved import Attachment, Box, SavedPage
+from demos.conversations.importing import import_file
+from demos.conversations.saved import Attachment, SavedBox, SavedPage
 from demos.ui.conversation.calls import Call, Frames, progress_frame
 from demos.web.async_stream import gather, result_of
 from demos.web.base64_data import from_data_url
@@ -53,8 +53,9 @@ async def prepare(call: Call) -> Frames:
 
 
 async def import_conversation(call: Call) -> Frames:
-    task = partial(imported_conversation, call.upload, call.quartet.settings.limits)
-    yield {"conversation": await result_of(call.quartet.pool.media.submit(task, call.run.visitor), dict)}
+    task = partial(import_file, call.upload, call.quartet.settings.limits)
+    records = await result_of(call.quartet.pool.media.submit(task, call.run.visitor), dict)
+    yield {"conversation": records["conversation"] | {"attachments": records["attachments"]}}
 
 
 async def dictate(call: Call) -> Frames:
@@ -135,7 +136,7 @@ def _attachment(document: Document, picture: Picture | None) -> Attachment:
 
 
 def _saved_page(page: Page) -> SavedPage:
-    boxes = [Box(**asdict(box)) for box in page.boxes]
+    boxes = [SavedBox(**asdict(box)) for box in page.boxes]
     return SavedPage(label=page.label, text=page.text, boxes=boxes, image=_jpeg_url(page.image) if boxes else "")
 
 

@@ -3,8 +3,6 @@
 import asyncio
 from typing import Any
 
-from engines.internal import Capability, Model
-
 from demos.ui.conversation.calls import Call, Frames, progress_frame
 from demos.ui.conversation.controls import shown_controls
 from demos.ui.conversation.tab import ConversationTab
@@ -12,6 +10,7 @@ from demos.ui.status import POLL_SECONDS
 from demos.ui.widgets import model_choices
 from demos.web.access import is_owner
 from engines import BadInput, Progress, Quartet
+from engines.internal import Capability, Model
 
 
 def chat_model(quartet: Quartet, name: object) -> Model:

@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from demos.ui.conversation import read_conversation
-from demos.ui.conversation.answers import Question, prompt
-from engines import BadInput, Message
+from demos.conversations.importing import page_records
+from demos.conversations.saved import read_conversation
+from engines import BadInput
 from tests.support import ROOT
 
 HELLO = {"id": "a", "role": "user", "content": "Hello"}
@@ -38,6 +38,7 @@ def test_version_1_keeps_every_turn_however_odd():
         (version_2(messages=[HELLO | {"parent": "a"}]), "a parent that comes before it"),
         (version_2(messages=[HELLO | {"attachments": ["x"]}]), "attachment that the file does not hold"),
         (version_2(leaf="b"), "leaf"),
+        (version_2(attachments=[{"id": "f", "name": "a"}, {"id": "f", "name": "b"}]), "attachment needs an id"),
         (version_2(attachments=[{"name": "a", "picture": "https://example.com/a.jpg"}]), "attachments.0.picture"),
         ([{"role": "user"}], "Message 1 needs a role and text"),
         ("text", "no list of messages"),
@@ -48,6 +49,26 @@ def test_a_faulty_file_is_refused_with_its_cause(saved, cause):
         read_conversation(saved)
 
 
-def test_an_answer_that_never_began_leaves_no_two_questions_in_a_row():
-    turns = [{"role": role, "content": text} for role, text in [("user", "One"), ("assistant", ""), ("user", "Two")]]
-    assert prompt(Question.parse({"turns": turns, "settings": {}}), []) == [Message("user", "One\n\nTwo")]
+def test_a_developer_message_is_the_system_prompt():
+    conversation = read_conversation([{"role": "developer", "content": "Be kind."}, HELLO])
+    assert conversation.settings.system == "Be kind."
+    assert [message.content for message in conversation.messages] == ["Hello"]
+
+
+def test_attachments_are_told_apart_by_their_content_and_not_by_a_files_ids():
+    def stored_id(text, id_in_file):
+        attachment = {"id": id_in_file, "name": "a.txt", "pages": [{"text": text}]}
+        message = HELLO | {"attachments": [id_in_file], "given": [id_in_file]}
+        records = page_records(version_2(messages=[message], attachments=[attachment]))
+        [stored] = records["attachments"]
+        [message] = records["conversation"]["messages"]
+        assert message["attachments"] == message["given"] == [stored["id"]]
+        return stored["id"]
+
+    assert stored_id("One", "f1") == stored_id("One", "f2") != stored_id("Two", "f1")
+
+
+def test_html_is_made_anew_and_a_verbatim_answer_has_none():
+    answer = {"id": "b", "role": "assistant", "content": "*Hi*", "html": "<script>"}
+    records = page_records(version_2(messages=[answer, answer | {"id": "c", "verbatim": True}]))
+    assert [message.get("html") for message in records["conversation"]["messages"]] == ["<p><em>Hi</em></p>\n", None]
