@@ -15,10 +15,16 @@ from engines.types.errors import BadInput
 from engines.types.events import Embedding, Progress, TextEvent
 from engines.types.limits import Limits
 from engines.types.messages import Message, Part, Picture, Tokens
-from engines.types.reply import Reply as Reply
+from engines.types.reply import Reply
 from engines.types.requests import Embed, Generate
 from engines.types.sampling import Sampling
 from engines.types.tools import plain_json
+
+# Ids of another tokenizer are in range as often as not, and would give a vector that means nothing.
+TEXT_ONLY = (
+    "An embedding model takes text, not token ids. "
+    "LangChain's OpenAIEmbeddings sends OpenAI's ids unless it is given check_embedding_ctx_length=False."
+)
 
 
 class Chat:
@@ -86,18 +92,20 @@ class Chat:
         visitor: str = "",
         purpose: Literal["query", "document"] | None = None,
     ) -> Stream[Progress | Embedding]:
-        """One vector for each input. `model="embedding"` gives the encoder's, which are the ones to search with."""
+        """One vector for each input, from the embedding model. A chat model, if named, pools its own states."""
         self._limits.check("embedding_inputs", len(inputs), "There are {} inputs")
         check_parts(inputs, self._limits)
-        request = Embed(tuple(inputs), purpose)
-        return self._pool.route(model, request.needs(), "embedding").submit(request, visitor)
+        encoder = self._pool.find(model or "embedding", "embedding", "chat", "vision")
+        if encoder.spec.role == "embedding" and any(isinstance(each, Tokens) and each.ids for each in inputs):
+            raise BadInput(TEXT_ONLY)
+        return encoder.submit(Embed(tuple(inputs), purpose), visitor)
 
     def _generate(self, request: Generate, model: str | None, visitor: str) -> Stream[TextEvent]:
         _check_combination(request)
         check_parts([*request.parts, *_other_texts(request)], self._limits)
         self._check_constraints(request)
         request = replace(request, sampling=request.sampling.capped(self._limits.output_tokens))
-        answerer = self._pool.route(model, request.needs())
+        answerer = self.model(model)
         if any(isinstance(part, Document) for part in request.parts):
             return self.documents.answer(request, answerer, visitor)
         return answerer.submit(request, visitor)

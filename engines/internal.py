@@ -15,6 +15,7 @@ from engines.speech import Speech
 from engines.supervisor.model import Model
 from engines.supervisor.pool import ModelPool
 from engines.types.capabilities import Capability
+from engines.types.catalogue import LAB_MODEL
 from engines.types.events import Candidate, Embedding, InputRows, SampledToken, Started, TextEvent
 from engines.types.inspection import Position
 from engines.types.languages import LANGUAGES
@@ -28,6 +29,7 @@ from engines.types.transcription import MAX_SPEAKERS, Language, Notice, SpeechEv
 
 __all__ = [
     "DEFAULT_SAMPLING",
+    "LAB_MODEL",
     "LANGUAGES",
     "MAX_SPEAKERS",
     "MEGABYTE",

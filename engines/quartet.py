@@ -35,16 +35,10 @@ class Quartet:
         self.inject = Lab(self.pool)
         self.speech = Speech(self.pool)
 
-    @property
-    def fleet(self) -> ModelPool:
-        """The first release's name for `pool`."""
-        return self.pool
-
     def start(self) -> None:
         """Begin loading, and return at once. A role's further models are fetched now and loaded on demand."""
-        for role in (role for role, traits in ROLES.items() if not traits.on_demand):
-            for rank, model in enumerate(self.pool.of(role)):
-                model.start(load=rank == 0)
+        for model in self.pool.essential:
+            model.start(load=model is self.pool.find(None, model.spec.role))
 
     def wait(self, timeout: float | None = None) -> None:
         """Return when every model that loads at start is ready, or raise Unavailable with the reason why one is not."""

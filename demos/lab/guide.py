@@ -1,9 +1,10 @@
 """What a newcomer reads and clicks first."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from demos.lab.setup import Setup
 from engines import Settings
+from engines.internal import LAB_MODEL
 
 INTRODUCTION = """
 A model sees each token as a row of numbers. Put rows of your own in a prompt's **{slots}**, watch them pass through
@@ -101,6 +102,11 @@ PICTURE_EXAMPLES = (
 
 
 def examples(settings: Settings) -> tuple[Example, ...]:
+    """The owner's, or else Quartet's. Each names the model that its hint is true of."""
     if settings.examples.lab is not None:
-        return tuple(Example(own.label, "", Setup(own.prompt, own.slots, raw=own.raw)) for own in settings.examples.lab)
-    return TEXT_EXAMPLES + PICTURE_EXAMPLES if settings.vision else TEXT_EXAMPLES
+        return tuple(
+            Example(own.label, "", Setup(own.prompt, own.slots, raw=own.raw, model=own.model))
+            for own in settings.examples.lab
+        )
+    texts = tuple(replace(each, setup=replace(each.setup, model=LAB_MODEL)) for each in TEXT_EXAMPLES)
+    return texts + PICTURE_EXAMPLES if settings.vision else texts

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
-from engines.internal import MEGABYTE, Capability, Model
 
 from demos.lab import guide
 from demos.lab.endpoint import add_endpoint
@@ -23,6 +22,7 @@ from demos.ui.widgets import PRIVATE_EVENT, Form, Updates, current_page, model_c
 from demos.web.large_work import work_on
 from demos.web.uploads import save_download
 from engines import Quartet, QuartetError
+from engines.internal import MEGABYTE, Capability, Model
 
 Steps = Callable[[LabSession], AsyncIterator[None]]
 
@@ -201,9 +201,8 @@ class _Tab:
         return replace(setup, model=(named or seeing or models)[0].name)
 
     def _models(self) -> list[Model]:
-        """Those that may take rows, the lab's own first. If none does, all stay, so that a run says why."""
-        own = self.quartet.inject.model()
-        models = sorted(self.quartet.pool.of("chat", "vision"), key=lambda model: model is not own)
+        """Those that may take rows. If none does, all stay, so that a run says why."""
+        models = self.quartet.pool.of("chat", "vision")
         usable = [model for model in models if not model.info or Capability.PROMPT_EMBEDS in model.info.capabilities]
         return usable or models
 

@@ -18,7 +18,7 @@ from engines.supervisor.stream import Stream
 from engines.types.adaptation import Lora, Steering
 from engines.types.capabilities import Capability
 from engines.types.documents import Document
-from engines.types.errors import BadInput
+from engines.types.errors import BadInput, WrongWidth
 from engines.types.events import InputRows, Progress
 from engines.types.inspection import (
     Attention,
@@ -47,8 +47,7 @@ class Lab:
         self._limits = pool.settings.limits
 
     def model(self, name: str | None = None) -> Model:
-        """The model whose rows these are. It need not be the one that chats."""
-        return self._pool.route(name, {Capability.PROMPT_EMBEDS})
+        return self._pool.find(name, "chat", "vision")
 
     def look_up(
         self, text: str | Tokens, *, model: str | None = None, visitor: str = ""
@@ -62,7 +61,10 @@ class Lab:
 
     def load(self, data: bytes, *, model: str | None = None) -> Rows:
         """Rows for a model from the bytes of a .npy, .npz, safetensors, JSON or CSV file."""
-        return load_rows(data, _taking_rows(self.model(model)).width, limits=self._limits)
+        try:
+            return load_rows(data, _taking_rows(self.model(model)).width, limits=self._limits)
+        except WrongWidth as refusal:
+            raise self._pool.explained(refusal) from None
 
     def read(self, files: Sequence[bytes], *, model: str | None = None, visitor: str = "") -> Stream[Rows]:
         """`load` for a stranger's files, which must fit one prompt together. It decodes them in another process."""
@@ -144,7 +146,10 @@ class Lab:
 
     def load_steering(self, data: bytes, layer: int, *, model: str | None = None) -> tuple[Steering, ...]:
         """From a file of one vector, for `layer`; or from llama.cpp's control vector, which names its own layers."""
-        return read_steering(data, layer, self.model(model).describe(), self._limits)
+        try:
+            return read_steering(data, layer, self.model(model).describe(), self._limits)
+        except WrongWidth as refusal:
+            raise self._pool.explained(refusal) from None
 
     def read_steering(
         self, file: bytes | Path, layer: int, *, model: str | None = None, visitor: str = ""

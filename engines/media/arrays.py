@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from engines.media.number_text import check_value_count, read_numbers
 from engines.media.text import decode_text
-from engines.types.errors import BadInput, ContextOverflow, TooLarge
+from engines.types.errors import BadInput, ContextOverflow, TooLarge, WrongWidth
 from engines.types.limits import MEGABYTE, Limits
 from engines.types.messages import Rows
 
@@ -162,7 +162,8 @@ def as_matrix(array: NDArray[Any], width: int) -> NDArray[Any]:
     if matrix.ndim > 2 or not matrix.size:
         raise BadInput(f"The array has the shape {list(array.shape)}; expected one sequence, [rows, {width}].")
     if width not in matrix.shape:
-        raise BadInput(f"The rows have width {matrix.shape[1]} (shape {list(array.shape)}); expected width {width}.")
+        cause = f"The rows have width {matrix.shape[1]} (shape {list(array.shape)}); expected width {width}."
+        raise WrongWidth(cause, *matrix.shape)
     return matrix if matrix.shape[1] == width else matrix.T
 
 

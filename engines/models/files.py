@@ -1,11 +1,15 @@
 """A model's files, once they are on disk."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from engines.types.roles import Backend
 from engines.types.sampling import Sampling
+
+HEADER_BYTES = 1 << 20  # a GGUF file gives its shapes before its vocabulary
+_WIDTH = re.compile(rb"\.embedding_length\x04\0\0\0(.{4})", re.DOTALL)  # a key, the type uint32, then its value
 
 
 @dataclass(frozen=True)
@@ -32,3 +36,12 @@ class ModelFiles:
     @property
     def own_size(self) -> int:
         return sum(path.stat().st_size for path in self.paths)
+
+    @property
+    def width(self) -> int:
+        """Floats in one row of a GGUF model, found without loading a library. 0 for any other."""
+        if self.backend != "llama":
+            return 0
+        with self.weights[0].open("rb") as file:
+            found = _WIDTH.search(file.read(HEADER_BYTES))
+        return int.from_bytes(found[1], "little") if found else 0

@@ -28,6 +28,7 @@ class Prepared:
 
     backend: Backend
     size: int  # bytes
+    width: int  # floats in one row; 0 if the files do not say
 
 
 @dataclass(frozen=True)

@@ -146,7 +146,7 @@ class MediaPool:
                 self._spare = process
             self._dispatch()
         if job and isinstance(outcome, QuartetError):
-            job.stream.end(outcome)
+            job.stream.end(self._host.explained(outcome))
         elif job:
             job.stream.put(outcome)
             job.stream.end()

@@ -33,6 +33,7 @@ class Host(Protocol):
     lock: threading.Condition
 
     def admit(self, visitor: str) -> None: ...
+    def explained(self, error: QuartetError) -> QuartetError: ...
     def make_room(self, model: "Model") -> None: ...
     def share_cores(self) -> None: ...
 
@@ -46,6 +47,7 @@ class Model:
         self.status = Status("standby")
         self.info: ModelInfo | None = None  # kept while the model is unloaded
         self.size = 0  # bytes of weights, once they are on disk
+        self.width = 0  # floats in one of its rows, as those files state it
         self.threads = spec.threads
         self.restarts = 0
         self.metrics = ModelMetrics()
@@ -59,11 +61,6 @@ class Model:
         self._jobs: dict[int, PendingJob] = {}
         self._numbers = itertools.count()
         self._closed = False
-
-    @property
-    def launch(self) -> WorkerSpec:
-        """The first release's name for `spec`."""
-        return self.spec
 
     @property
     def pid(self) -> int | None:
@@ -252,6 +249,7 @@ class Model:
         if not self.size and (unused := self.spec.options.unused_by(files.backend)):
             log.warning("%s runs on the %s back end, which ignores %s.", self.name, files.backend, ", ".join(unused))
         self.size = files.size
+        self.width = files.width
         if not self._will_load:
             self.unload()
             return
@@ -291,7 +289,7 @@ class Model:
 
     def _end_job(self, number: int, error: QuartetError | None) -> None:
         self.metrics.outcomes["failed" if error else "done"] += 1
-        self._jobs.pop(number).stream.end(error)
+        self._jobs.pop(number).stream.end(error and self._host.explained(error))
 
     def _set(self, status: Status) -> None:
         self.status = status

@@ -1,15 +1,13 @@
 """The models of one server, and what they share: cores, memory and each visitor's allowance."""
 
 import threading
-from collections.abc import Set
 
 from engines.models.names import HubName, parse_hub_name, parse_name
 from engines.supervisor.media_pool import MediaPool
 from engines.supervisor.model import Model
 from engines.supervisor.process import worker_environment
-from engines.types.capabilities import Capability
-from engines.types.catalogue import DEFAULT_CHATS, LAB_MODEL
-from engines.types.errors import BadInput, Busy, QuartetError, UnknownModel
+from engines.types.catalogue import LAB_MODEL, LAB_MODEL_WIDTH
+from engines.types.errors import BadInput, Busy, QuartetError, UnknownModel, WrongWidth
 from engines.types.limits import MEGABYTE
 from engines.types.model import WorkerSpec
 from engines.types.roles import ROLES, Role
@@ -18,16 +16,6 @@ from native.cpu import usable_memory
 
 # Bytes that a worker is taken to need beyond its weights, until it has been measured.
 WORKER_OVERHEAD = 500 * MEGABYTE
-
-IDS_AND_VECTORS = {
-    Capability.TOKEN_IDS,
-    Capability.LOGIT_BIAS,
-    Capability.PROMPT_EMBEDS,
-    Capability.STEERING,
-    Capability.HIDDEN_STATES,
-    Capability.EMBEDDINGS,
-    Capability.INPUT_EMBEDDINGS,
-}
 
 
 class ModelPool:
@@ -46,7 +34,7 @@ class ModelPool:
     @property
     def essential(self) -> list[Model]:
         """The models without which the server is not healthy: those of its settings that are fetched at start."""
-        return [model for model in self.models if self._is_configured(model) and not ROLES[model.spec.role].on_demand]
+        return [model for model in self.models if self._is_configured(model) and not self._is_on_demand(model)]
 
     def add_from_hub(self, name: str) -> Model:
         """Load a chat model that a person has typed, and wait for it. One that fails is not kept."""
@@ -91,21 +79,21 @@ class ModelPool:
         for model in candidates:
             if not name or name in (model.name, model.spec.role):
                 return model
-        if not candidates:
-            raise UnknownModel(f"This server has no {roles[0]} model.")
+        if not candidates or name in roles:
+            raise UnknownModel(f"This server has no {name if name in roles else roles[0]} model.")
         names = ", ".join(model.name for model in candidates)
         raise UnknownModel(f"No model named {str(name)[:100]!r} can serve this request. Choose from: {names}.")
 
-    def route(self, name: str | None, needs: Set[Capability], *other_roles: Role) -> Model:
-        """The language model, or one of `other_roles`, for a request with these needs.
+    def route(self, name: str | None, needs: object, *other_roles: Role) -> Model:
+        return self.find(name, *other_roles, "chat", "vision")
 
-        Token ids and vectors mean something to one model only. With the default models, a request that carries
-        or asks for them, and names no model, goes to the one that they were always of.
-        """
-        unnamed = not name or name == "chat"
-        if unnamed and needs & IDS_AND_VECTORS and self.settings.chat == DEFAULT_CHATS:
-            name = LAB_MODEL
-        return self.find(name, "chat", "vision", *other_roles)
+    def explained(self, error: QuartetError) -> QuartetError:
+        """A refusal of rows names the models that they fit, which only the pool knows."""
+        if not isinstance(error, WrongWidth):
+            return error
+        fitting = [model.name for model in self.of("chat", "vision") if _width(model) in error.widths]
+        advice = f" That is the width of {' and '.join(fitting)}: name it as the model." if fitting else ""
+        return BadInput(f"{error}{advice}")
 
     def close(self) -> None:
         self.media.close()
@@ -150,8 +138,20 @@ class ModelPool:
     def _is_configured(self, model: Model) -> bool:
         return model.spec.name in self.settings.names_of(model.spec.role)
 
+    def _is_on_demand(self, model: Model) -> bool:
+        """Few visitors open the lab, so its model is not fetched at start unless it is the one that chats."""
+        is_for_the_lab = model.spec.name == LAB_MODEL and LAB_MODEL in self.settings.chat[1:]
+        return is_for_the_lab or ROLES[model.spec.role].on_demand
+
     def _workers(self) -> list[Model]:
         return [*self.models, self.reader]
+
+
+def _width(model: Model) -> int:
+    """Floats in one of its rows, or 0 while that is not known."""
+    if model.info:
+        return model.info.width
+    return LAB_MODEL_WIDTH if model.spec.name == LAB_MODEL else model.width
 
 
 def _footprint(model: Model) -> int:

@@ -3,8 +3,8 @@
 import re
 
 DEFAULT_CHAT = "ibm-granite/granite-4.0-350m"
-# The first release's chat model, so the token ids and vectors that people have stored are this one's.
-LAB_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+LAB_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"  # the lab's examples are tuned to it
+LAB_MODEL_WIDTH = 960  # so that its rows are recognised before it has been fetched
 DEFAULT_CHATS = (DEFAULT_CHAT, LAB_MODEL)
 # Chat clients send their own tools with every message, and Open WebUI's alone take about 4,800 tokens.
 DEFAULT_CHAT_CONTEXT = 8192

@@ -21,6 +21,14 @@ class UnknownModel(BadInput):
     """No configured model has that name."""
 
 
+class WrongWidth(BadInput):
+    """Rows or a vector are not of the model's width. `widths` are those that they could be read as."""
+
+    def __init__(self, message: str, *widths: int) -> None:
+        super().__init__(message)
+        self.widths = widths
+
+
 class Busy(QuartetError):
     """The same request would be served later."""
 

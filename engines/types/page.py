@@ -25,6 +25,7 @@ class LabExample:
     prompt: str
     slots: str  # lines of `name = formula`
     raw: bool = False
+    model: str = ""  # empty: the first chat model
 
 
 @dataclass(frozen=True)

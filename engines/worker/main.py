@@ -93,7 +93,7 @@ def _load(spec: WorkerSpec, inbox: Inbox, send: Send, page: mmap.mmap) -> Runner
         kernels.install(spec.cache_dir)
     traits = ROLES[spec.role]
     files = resolve(spec, send) if traits.takes_model else ModelFiles(traits.backend)
-    send(wire.Prepared(files.backend, files.size))
+    send(wire.Prepared(files.backend, files.size, files.width))
     inbox.may_load.wait()
     runner = open_runner(files, spec, send)
     runner.info = replace(runner.info, sampling=_default_sampling(files, spec, runner.info))

@@ -2,8 +2,6 @@ import httpx2
 import pytest
 from gradio_client import Client
 
-from tests.support import ROOT
-
 REQUIRED = ...
 # By api_name: the arguments in order, with their defaults.
 ENDPOINTS = {
@@ -46,8 +44,3 @@ def test_gradio_endpoints_keep_their_arguments(server):
         ]
         assert arguments[: len(released)] == list(released.items())
         assert all(default is not REQUIRED for _, default in arguments[len(released) :])
-
-
-@pytest.mark.parametrize(("path", "start"), [("assets/cat.jpg", b"\xff\xd8"), ("assets/speech.wav", b"RIFF")])
-def test_the_files_that_the_manuals_examples_open(path, start):
-    assert (ROOT / path).read_bytes().startswith(start)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from engines.types.adaptation import LARGEST_VALUE
-from engines.types.errors import BadInput
+from engines.types.errors import BadInput, WrongWidth
 from engines.types.messages import Part, Rows, Tokens
 from engines.worker.generation.decoder import Capacity, Decoder
 
@@ -26,7 +26,8 @@ def _check_tokens(tokens: Tokens, vocabulary_size: int) -> None:
 
 def _check_rows(rows: Rows, width: int, capacity: Capacity) -> None:
     if rows.values.shape[1] != width:
-        raise BadInput(f"The rows have width {rows.values.shape[1]}, and this model takes width {width}.")
+        given = rows.values.shape[1]
+        raise WrongWidth(f"The rows have width {given}, and this model takes width {width}.", given)
     # What overflowed would be kept in the KV pool, where a mask does not hide NaN from other visitors' sequences.
     if np.abs(rows.values).max() > LARGEST_VALUE:
         raise BadInput("The rows hold values that are far too large: the model's output would overflow.")

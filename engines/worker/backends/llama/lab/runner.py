@@ -8,7 +8,7 @@ from typing import Any
 
 from engines.protocol.runner import Job, JobSteps, Runner
 from engines.types.capabilities import Capability
-from engines.types.errors import BadInput
+from engines.types.errors import BadInput, WrongWidth
 from engines.types.events import Progress
 from engines.types.inspection import Inspection
 from engines.types.requests import Generate
@@ -127,10 +127,8 @@ class LabRunner(Runner):
     def _check_adaptation(self, sampling: Sampling) -> None:
         for steering in sampling.steering:
             self._inspector.check_layers([steering.layer])
-            if len(steering.vector) != self.info.width:
-                raise BadInput(
-                    f"The steering vector has width {len(steering.vector)}; the model's is {self.info.width}."
-                )
+            if (width := len(steering.vector)) != self.info.width:
+                raise WrongWidth(f"The steering vector has width {width}; the model's is {self.info.width}.", width)
         for lora in sampling.lora:
             if lora.name not in self.info.loras:
                 raise BadInput(f"There is no adapter {lora.name[:60]!r}. Choose from: {', '.join(self.info.loras)}.")
