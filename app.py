@@ -7,13 +7,15 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from engines.internal import ROLES, load_settings
+from native import systems  # noqa: F401 (refuses an unsupported system, before another import fails there)
 
+# isort: split
 from demos.commands import transcribe
 from demos.commands.doctor import doctor
 from demos.commands.fetch import fetch
 from demos.commands.serve import serve
 from engines import QuartetError, Settings
+from engines.internal import ROLES, load_settings
 
 COMMANDS = {
     "serve": "the page and the API (the default)",

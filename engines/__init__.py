@@ -1,5 +1,8 @@
 """Quartet's Python API. docs/python.md shows it in use; what is not exported here is private."""
 
+from native import systems  # noqa: F401 (refuses an unsupported system, before another import fails there)
+
+# isort: split
 from engines.lab.findings import Answers, Experiment
 from engines.media.subtitles import srt, vtt
 from engines.quartet import Quartet

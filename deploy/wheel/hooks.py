@@ -5,6 +5,7 @@ under `quartet`, and their imports of each other are changed to match.
 """
 
 import ast
+import runpy
 import shutil
 import tempfile
 from pathlib import Path
@@ -19,12 +20,19 @@ INIT = Path(__file__).with_name("init.py")
 
 
 class Dependencies(MetadataHookInterface):
-    """Takes the dependencies from requirements.txt, the one file that a Space installs from."""
+    """Takes the dependencies from requirements.txt, the one file that a Space installs from.
+
+    This is the first step of any install, so it also refuses a system that is not supported.
+    """
 
     def update(self, metadata: dict[str, Any]) -> None:
+        runpy.run_path(str(Path(self.root, "native/systems.py")), run_name="__main__")
         lines = Path(self.root, "requirements.txt").read_text(encoding="utf-8").splitlines()
-        requirements = (line.partition("#")[0].strip() for line in lines)
-        metadata["dependencies"] = [requirement for requirement in requirements if requirement]
+        entries = (line.partition("#")[0].strip() for line in lines)
+        # Its options, and the versions of Quartet that stand for refusals, are for `pip install -r` alone.
+        metadata["dependencies"] = [
+            entry for entry in entries if entry and not entry.startswith(("-", metadata["name"]))
+        ]
 
 
 class Nesting(BuildHookInterface):
