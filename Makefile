@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --disable-pip-version-check --progress-bar off
+JS_TOOLS := tests/scripts/node_modules
 LLAMA_PIN = $(shell grep -m1 -o '^llama-cpp-python==[0-9.]*' requirements.txt)
 
 .PHONY: run setup test lint test-reference test-sophgo fuzz stress bench
@@ -11,15 +12,19 @@ run: setup
 
 setup: .venv/ready
 
-test: .venv/ready-test
+test: .venv/ready-test $(JS_TOOLS)/ready
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
-lint: .venv/ready-test .venv/ready-lint
+lint: export PATH := $(CURDIR)/$(JS_TOOLS)/.bin:$(PATH)
+lint: .venv/ready-test .venv/ready-lint $(JS_TOOLS)/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/python -c "import gradio"  # writes the type stubs of its components
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m tests.scripts.records
+	tsc --project tests/scripts
+	biome check --error-on-warnings
 
 test-reference: .venv/ready-test .venv-peers/ready
 	$(BIN)/python -m pytest -m reference $(ARGS)
@@ -52,6 +57,10 @@ bench: .venv/ready-bench .venv-peers/ready .venv-peers/bin/llama-server
 
 .venv/ready-%: pyproject.toml .venv/ready
 	$(PIP) --quiet --group $*
+	touch $@
+
+$(JS_TOOLS)/ready: tests/scripts/package-lock.json
+	cd tests/scripts && npm ci --no-audit --no-fund
 	touch $@
 
 .venv-peers/ready: benchmarks/peers/requirements.txt

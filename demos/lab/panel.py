@@ -6,8 +6,10 @@ import gradio as gr
 
 from demos.lab.session import Findings
 from demos.lab.setup import View
-from demos.ui.widgets import Form, progress_html, scripted_html
+from demos.ui.scripts import scripted_block
+from demos.ui.widgets import Form, progress_html
 from demos.web.uploads import save_download
+from engines import Quartet
 
 # By view: the labels of the two answers. The other views have none.
 ANSWER_LABELS: dict[View, tuple[str, str]] = {
@@ -22,13 +24,13 @@ STOPPED = " … (stopped)"
 class Panel:
     """Shows a session's Findings."""
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, quartet: Quartet, view: View) -> None:
         self.hint = gr.HTML(elem_classes="hint")
         self.progress = gr.HTML()
         with gr.Row(visible=view in ANSWER_LABELS) as self.answers:
             labels = ANSWER_LABELS.get(view, ("", ""))
             self.texts = [gr.Textbox(label=label, lines=3, interactive=False, min_width=240) for label in labels]
-        self.html = scripted_html("lab.js", "findings", value=EMPTY)
+        self.html = scripted_block("findings", "lab.js", quartet, value=EMPTY, container=True)
         self.downloads = gr.File(label="Downloads", file_count="multiple", interactive=False, visible=False)
         with gr.Accordion("Repeat it in Python", open=False):
             self.python = gr.HTML(elem_classes="python")

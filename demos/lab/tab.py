@@ -60,7 +60,7 @@ class _Tab:
             with gr.Column(scale=2, min_width=300):
                 self._lay_out_form(first.view)
             with gr.Column(scale=3, min_width=320, elem_classes="results"):
-                self.panel = Panel(first.view)
+                self.panel = Panel(quartet, first.view)
         self._connect()
         add_endpoint(quartet, self.runs)
 

@@ -4,14 +4,15 @@ Gradio's own `cancels` cannot reach a generator that has not yielded yet, and gi
 is done. Here Stop cancels the job, and the handler runs to its end as if the answer had finished.
 """
 
+import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from html import escape
 from typing import Any, TypeVar
 
 import gradio as gr
+from gradio.context import LocalContext
 
-from demos.ui.widgets import current_page
 from demos.web.async_stream import follow
 from demos.web.visitors import visitor_of
 from engines import QuartetError, Stream
@@ -22,6 +23,7 @@ T = TypeVar("T")
 # update costs Gradio and a browser on the same machine about as much CPU as a token costs the model.
 FIRST_FRAME = 0.08
 LAST_FRAME = 0.5
+WATCH_SECONDS = 0.5
 
 
 @contextmanager
@@ -59,20 +61,21 @@ class Run:
 
 
 class Runs:
-    """The runs of one tab. Make it inside the Blocks context, and give `stop` to the tab's Stop button."""
+    """The runs of one tab. Give `stop` to the tab's Stop button."""
 
     def __init__(self) -> None:
         self._running: set[Run] = set()
-        current_page().unload(self.stop)
 
     @contextmanager
     def begin(self, request: gr.Request) -> Iterator[Run]:
         run = Run(request)
         self._running.add(run)
+        watching = asyncio.create_task(_stop_when_abandoned(run))
         try:
             with shown_errors():
                 yield run
         finally:
+            watching.cancel()
             self._running.discard(run)
             run.stop()
 
@@ -80,3 +83,14 @@ class Runs:
         for run in self._running:
             if run.session == request.session_hash:
                 run.stop()
+
+
+async def _stop_when_abandoned(run: Run) -> None:
+    """Gradio's `unload` event would tell, but for that each open page holds one of a browser's six connections."""
+    page = LocalContext.blocks.get(None)
+    event = page._queue.event_ids_to_events.get(LocalContext.event_id.get(None) or "") if page else None
+    if event is None:  # the call did not go through the queue
+        return
+    while event.alive:
+        await asyncio.sleep(WATCH_SECONDS)
+    run.stop()

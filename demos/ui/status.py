@@ -1,15 +1,14 @@
 """A tab's banner: how its model's start-up is going, or why it failed."""
 
-import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from html import escape
 from typing import Any
 
 import gradio as gr
-from engines.internal import Model
 
 from demos.ui.runs import shown_errors
 from demos.ui.widgets import PRIVATE_EVENT, current_page, progress_html
+from engines.internal import Model
 
 POLL_SECONDS = 0.5
 
@@ -22,31 +21,31 @@ def model_status(find: Callable[..., Model], picker: gr.Dropdown | None = None, 
     with gr.Row(elem_classes="model-status", visible=False) as row:
         banner = gr.HTML()
         retry = gr.Button("Retry", size="sm", scale=0, visible=False)
+    # Short requests, since a stream would hold one of a browser's six connections through a long download.
+    timer = gr.Timer(POLL_SECONDS, active=False)
 
-    async def watch(*choice: str) -> AsyncIterator[tuple[Any, ...]]:
+    def report(*choice: str) -> tuple[Any, ...]:
         with shown_errors():
             model = find(*choice)
-            if load and model.status.state != "failed":
-                model.start()
-        shown = None
-        while shown is None or shown.state == "loading":
-            if model.status != shown:
-                shown = model.status
-                yield gr.Row(visible=bool(shown.detail)), _banner(model), gr.Button(visible=shown.state == "failed")
-            if shown.state == "loading":
-                await asyncio.sleep(POLL_SECONDS)
+        status = model.status
+        failed = gr.Button(visible=status.state == "failed")
+        return gr.Row(visible=bool(status.detail)), _banner(model), failed, gr.Timer(active=status.state == "loading")
 
-    def restart(*choice: str) -> None:
+    def start(*choice: str) -> tuple[Any, ...]:
         with shown_errors():
             find(*choice).start()
+        return report(*choice)
 
-    page = current_page()
+    def choose(*choice: str) -> tuple[Any, ...]:
+        with shown_errors():
+            is_wanted = load and find(*choice).status.state != "failed"
+        return start(*choice) if is_wanted else report(*choice)
+
     inputs = [picker] if picker else []
-    outputs = [row, banner, retry]
-    gr.on(
-        [page.load, *(each.change for each in inputs)], watch, inputs, outputs, trigger_mode="multiple", **PRIVATE_EVENT
-    )
-    retry.click(restart, inputs, **PRIVATE_EVENT).then(watch, inputs, outputs, **PRIVATE_EVENT)
+    options = {"inputs": inputs, "outputs": [row, banner, retry, timer], "queue": False, **PRIVATE_EVENT}
+    gr.on([current_page().load, *(each.change for each in inputs)], choose, trigger_mode="multiple", **options)
+    timer.tick(report, **options)
+    retry.click(start, **options)
 
 
 def _banner(model: Model) -> str:

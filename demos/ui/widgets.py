@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
-from engines.internal import Model
 
-from demos.ui.scripts import bundle
+from engines.internal import Model
 
 ASSETS = Path(__file__).resolve().parents[2] / "assets"
 EXAMPLE_FILES = ASSETS / "examples"
@@ -32,12 +31,6 @@ def model_choices(models: Sequence[Model]) -> list[tuple[str, str]]:
     labels = [model.name.rpartition("/")[2] for model in models]
     named = zip(labels, (model.name for model in models), strict=True)
     return [(label if labels.count(label) == 1 else name, name) for label, name in named]
-
-
-def scripted_html(script: str, elem_id: str, **options: Any) -> gr.HTML:
-    """A framed block that is run by a script in assets/js/, which may import others, and is styled by its id."""
-    source = bundle(ASSETS / "js" / script)
-    return gr.HTML(js_on_load=source, elem_id=elem_id, container=True, apply_default_css=False, **options)
 
 
 def progress_html(label: str, fraction: float | None) -> str:
