@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
@@ -15,12 +16,14 @@ from engines.supervisor.stream import Stream
 from engines.types.limits import Limits
 from engines.types.messages import Floats
 from engines.types.transcription import (
+    NO_SPEAKERS,
     Language,
     Notice,
     Segment,
     SpeechEvent,
     SpeechOptions,
     Transcribe,
+    Word,
     add_notice,
     main_language,
 )
@@ -31,8 +34,11 @@ LANGUAGE_SECONDS = 3.0  # of speech settled at once, whose language is then expe
 SETTLING_PAUSE = 0.6
 MAX_OPEN = 9.0  # past this, all but the last words settle without a pause, which bounds each pass's cost
 OPEN_TAIL = 2.0
+SEAM = 0.35  # words that come again this soon after a cut were cut through, and not said twice
 
-NO_AUDIO_KEPT = "The speakers are not labelled, since the audio was not kept."
+MAX_DOUBLED_WORDS = 3
+
+NO_AUDIO_KEPT = f"{NO_SPEAKERS}, since the audio was not kept."
 
 
 @dataclass(frozen=True)
@@ -117,7 +123,7 @@ class Captions:
     def _settle(self, heard: Transcript, until: float) -> None:
         settled = []
         rest = []
-        for segment in heard.segments:
+        for segment in self._after_seam(heard.segments):
             count = sum(word.end <= until for word in segment.words)
             if segment.end <= until:
                 settled.append(segment)
@@ -134,6 +140,17 @@ class Captions:
         dropped = round(min(len(self._open), until * RATE))
         self._open = self._open[dropped:]
         self._offset += dropped / RATE
+
+    def _after_seam(self, segments: list[Segment]) -> list[Segment]:
+        """Without the opening words that are settled already. Word times are estimates, so a cut may fall early."""
+        last = self.settled.segments[-1].words if self.settled.segments else ()
+        first = segments[0].words if segments else ()
+        if not last or not first or self._offset + first[0].start - last[-1].end > SEAM:
+            return segments
+        counts = range(min(MAX_DOUBLED_WORDS, len(first)), 0, -1)
+        doubled = next((count for count in counts if _spelling(last[-count:]) == _spelling(first[:count])), 0)
+        rest = first[doubled:]
+        return [segments[0].with_words(rest), *segments[1:]] if rest else segments[1:]
 
     def _keep_notices(self, notices: list[Notice], until: float) -> None:
         for notice in notices:
@@ -174,6 +191,10 @@ def _settled_until(heard: Transcript, duration: float) -> float:
     gaps = [(after.start - part.end, part.end) for part, after in pairwise(parts)]
     gap, end = max((each for each in gaps if OPEN_TAIL < each[1] < duration - OPEN_TAIL), default=(0, duration))
     return end + gap / 2
+
+
+def _spelling(words: Sequence[Word]) -> list[str]:
+    return ["".join(filter(str.isalnum, word.text)).casefold() for word in words]
 
 
 def _moved(segment: Segment, seconds: float) -> Segment:

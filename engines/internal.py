@@ -9,8 +9,11 @@ from engines.lab.experiment import SWEEP_STEPS
 from engines.lab.findings import FilledPrompt, FilledSlot, LabPrompt, NextTokens, SweepPoint
 from engines.lab.slots import parse_definitions
 from engines.media.arrays import load_vector, save_rows
+from engines.media.spacing import single_spaced, space_between, split_words
 from engines.media.subtitle_reader import parse_subtitles
+from engines.media.subtitles import named_text
 from engines.media.text import decode_text, parse_json
+from engines.media.word_times import FASTEST_PACE, Span, letters, needs_times, retimed, stretched, timed_words
 from engines.speech import Speech
 from engines.supervisor.model import Model
 from engines.supervisor.pool import ModelPool
@@ -25,17 +28,34 @@ from engines.types.model import ModelInfo
 from engines.types.page import SpeechExample, Tab, VisionExample
 from engines.types.roles import ROLES, Role
 from engines.types.sampling import DEFAULT_SAMPLING, SAMPLING_RANGES
-from engines.types.transcription import MAX_SPEAKERS, Language, Notice, SpeechEvent, Transcribed, compression_ratio
+from engines.types.transcription import (
+    DAMAGED,
+    MAX_SPEAKERS,
+    NO_SPEAKERS,
+    UNCLEAR,
+    Language,
+    Notice,
+    SpeechEvent,
+    Transcribed,
+    clock,
+    compression_ratio,
+    with_inaudible,
+    with_turns,
+)
 
 __all__ = [
+    "DAMAGED",
     "DEFAULT_SAMPLING",
+    "FASTEST_PACE",
     "LAB_MODEL",
     "LANGUAGES",
     "MAX_SPEAKERS",
     "MEGABYTE",
+    "NO_SPEAKERS",
     "ROLES",
     "SAMPLING_RANGES",
     "SWEEP_STEPS",
+    "UNCLEAR",
     "Bundle",
     "Candidate",
     "Capability",
@@ -58,6 +78,7 @@ __all__ = [
     "Position",
     "Role",
     "SampledToken",
+    "Span",
     "Speech",
     "SpeechEvent",
     "SpeechExample",
@@ -67,13 +88,25 @@ __all__ = [
     "TextEvent",
     "Transcribed",
     "VisionExample",
+    "clock",
     "compression_ratio",
     "decode_text",
     "examine",
+    "letters",
     "load_settings",
     "load_vector",
+    "named_text",
+    "needs_times",
     "parse_definitions",
     "parse_json",
     "parse_subtitles",
+    "retimed",
     "save_rows",
+    "single_spaced",
+    "space_between",
+    "split_words",
+    "stretched",
+    "timed_words",
+    "with_inaudible",
+    "with_turns",
 ]

@@ -19,6 +19,7 @@ from engines.types.events import Progress
 from engines.types.limits import MEGABYTE
 from engines.types.transcription import (
     FINDING_SPEAKERS,
+    NO_SPEAKERS,
     AudioTrack,
     Diarize,
     Diarized,
@@ -142,7 +143,7 @@ class Speech:
             try:
                 yield from jobs.adopt(self._speaker_model().submit(request, jobs.visitor))
             except QuartetError as error:
-                finished = finished.with_notices(Notice(f"The speakers are not labelled. {error}"))
+                finished = finished.with_notices(Notice(f"{NO_SPEAKERS}. {error}"))
         if not jobs.cancelled.is_set():
             yield finished
 

@@ -13,7 +13,7 @@ from cachetools import LRUCache
 from engines.documents.grounding import SUMMARISE, Grounding, documents_in
 from engines.documents.retrieval import Retriever
 from engines.documents.summary import Summariser
-from engines.media.subtitles import plain_text
+from engines.media.subtitles import named_text
 from engines.supervisor.compose import JobGroup, compose
 from engines.supervisor.model import Model
 from engines.supervisor.pool import ModelPool
@@ -25,7 +25,7 @@ from engines.types.limits import MEGABYTE
 from engines.types.messages import Message
 from engines.types.requests import Generate, ReadDocument
 from engines.types.sampling import Sampling
-from engines.types.transcription import Segment
+from engines.types.transcription import Segment, clock
 
 File = bytes | str | os.PathLike[str]
 
@@ -63,7 +63,7 @@ class Documents:
     def from_transcript(self, segments: Sequence[Segment], name: str = "Transcript") -> Document:
         """Each minute is a page, labelled with the time at which its first words begin."""
         minutes = [list(group) for _, group in groupby(segments, lambda segment: segment.start // 60)]
-        return Document(name, tuple(Page(_clock(minute[0].start), plain_text(minute)) for minute in minutes))
+        return Document(name, tuple(Page(clock(minute[0].start), named_text(minute)) for minute in minutes))
 
     def prepare(self, document: Document, *, visitor: str = "") -> Stream[Progress]:
         """Embed every passage ahead of the questions, so that any of them can be found by its meaning alone."""
@@ -137,9 +137,3 @@ class Documents:
 def _size(document: Document) -> int:
     """Bytes in memory, roughly."""
     return sum(2 * len(page.text) + len(page.image) + ENTRY_BYTES * (1 + len(page.boxes)) for page in document.pages)
-
-
-def _clock(seconds: float) -> str:
-    minutes, second = divmod(int(seconds), 60)
-    hour, minute = divmod(minutes, 60)
-    return f"{hour}:{minute:02}:{second:02}" if hour else f"{minute}:{second:02}"

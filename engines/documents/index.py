@@ -8,13 +8,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from engines.documents.passages import split
+from engines.media.spacing import UNSPACED_LETTERS
 from engines.types.documents import Document, Passage
 from engines.types.messages import Floats
 
 PASSAGE_TOKENS = 110
 # Chinese, Japanese and Thai put no spaces between words, so each pair of their characters stands for one.
-UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-TERM = re.compile(rf"(?=([{UNSPACED}]{{2}}))|([^\W_{UNSPACED}]+)")
+TERM = re.compile(rf"(?=([{UNSPACED_LETTERS}]{{2}}))|([^\W_{UNSPACED_LETTERS}]+)")
 ACCENT = re.compile("[\u0300-\u036f]")
 ENDING = re.compile(r"(?<=...)(?:ing|ed|es|ies|ied|s|e|y)$")
 STEM_CHARS = 6

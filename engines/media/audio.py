@@ -16,7 +16,7 @@ from engines.media.decoding import Damage, DecodedTrack, decode
 from engines.types.errors import BadInput
 from engines.types.limits import Limits
 from engines.types.messages import Floats
-from engines.types.transcription import Notice, add_notice
+from engines.types.transcription import DAMAGED, Notice, add_notice
 
 RATE = 16_000
 BLOCK = 4 * RATE
@@ -24,8 +24,6 @@ BLOCK = 4 * RATE
 # All in seconds.
 JITTER = 0.15  # timestamps stray this far in recordings that lack nothing, such as a browser's
 SPLICE = 10.0  # a longer jump in a broadcast's clock is where two pieces were joined
-
-DAMAGED = "A damaged part of the file was skipped."
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ import math
 import string
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
@@ -17,6 +17,12 @@ from engines.types.requests import Request
 MAX_BEAMS = 8
 MAX_SPEAKERS = 20
 FINDING_SPEAKERS = "Finding speakers"  # the stage, in Progress
+INAUDIBLE = "[inaudible]"  # the text of a segment that stands for speech whose words are not known
+
+# Notices that other code must recognise. Stored transcripts hold these words, so they do not change.
+UNCLEAR = "No words could be made out."
+DAMAGED = "A damaged part of the file was skipped."
+NO_SPEAKERS = "The speakers are not labelled"  # its cause follows
 
 
 @dataclass(frozen=True)
@@ -52,10 +58,6 @@ class SpeechOptions:
             changed.remove("language")
         # Speakers are not the speech model's work, so their options name no capability.
         return {capability for capability in Capability if capability in changed}
-
-    def check_honoured(self, features: Collection[str]) -> None:
-        """Refuse, by name, each option that is set and is not among a model's features."""
-        Transcribe(b"", self).check(features)
 
 
 @dataclass(frozen=True)
@@ -196,11 +198,26 @@ def speaker_name(number: int) -> str:
 def with_named_speakers(segments: Iterable[Segment]) -> tuple[Segment, ...]:
     """The speakers renamed in the order in which they first speak, with `new_speaker` set at each change."""
     names: dict[str | None, str] = {}
-    named: list[Segment] = []
-    for segment in segments:
-        name = names.setdefault(segment.speaker, speaker_name(len(names)))
-        named.append(replace(segment, speaker=name, new_speaker=bool(named) and named[-1].speaker != name))
-    return tuple(named)
+    named = [replace(each, speaker=names.setdefault(each.speaker, speaker_name(len(names)))) for each in segments]
+    return tuple(with_turns(named))
+
+
+def with_turns(segments: Sequence[Segment]) -> list[Segment]:
+    """With `new_speaker` set by the names. Between two segments that have none, it stays as the model gave it."""
+    return [
+        replace(each, new_speaker=each.speaker != before.speaker) if each.speaker or before.speaker else each
+        for before, each in zip([*segments[:1], *segments], segments, strict=False)
+    ]
+
+
+def with_inaudible(segments: Sequence[Segment], notices: Iterable[Notice]) -> list[Segment]:
+    """In order, with a segment for each stretch in which words were lost. Sound such as music gets none."""
+    lost = [
+        Segment(notice.start, notice.end, INAUDIBLE)
+        for notice in notices
+        if notice.text in (UNCLEAR, DAMAGED) and notice.start is not None and notice.end is not None
+    ]
+    return sorted([*segments, *lost], key=lambda segment: segment.start)
 
 
 def compression_ratio(text: bytes) -> float:
@@ -214,11 +231,12 @@ def _summary(notices: Iterable[Notice]) -> str:
     for notice in notices:
         own = times.setdefault(notice.text, [])
         if notice.start is not None and notice.end is not None:
-            own.append(f"{_clock(math.floor(notice.start))} to {_clock(math.ceil(notice.end))}")
+            own.append(f"{clock(notice.start)} to {clock(math.ceil(notice.end))}")
     return " ".join(f"{', '.join(own)}: {text}" if own else text for text, own in times.items())
 
 
-def _clock(seconds: int) -> str:
-    minutes, seconds = divmod(seconds, 60)
+def clock(time: float) -> str:
+    """Such as 1:05 or 1:02:05."""
+    minutes, seconds = divmod(int(time), 60)
     hours, minutes = divmod(minutes, 60)
     return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"

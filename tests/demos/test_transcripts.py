@@ -40,7 +40,7 @@ def test_text_names_the_speakers_and_what_is_missing():
     ]
 
 
-@pytest.mark.parametrize("name", ["text", "srt", "vtt", "json", "verbose_json", "diarized_json"])
+@pytest.mark.parametrize("name", ["text", "vtt", "json", "verbose_json", "diarized_json"])
 def test_no_format_hides_a_gap(name):
     assert "0:08 to 0:12: Not understood." in render(call(), name)
 

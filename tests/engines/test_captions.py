@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from engines import BadInput, Limits, SpeechOptions
+from engines import BadInput, Limits, Segment, SpeechOptions, Transcript, Word
 from engines.captions import Captions
 from engines.media.audio import RATE, wav_bytes
 from tests.support import ROOT, wait_until
@@ -47,3 +47,16 @@ def test_captions_follow_a_change_of_language_and_keep_their_audio(quartet, tmp_
     assert (segments[0].language, segments[-1].language) == ("en", "de")
     assert {segment.speaker for segment in segments} == {"A"}
     assert np.allclose(samples_of(captions.save_to), np.concatenate(pieces), atol=1e-4)
+
+
+@pytest.mark.parametrize(("pause", "text"), [(0.05, "Bring the coat, please."), (0.7, "Bring the coat, Coat please.")])
+def test_a_word_that_was_cut_through_comes_once_and_one_said_twice_stays(pause, text):
+    def heard(start, *texts):
+        timed = tuple(Word(start + at, start + at + 1, each, 0.9) for at, each in enumerate(texts))
+        return Transcript([Segment(start, timed[-1].end, "".join(texts).strip(), timed)])
+
+    captions = Captions(None, Limits(), SpeechOptions())
+    captions._open = silence(6)
+    captions._settle(heard(0, " Bring", " the", " coat,", " ple"), 3)
+    captions._settle(heard(pause, " Coat", " please."), 3)
+    assert captions.settled.text == text

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from engines.media.subtitles import columns
-from engines.types.transcription import Notice, Segment, SpeechOptions
+from engines.media.spacing import columns
+from engines.types.transcription import UNCLEAR, Notice, Segment, SpeechOptions
 from engines.worker.transcription.recogniser import Lane, Phrase, Recogniser, Recognition, Verdict
 from engines.worker.transcription.window import FRAME_SECONDS, MARGIN, Window, runs, seconds_at
 
@@ -23,8 +23,6 @@ MIN_PACE = 8.0
 MAX_PACE = 45.0
 MIN_PACED_SECONDS = 2.0
 PACE_SLACK = 0.2  # seconds
-
-UNCLEAR = "No words could be made out."
 
 
 @dataclass(frozen=True)

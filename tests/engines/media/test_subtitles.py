@@ -4,17 +4,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engines import Segment
-from engines.media.subtitles import LINE_COLUMNS, columns, cues, plain_text, srt, vtt
-from engines.types.transcription import Notice
+from engines.media.spacing import columns
+from engines.media.subtitles import LINE_COLUMNS, cues, plain_text, srt, vtt
+from engines.types.transcription import UNCLEAR, Notice
 
 phrases = st.lists(st.sampled_from(["a", "word,", "somewhat", "longer.", "日本語の文"]), min_size=1, max_size=40)
 
 
-@given(st.lists(st.tuples(st.floats(0, 30), st.floats(0, 25), phrases), max_size=6))
+@given(st.lists(st.tuples(st.floats(0, 30), st.floats(0.1, 2), phrases), max_size=6))
 def test_cues_are_ordered_readable_and_lose_nothing(parts):
     segments, now = [], 0
-    for gap, length, words in parts:
-        segments.append(Segment(now + gap, now := now + gap + length, " ".join(words)))
+    for gap, pace, words in parts:
+        segments.append(Segment(now + gap, now := now + gap + pace * len(words), " ".join(words)))
     made = cues(segments)
     assert all(cue.start < cue.end and len(cue.lines) <= 2 for cue in made)
     assert all(cue.end <= following.start for cue, following in pairwise(made))
@@ -46,9 +47,20 @@ def test_speakers_are_named_and_may_talk_at_once():
     assert vtt(segments).splitlines()[3::3] == ["<v &lt;Ann&gt;>As I was saying,", "<v B>- Yes.", "<v B>Go on."]
 
 
-def test_a_notice_stands_where_the_speech_is_missing():
-    segments = [Segment(0, 1, "One."), Segment(30, 31, "Two.")]
-    notices = [Notice("Not understood.", 2, 20), Notice("One track of\n\ntwo.")]
-    assert "2\n00:00:02,000 --> 00:00:09,000\n[0:02 to 0:20: Not understood.]\n\n3\n" in srt(segments, notices)
-    assert vtt(segments, notices).startswith("WEBVTT\n\nNOTE One track of two.\n\n")
-    assert "[0:02 to 0:20: Not understood.]" in vtt(segments, notices)
+def test_a_speaker_who_is_interrupted_is_named_again():
+    ann = Segment(0, 12, "I was about to say that the garden behind the library needs a new fence " * 2, speaker="Ann")
+    texts = [" ".join(cue.lines) for cue in cues([ann, Segment(2, 3, "Yes.", speaker="Bob")], named=True)]
+    assert [text[:9] for text in texts] == ["Ann: I wa", "Bob: Yes.", "Ann: I wa"]
+
+
+def test_a_line_that_overlaps_the_next_keeps_its_time():
+    made = cues([Segment(0, 3, "A sentence that was added."), Segment(0.01, 2, "The next one.")])
+    assert [(cue.start, cue.end) for cue in made] == [(0, 3), (0.01, 2)]
+
+
+def test_lost_speech_is_an_inaudible_cue_and_advice_is_none():
+    segments = [Segment(10, 11, "One."), Segment(30, 31, "Two.")]
+    notices = [Notice("Music was\n\nleft out.", 0, 9), Notice(UNCLEAR, 12, 20)]
+    assert srt(segments, notices).splitlines()[2::4] == ["One.", "[inaudible]", "Two."]
+    assert "00:00:12.000 --> 00:00:20.000\n[inaudible]" in vtt(segments, notices)
+    assert vtt(segments, notices).startswith("WEBVTT\n\nNOTE 0:00 to 0:09: Music was left out.\n\n")

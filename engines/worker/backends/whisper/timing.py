@@ -7,7 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from engines.media.subtitles import PAUSE_MARKS, UNSPACED, columns
+from engines.media.spacing import UNSPACED, columns
+from engines.media.subtitles import PAUSE_MARKS
 from engines.types.messages import Floats
 from engines.types.transcription import Segment, Word
 from engines.worker.backends.whisper.search import Hypothesis
