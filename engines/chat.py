@@ -1,7 +1,7 @@
 """Chat: check a conversation, and hand it to the worker of a language model."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from json import dumps
 from typing import Literal
 
@@ -10,6 +10,7 @@ from engines.supervisor.model import Model
 from engines.supervisor.pool import ModelPool
 from engines.supervisor.stream import Stream
 from engines.types.answer_options import AnswerOptions
+from engines.types.capabilities import Capability
 from engines.types.documents import Document
 from engines.types.errors import BadInput
 from engines.types.events import Embedding, Progress, TextEvent
@@ -26,6 +27,16 @@ TEXT_ONLY = (
     "LangChain's OpenAIEmbeddings sends OpenAI's ids unless it is given check_embedding_ctx_length=False."
 )
 
+PictureKind = Literal["photograph", "print"]
+
+
+@dataclass(frozen=True)
+class Route:
+    """The model that answers, and whether it looks at the pictures. If not, it is given the text that OCR read."""
+
+    model: Model
+    looks: bool = False
+
 
 class Chat:
     """Answers conversations and continues prompts.
@@ -39,7 +50,22 @@ class Chat:
         self.documents = Documents(pool)
 
     def model(self, name: str | None = None) -> Model:
-        return self._pool.find(name, "chat", "vision")
+        return self.route(name).model
+
+    def route(self, name: str | None = None, pictures: Collection[PictureKind] = (), *, look: bool = False) -> Route:
+        """Choose the model that answers: the one that is named, or the first.
+
+        `pictures` are those that the caller can give either as pixels or as text, as the page can. Print is read.
+        A photograph, or any picture with `look`, goes to a model that sees: the named one, or else the vision model.
+        """
+        named = self._pool.find(name, "chat", "vision")
+        info = named.info
+        sees = [named] if info and Capability.IMAGES in info.capabilities else []
+        viewers = [*sees, *self._pool.of("vision")] if name else [*self._pool.of("vision"), *sees]
+        reads = named.spec.role == "chat" and not (info and info.base_model)
+        if viewers and (look or "photograph" in pictures or (pictures and not reads)):
+            return Route(viewers[0], looks=True)
+        return Route(named)
 
     def stream(
         self,

@@ -3,6 +3,7 @@
 from engines.bundle.bundle import Bundle
 from engines.bundle.checks import CheckedModel
 from engines.captions import Captions
+from engines.chat import PictureKind, Route
 from engines.config import load_settings
 from engines.doctor import examine
 from engines.lab.experiment import SWEEP_STEPS
@@ -75,8 +76,10 @@ __all__ = [
     "NextTokens",
     "Notice",
     "Part",
+    "PictureKind",
     "Position",
     "Role",
+    "Route",
     "SampledToken",
     "Span",
     "Speech",
