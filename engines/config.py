@@ -7,7 +7,6 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from engines.media.text import decode_text
 from engines.types.errors import BadInput
 from engines.types.limits import Limits
 from engines.types.page import Examples, LabExample, SpeechExample, VisionExample
@@ -37,7 +36,9 @@ def read_config(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise BadInput(f"Cannot read the config file {path.name}: {error.strerror}.") from None
     try:
-        values = tomllib.loads(decode_text(data))
+        values = tomllib.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise BadInput(f"The config file {path.name} is not in UTF-8. Save it again in that encoding.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BadInput(f"The config file {path.name} is not valid TOML: {error}.") from None
     version = values.pop("version", CONFIG_VERSION)

@@ -53,7 +53,7 @@ class Vision:
         visitor: str = "",
         options: AnswerOptions | None = None,
     ) -> Stream[TextEvent]:
-        sampling = (sampling or Sampling()).over(FACTUAL)
+        sampling = (sampling or Sampling()).over(self.model().spec.options.sampling or Sampling()).over(FACTUAL)
         return self._chat.stream(
             messages, sampling, model=self.model().name, trim=trim, visitor=visitor, options=options
         )

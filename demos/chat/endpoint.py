@@ -3,11 +3,12 @@
 from collections.abc import AsyncIterator
 
 import gradio as gr
-from engines.internal import Capability
 
 from demos.ui.conversation import read_conversation
 from demos.ui.runs import Runs
 from engines import Message, Quartet, Reply, Sampling
+
+MAX_TOKENS = 512
 
 
 def add_endpoint(quartet: Quartet) -> None:
@@ -17,22 +18,28 @@ def add_endpoint(quartet: Quartet) -> None:
             gr.Textbox(label="message"),
             gr.JSON([], label="history"),
             gr.Textbox("", label="system"),
-            gr.Number(0.5, label="temperature"),
-            gr.Number(min(512, quartet.settings.limits.output_tokens), label="max_tokens", precision=0),
+            gr.Number(label="temperature"),
+            gr.Number(label="max_tokens", precision=0),
             gr.Textbox("chat", label="model"),
         ]
         answer = gr.Textbox(label="answer")
         trigger = gr.Button()
 
     async def chat(
-        message: str, history: object, system: str, temperature: float, max_tokens: int, model: str, request: gr.Request
+        request: gr.Request,
+        message: str,
+        history: object,
+        system: str,
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+        model: str = "chat",
     ) -> AsyncIterator[str]:
-        """Answer a message. `history` is a list of {"role", "content"}."""
+        """Answer a message. `history` is a list of {"role", "content"}. Sampling that is left out is the model's."""
         with runs.begin(request) as run:
             messages = [*_earlier_messages(system, history), Message("user", message or "")]
-            info = quartet.chat.model(model).info
-            greedy_only = info is not None and Capability.TEMPERATURE not in info.capabilities
-            sampling = Sampling(temperature=None if greedy_only else temperature, max_tokens=max_tokens)
+            configured = quartet.chat.model(model).spec.options.sampling or Sampling()
+            length = Sampling(max_tokens=configured.max_tokens or MAX_TOKENS)
+            sampling = Sampling(temperature=temperature, max_tokens=max_tokens).over(length)
             stream = quartet.chat.stream(messages, sampling, model=model, trim=True, visitor=run.visitor)
             reply = Reply()
             async for events in run.follow(stream):

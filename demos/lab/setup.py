@@ -7,10 +7,10 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Literal
 
-from engines.internal import decode_text, parse_definitions, parse_json
 from pydantic import TypeAdapter, ValidationError
 
 from engines import BadInput, Experiment, Limits, Lora, TooLarge
+from engines.internal import parse_definitions, parse_json
 
 FORMAT = "quartet-experiment"
 VERSION = 1
@@ -74,7 +74,7 @@ def save_setup(setup: Setup, files: Mapping[str, Path]) -> bytes:
 
 
 def open_setup(data: bytes, limits: Limits) -> tuple[Setup, dict[str, bytes]]:
-    saved = parse_json(decode_text(data), limits, "The file")
+    saved = parse_json(data, limits, "The file")
     if not isinstance(saved, dict) or saved.get("format") != FORMAT:
         raise BadInput("The file is not a saved experiment.")
     if saved.get("version") != VERSION:

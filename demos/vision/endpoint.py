@@ -4,10 +4,10 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 import gradio as gr
-from engines.internal import Detail
 
 from demos.ui.runs import Run, Runs
 from engines import BadInput, Message, Picture, Quartet, Reply, Sampling
+from engines.internal import Detail
 
 DEFAULT_QUESTION = "Describe this picture."
 MAX_TOKENS = 384
@@ -15,7 +15,8 @@ MAX_TOKENS = 384
 
 def add_endpoint(quartet: Quartet) -> None:
     runs = Runs()
-    sampling = Sampling(max_tokens=min(MAX_TOKENS, quartet.settings.limits.output_tokens))
+    configured = quartet.vision.model().spec.options.sampling or Sampling()
+    sampling = Sampling(max_tokens=configured.max_tokens or MAX_TOKENS)
 
     async def load(image: str | None, detail: Detail, run: Run) -> list[Picture]:
         if not image:

@@ -2,26 +2,31 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
 
-from charset_normalizer import from_bytes
+import chardet
 
 from engines.types.errors import BadInput, TooLarge
 from engines.types.limits import Limits
 
 SLICE_BYTES = 1 << 18  # measured at a time, so that the GIL is never held for long
+_COLOUR_CODE = re.compile(rb"\x1b\[[0-9;]*[mK]")  # in a terminal's log; chardet takes many for a binary file
 _DEPTH_CHANGES = {**dict.fromkeys(b"[{", 1), **dict.fromkeys(b"]}", -1)}
 _ALL_BUT_PUNCTUATION = bytes(set(range(256)) - set(b'[]{},:"'))
 
 
 def decode_text(data: bytes) -> str:
     """A text file in whatever encoding it was saved, with every line ending as a newline."""
-    text = from_bytes(data).best()
-    if text is None:
+    plain = _COLOUR_CODE.sub(b"", data)
+    encoding = chardet.detect(
+        plain, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True, max_bytes=len(plain) or 1
+    )["encoding"]
+    if encoding is None:
         raise BadInput("The file is not text.")
-    return str(text).replace("\r\n", "\n").replace("\r", "\n")
+    return data.decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def parse_json(
@@ -36,6 +41,8 @@ def parse_json(
         return json.loads(text if isinstance(text, str) else text.decode("utf-8-sig", "surrogatepass"))
     except RecursionError:
         raise TooLarge(f"{what} is nested too deeply; the limit (json_depth) is {limits.json_depth}.") from None
+    except UnicodeDecodeError:
+        raise BadInput(f"{what} is not valid JSON: it is not in UTF-8.") from None
     except ValueError as error:
         raise BadInput(f"{what} is not valid JSON: {error}.") from None
 

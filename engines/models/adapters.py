@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from engines.models.convert import lora
-from engines.models.convert.checkpoint import Checkpoint
+from engines.models.convert.checkpoint import Checkpoint, read_json
 from engines.models.convert.plan import CONVERTER_VERSION
 from engines.models.files import ModelFiles
 from engines.models.hub import Repository
@@ -21,7 +21,7 @@ def resolve_adapter(name: str, base: lora.Base, cache_dir: Path) -> Path:
         return _gather(*local_source(parsed), base, cache_dir)
     if not isinstance(parsed, HubName):
         raise Unavailable("An adapter is a folder, a GGUF file or a repository on the Hub.")
-    record = Record(cache_dir, f"adapter {name} {base} v{CONVERTER_VERSION}")
+    record = Record(cache_dir, f"checked adapter {name} {base} v{CONVERTER_VERSION}")
     if known := record.load():
         return known.weights[0]
     path = _gather(Repository(parsed, lambda _: None), parsed.file, base, cache_dir)
@@ -42,6 +42,8 @@ def _gather(source: Source, named: str | None, base: lora.Base, cache_dir: Path)
 
 
 def _convert(source: Source, base: lora.Base, cache_dir: Path) -> Path:
+    lora.check(read_json(source.fetch(lora.CONFIG)), source.label)
+
     def write(path: Path) -> None:
         config = {lora.CONFIG: source.fetch(lora.CONFIG)}
         lora.write(Checkpoint(source.label, config, [source.fetch(lora.WEIGHTS)], lambda _: None), base, path)

@@ -6,6 +6,10 @@ from typing import Any
 
 from engines.types.errors import Unavailable
 
+# Keys that Quartet adds to a GGUF file, for what llama.cpp's tokenizer does not do.
+COMPOSES_KEY = "quartet.tokenizer.nfc"
+LEADING_SPACE_KEY = "quartet.tokenizer.leading_space"
+
 SPACE = "▁"  # U+2581, as SentencePiece writes a space
 BYTE_TOKEN = re.compile("<0x([0-9A-F]{2})>")
 # Byte-level vocabularies write a printable byte as itself, and the others as the characters from U+0100 on.

@@ -23,7 +23,7 @@ class AnswerOptions:
     tools: Sequence[Tool] = ()
     tool_choice: ToolMode | Tool = "auto"  # a Tool: call that one, once
     parallel_tool_calls: bool = True  # False: at most one call in an answer
-    # These three go to the chat template. One that does not read them answers as it always does.
+    # These three go to the chat template.
     thinking: bool | None = None
     reasoning_effort: ReasoningEffort | None = None  # "none" turns thinking off, and any other turns it on
     template_arguments: Mapping[str, Any] = field(default_factory=dict)
@@ -61,6 +61,15 @@ class AnswerOptions:
         if switch is not None:
             return bool(switch)
         return None if self.reasoning_effort is None else self.reasoning_effort != "none"
+
+    def refuse_thinking(self) -> None:
+        """For a model whose reasoning cannot be turned on. Asking for none is no error."""
+        if not self.wants_thinking:
+            return
+        option = "reasoning_effort" if self.thinking is None else "thinking"
+        if "enable_thinking" in self.template_arguments:
+            option = "enable_thinking"
+        raise BadInput(f"This model has no reasoning to turn on, so it does not support {option}. Leave that out.")
 
     def needs(self) -> set[Capability]:
         used = {

@@ -81,6 +81,9 @@ class LlamaVocabulary:
         self.bos: int | None = _token(lib.llama_vocab_bos(handle))
         self.eos: int | None = _token(lib.llama_vocab_eos(handle))
         self.adds_bos: bool = lib.llama_vocab_get_add_bos(handle)
+        count = ctypes.c_int32()
+        suppressed = lib.llama_vocab_get_suppress_tokens(handle, ctypes.byref(count))
+        self.suppressed: list[int] = suppressed[: count.value]  # its makers say that these must never be written
 
     def encode(self, text: str, *, special: bool = False, marks: bool = False) -> list[int]:
         """`special` reads control tokens in the text as such. `marks` adds those that open and close a text."""

@@ -35,7 +35,16 @@ def test_local_and_prefixed_names_show_no_path_or_address(tmp_path):
     assert display_name("openai:http://127.0.0.1:1/v1#big") == "big"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_a_config_file_is_utf_8_and_never_guessed_at(tmp_path, encoding):
+    (path := tmp_path / "c.toml").write_text('title = "Help desk 👩‍💻"', encoding)
+    assert load_settings({"config": path}, {}).title == "Help desk 👩‍💻"
+    path.write_text('title = "Café"', "cp1252")
+    with pytest.raises(BadInput, match="not in UTF-8"):
+        load_settings({"config": path}, {})
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_flags_beat_variables_which_beat_the_file(tmp_path, encoding):
     (path := tmp_path / "c.toml").write_bytes(CONFIG.replace("\n", "\r\n").encode(encoding))
     environment = {"QUARTET_PORT": "2", "QUARTET_CONTEXT": "256", "QUARTET_VISION": "none", "GRADIO_SERVER_NAME": "::1"}

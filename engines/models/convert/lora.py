@@ -9,7 +9,7 @@ from pathlib import Path
 
 import gguf
 
-from engines.models.convert.architectures import ARCHITECTURES
+from engines.models.convert.architectures import ARCHITECTURES, Config
 from engines.models.convert.checkpoint import Checkpoint
 from engines.models.convert.tensors import Tensor, write_gguf
 from engines.models.convert.text import GGUF_ARCHITECTURES, interleave
@@ -25,7 +25,13 @@ UNSUPPORTED = (
     "lora_bias",
     "alora_invocation_tokens",
     "layer_replication",
+    "use_qalora",
+    "use_bdlora",
+    "arrow_config",
+    "kasa_config",
 )
+# By how `init_lora_weights` begins. These change the model's own weights, and the adapter is trained on the result.
+CHANGES_THE_MODEL = {"pissa": "PiSSA", "olora": "OLoRA", "corda": "CorDA", "loftq": "LoftQ", "lora_ga": "LoRA-GA"}
 _SOURCE = re.compile(r"base_model\.model\.(?P<module>.+)\.lora_(?P<side>[AB])\.weight")
 
 
@@ -38,14 +44,21 @@ class Base:
     head_width: int
 
 
+def check(config: Config, name: str) -> None:
+    """Refuse an adapter that would not do what it was trained to."""
+    if config.get("peft_type") != "LORA":
+        raise Unavailable(f"{name} is a {config.get('peft_type')} adapter, not a LoRA.")
+    if used := [option for option in UNSUPPORTED if config.get(option)]:
+        raise Unavailable(f"{name} uses {used[0]}, which llama.cpp cannot apply. Merge it into the model.")
+    if config.get("use_rslora") and config.get("rank_pattern"):
+        raise Unavailable(f"{name} uses use_rslora with several ranks. Merge it into the model.")
+    for start, method in CHANGES_THE_MODEL.items():
+        if str(config.get("init_lora_weights")).lower().startswith(start):
+            raise Unavailable(f"{name} is a {method} adapter, made for changed weights. Merge it into the model.")
+
+
 def write(adapter: Checkpoint, base: Base, path: Path) -> None:
     config = adapter.json(CONFIG)
-    if config.get("peft_type") != "LORA":
-        raise Unavailable(f"{adapter.name} is a {config.get('peft_type')} adapter, not a LoRA.")
-    if used := [option for option in UNSUPPORTED if config.get(option)]:
-        raise Unavailable(f"{adapter.name} uses {used[0]}, which llama.cpp cannot apply. Merge it into the model.")
-    if config.get("use_rslora") and config.get("rank_pattern"):
-        raise Unavailable(f"{adapter.name} uses use_rslora with several ranks. Merge it into the model.")
     # llama.cpp scales by alpha / rank, and rsLoRA by alpha / sqrt(rank).
     alpha = config["lora_alpha"] * (math.sqrt(config["r"]) if config.get("use_rslora") else 1)
     writer = gguf.GGUFWriter(None, base.architecture)

@@ -31,6 +31,7 @@ class Tokenizer:
     types: dict[int, TokenType] = field(default_factory=dict)  # of the tokens that are not normal
     first_token: str | None = None  # put before every text
     strips_after: set[str] = field(default_factory=set)  # tokens that swallow the white space after them
+    composes: bool = False  # letters and their accents, as NFC
     # Byte-level
     splitter: str | None = None
     merges: list[str] = field(default_factory=list)
@@ -80,6 +81,7 @@ def _from_tokenizer_json(file: Json) -> Tokenizer:
     merges = [merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"]]
     steps = [*_steps(file.get("normalizer")), *_steps(file.get("pre_tokenizer"))]
     tokenizer = Tokenizer(ids=model["vocab"], first_token=_first_token(file.get("post_processor")))
+    tokenizer.composes = any(step["type"] == "NFC" for step in steps)
     if model.get("byte_fallback"):
         for rank, (left, right) in enumerate(merges):
             tokenizer.scores.setdefault(left + right, -rank)
@@ -130,7 +132,8 @@ def _from_vocab_and_merges(checkpoint: Checkpoint) -> Tokenizer:
     lines = checkpoint.side_files["merges.txt"].read_text(encoding="utf-8").splitlines()
     merges = [line for line in lines if line and not line.startswith("#version")]
     first_token = special_text(checkpoint, "bos") if settings.get("add_bos_token") else None
-    return Tokenizer(ids=checkpoint.json("vocab.json"), first_token=first_token, splitter=splitter, merges=merges)
+    ids = checkpoint.json("vocab.json")
+    return Tokenizer(ids=ids, first_token=first_token, composes=splitter == "qwen2", splitter=splitter, merges=merges)
 
 
 def _steps(stage: Json | None) -> Iterator[Json]:

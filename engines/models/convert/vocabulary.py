@@ -7,6 +7,7 @@ from gguf import TokenType
 
 from engines.models.convert.checkpoint import Checkpoint, chat_template
 from engines.models.convert.tokenizer import Tokenizer, read_tokenizer, special_text
+from engines.models.pieces import COMPOSES_KEY, LEADING_SPACE_KEY
 
 # If a model's name matches, llama.cpp drops the white space after special tokens, and needs these four to exist.
 _PHI3_NAME = re.compile("(phi)-?(3)", re.IGNORECASE)
@@ -34,6 +35,8 @@ def add_vocabulary(writer: gguf.GGUFWriter, checkpoint: Checkpoint, size: int) -
         writer.add_tokenizer_model("llama")
         writer.add_token_scores([float(tokenizer.scores.get(text, lowest)) for text in texts])
         writer.add_add_space_prefix(_adds_space(tokenizer, chats=bool(template)))
+        writer.add_bool(LEADING_SPACE_KEY, tokenizer.space_prefix == "first" and bool(template))
+    writer.add_bool(COMPOSES_KEY, tokenizer.composes)
     writer.add_token_list(texts)
     writer.add_token_types(types)
     _add_special_tokens(writer, checkpoint, tokenizer)
@@ -52,7 +55,7 @@ def _adds_space(tokenizer: Tokenizer, *, chats: bool) -> bool:
     """llama.cpp puts a space before every run of text or before none.
 
     For a tokenizer that wants one at the very start only, none is right in a chat, which starts with a special token,
-    and every run is right in a plain text, which is one run.
+    and every run is right in a plain text, which is one run. A chat model's plain texts get their space from Quartet.
     """
     if tokenizer.space_prefix == "first":
         return not chats
@@ -72,6 +75,9 @@ def _add_special_tokens(writer: gguf.GGUFWriter, checkpoint: Checkpoint, tokeniz
     if unknown is not None:
         writer.add_unk_token_id(unknown)
     writer.add_add_bos_token(tokenizer.first_token is not None and bos is not None)
+
+    if suppressed := checkpoint.json("generation_config.json").get("suppress_tokens"):
+        writer.add_array("tokenizer.ggml.suppress_tokens", suppressed)
 
     # A chat model often ends its turn with another token than the one that ends a text. GGUF has room for three.
     listed = checkpoint.json("generation_config.json").get("eos_token_id", checkpoint.config.get("eos_token_id"))

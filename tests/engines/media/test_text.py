@@ -15,6 +15,33 @@ VALUES = st.recursive(
 )
 
 
+FRENCH = ["Il est parti très tôt.", "Où ça ?", "À la gare.", "Déjà ?", "Oui, hélas."]
+SUBTITLES = "".join(f"{n}\n00:00:0{n},000 --> 00:00:0{n},900\n{line}\n\n" for n, line in enumerate(FRENCH, 1))
+TYPED = {
+    "a short text": ("utf-8", "2×3"),
+    "a mark at the start": ("utf-8-sig", "2×3"),
+    "nothing": ("utf-8", ""),
+    "a late accent": ("utf-8", "plain words\n" * 30_000 + "café"),
+    "a coloured log": ("utf-8", "\x1b[31mERROR\x1b[0m échec\n" * 20),
+    "subtitles": ("cp1252", SUBTITLES),
+    "German": ("cp1252", "Artikel;Größe;Preis\nMütze;M;12,50 €\n"),
+    "Polish": ("cp1250", "Towar;Ilość;Cena\nMąka;2;4,50 zł\n"),
+    "Russian": ("cp1251", "Товар;Цена\nХлеб;45\nМолоко;80\n"),
+    "Japanese": ("cp932", "品名,数量\nりんご,12\nみかん,30\n"),
+    "Notepad's Unicode": ("utf-16", "Crème\t£2.50\n"),
+}
+
+
+@pytest.mark.parametrize(("encoding", "typed"), TYPED.values(), ids=TYPED)
+def test_a_text_file_is_read_as_it_was_typed(encoding, typed):
+    assert text.decode_text(typed.replace("\n", "\r\n").encode(encoding)) == typed
+
+
+def test_a_binary_file_is_no_text():
+    with pytest.raises(BadInput, match="not text"):
+        text.decode_text(bytes(range(256)))
+
+
 def depth_of(value):
     if not isinstance(value, list | dict):
         return 0

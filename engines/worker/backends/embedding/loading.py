@@ -1,7 +1,6 @@
 """Opening an embedding model and assembling its Runner."""
 
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from engines.worker.backends.embedding.encoders import LlamaEncoder, OnnxEncoder
 from engines.worker.backends.embedding.recipe import read_recipe
 from engines.worker.backends.embedding.runner import EmbeddingRunner, Encoder, Tokenize
 from engines.worker.backends.llama.failures import llama_failures
+from engines.worker.backends.llama.metadata import normaliser
 from engines.worker.backends.onnx.failures import onnx_failures
 from native.llama.model import LlamaModel
 from native.onnx import CPU, OnnxSession
@@ -63,7 +63,7 @@ def _on_llama(files: ModelFiles, spec: WorkerSpec, most: int) -> _Opened:
         max_tokens = min(most, model.trained_context)
         encoder = LlamaEncoder(model, max_tokens, spec.threads)
     own_vocabulary = model.metadata("tokenizer.ggml.model") != "no_vocab"
-    tokenize = partial(model.vocabulary.encode, marks=True) if own_vocabulary else _tokenizer(files)
+    tokenize = _vocabulary_of(model) if own_vocabulary else _tokenizer(files)
     pooling = model.metadata(f"{model.architecture}.pooling_type")
     return _Opened("llama.cpp", encoder, tokenize, max_tokens, GGUF_POOLINGS.get(pooling))
 
@@ -74,6 +74,11 @@ def _on_onnx(files: ModelFiles, spec: WorkerSpec, most: int) -> _Opened:
     config = read_json(files.side_files["config.json"]) if "config.json" in files.side_files else {}
     positions = config.get("max_position_embeddings", USUAL_POSITIONS) - first_position(config)
     return _Opened("ONNX Runtime", encoder, _tokenizer(files), min(most, positions))
+
+
+def _vocabulary_of(model: LlamaModel) -> Tokenize:
+    normalise = normaliser(model)
+    return lambda text: model.vocabulary.encode(normalise(text), marks=True)
 
 
 def _tokenizer(files: ModelFiles) -> Tokenize:

@@ -8,7 +8,7 @@ from engines.protocol.heartbeat import heartbeat
 from engines.protocol.runner import Job, JobSteps, Runner
 from engines.types.errors import BadInput, ContextOverflow
 from engines.types.events import Embedding, Progress
-from engines.types.messages import Floats, Tokens
+from engines.types.messages import Floats
 from engines.types.model import ModelInfo
 from engines.types.requests import Embed
 from engines.worker.backends.embedding.recipe import pooled
@@ -63,10 +63,9 @@ class EmbeddingRunner(Runner):
 
     def _tokens(self, number: int, request: Embed) -> list[int]:
         text = request.inputs[number]
-        if isinstance(text, Tokens):
-            raise BadInput("An embedding model takes text. Token ids may be another tokenizer's, so they are refused.")
         if not text:
             raise BadInput(f"Input {number + 1} is empty.")
+        assert isinstance(text, str)  # the server has refused token ids
         prefix = self._prefixes.get(request.purpose) or self._prefixes.get(None, "")
         tokens = self._tokenize((prefix + text).strip())
         most = self.info.context

@@ -17,6 +17,7 @@ from engines.worker.backends.llama.lab.inspector import Inspector
 from engines.worker.backends.llama.lab.loading import open_adapters, open_isolated
 from engines.worker.backends.llama.lab.prompts import PromptReader
 from engines.worker.backends.llama.lab.runner import LabParts, LabRunner
+from engines.worker.backends.llama.metadata import normaliser, recommended_sampling
 from engines.worker.backends.llama.pictures import MAX_IMAGE_ROWS, picture_layout
 from engines.worker.backends.llama.token_table import open_table
 from engines.worker.generation.decoder import POOL_CONTEXTS, Capacity
@@ -61,7 +62,7 @@ def _assemble(files: ModelFiles, spec: WorkerSpec, gpu_layers: int, notice: str)
         model = LlamaModel(files.weights, gpu_layers=gpu_layers, mmap=mmap, mlock=options.mlock)
         handles.callback(model.close)
         template = options.chat_template or model.metadata("tokenizer.chat_template")
-        builder = PromptBuilder(model.vocabulary, template, _context_length(model, options))
+        builder = PromptBuilder(model.vocabulary, template, _context_length(model, options), normaliser(model))
         tiles = None
         if files.projector:
             projector = Projector(files.projector, model, threads=spec.threads, gpu=gpu_layers != 0)
@@ -82,6 +83,7 @@ def _assemble(files: ModelFiles, spec: WorkerSpec, gpu_layers: int, notice: str)
         table = open_table(files.weights, model)
         card = _card(model, files, capacity, gpu_layers)
         info = ModelInfo("llama.cpp", context=capacity.context, width=model.input_width, card=card, notice=notice)
+        info = replace(info, sampling=recommended_sampling(model))
         kept = handles.pop_all()
     decoder = LlamaDecoder(model.vocabulary, context, capacity, kept, has_draft=bool(draft))
     # Checking a draft changes the shape of a step, and with it the rounding of its sums.

@@ -15,6 +15,7 @@ from native.llama.sampler import LlamaSampler, Stage
 LIBRARY_DEFAULTS = Sampling(mirostat_tau=5.0, mirostat_eta=0.1, xtc_threshold=0.1)
 MIROSTAT_CANDIDATES = 100
 NO_PENALTIES = (1, 0, 0)
+SUPPRESSION = 1e9  # finite, so that a grammar which allows only a suppressed token still has one to choose
 
 
 class ChainSampler:
@@ -22,10 +23,12 @@ class ChainSampler:
 
     def __init__(self, vocabulary: LlamaVocabulary, sampling: Sampling, history: Sequence[int]) -> None:
         stages = list(_stages(sampling, vocabulary.size))
+        self._suppressed = vocabulary.suppressed
         self._greedy = stages == [("greedy", ())]
         self._native = LlamaSampler(vocabulary, stages, _recent(history, sampling))
 
     def sample(self, logits: Floats) -> int:
+        logits[self._suppressed] -= SUPPRESSION
         return int(logits.argmax()) if self._greedy else self._native.sample(logits)
 
     def close(self) -> None:
@@ -43,6 +46,7 @@ class GumbelSampler:
         self._native = LlamaSampler(vocabulary, filters, _recent(history, sampling))
         self._seed = secrets.randbits(64) if sampling.seed is None else sampling.seed % 2**64
         self._place = 0
+        self._suppressed = vocabulary.suppressed
 
     @staticmethod
     def suits(sampling: Sampling) -> bool:
@@ -56,6 +60,7 @@ class GumbelSampler:
         return token
 
     def guess(self, logits: Floats, ahead: int) -> tuple[int, float]:
+        logits[self._suppressed] -= SUPPRESSION
         ids, scores = self._native.candidates(logits)
         uniform = np.random.default_rng((self._place + ahead, self._seed)).random(len(logits))[ids]
         best, share = best_and_share(scores - np.log(-np.log(uniform)))

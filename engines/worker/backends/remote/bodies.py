@@ -11,6 +11,7 @@ from engines.types.messages import Message, Part, Picture
 from engines.types.requests import Generate
 from engines.types.tools import Tool, ToolCall
 from engines.worker.backends.remote.dialects import STANDARD_SAMPLERS, Dialect
+from engines.worker.generation.prompt.system_prompt import joined_turns
 
 Json = dict[str, Any]
 
@@ -23,7 +24,7 @@ def body_of(request: Generate, dialect: Dialect) -> Json:
         body["n"] = options.n
     if request.raw:
         return body | {"prompt": request.messages[0].text}
-    body["messages"] = [_message(message, dialect) for message in request.messages]
+    body["messages"] = [_message(message, dialect) for message in joined_turns(request.messages)]
     return body | _tools(options, dialect) | _template_options(options, dialect)
 
 

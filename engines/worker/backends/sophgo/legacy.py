@@ -29,6 +29,7 @@ class LegacyRunner(Runner):
 
     def run(self, job: Job) -> JobSteps:
         assert isinstance(job.request, Generate)
+        job.request.options.refuse_thinking()
         ticket = object()
         self._queue.append(ticket)
         try:

@@ -14,6 +14,7 @@ from engines.worker.generation.decoder import Vocabulary
 from engines.worker.generation.encoding import encode_bounded
 from engines.worker.generation.prompt.conversation import ConversationRenderer, Rendered
 from engines.worker.generation.prompt.escaping import Escaper
+from engines.worker.generation.prompt.normaliser import Normaliser
 from engines.worker.generation.prompt.template import ChatTemplate
 
 PromptPart = Tokens | Rows | Picture
@@ -33,10 +34,13 @@ class Prompt:
 class PromptBuilder:
     """Makes one model's prompts. Given its `context`, it refuses early a text that cannot possibly fit."""
 
-    def __init__(self, vocabulary: Vocabulary, template_source: str, context: int = 0) -> None:
+    def __init__(
+        self, vocabulary: Vocabulary, template_source: str, context: int = 0, normaliser: Normaliser | None = None
+    ) -> None:
+        self._normaliser = normaliser or Normaliser()
         self._context = context
         self._vocabulary = vocabulary
-        self._escaper = Escaper(vocabulary, template_source)
+        self._escaper = Escaper(vocabulary, template_source, self._normaliser)
         self.template = ChatTemplate(template_source, self._text_of(vocabulary.bos), self._text_of(vocabulary.eos))
         self.renderer = ConversationRenderer(self.template, self._escaper)
         # Nobody can guess it. An index and U+E003 follow: together they stand for a part that is not text.
@@ -60,11 +64,15 @@ class PromptBuilder:
 
     def raw(self, parts: Iterable[Part], *, special: bool = True) -> list[PromptPart]:
         """With no template, the caller writes the control tokens."""
-        joined = _join_text(parts)
+        joined = list(_join_text(parts))
+        if self._normaliser.leading_space and joined and isinstance(first := joined[0], str):
+            opened = first.startswith((" ", *self._vocabulary.control_tokens)) or not first
+            joined[0] = first if opened else f" {first}"
         return self._finish([self.tokens(part, special=special) if isinstance(part, str) else part for part in joined])
 
     def tokens(self, text: str, *, special: bool = False) -> Tokens:
-        return Tokens(tuple(encode_bounded(text, partial(self._vocabulary.encode, special=special), self._context)))
+        encode = partial(self._vocabulary.encode, special=special)
+        return Tokens(tuple(encode_bounded(self._normaliser(text), encode, self._context)))
 
     def _with_holes(self, parts: Iterable[Part], held: list[PromptPart]) -> str:
         """One text for all the parts. Those that are not text are added to `held`."""

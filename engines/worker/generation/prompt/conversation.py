@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from engines.types.answer_options import AnswerOptions
@@ -12,6 +12,7 @@ from engines.worker.generation.formats.reasoning import THINK
 from engines.worker.generation.formats.tools import FALLBACK, ToolFormat
 from engines.worker.generation.prompt.escaping import Escaper
 from engines.worker.generation.prompt.history import template_messages, with_reasoning_apart
+from engines.worker.generation.prompt.system_prompt import joined_turns
 from engines.worker.generation.prompt.template import HELLO, ChatTemplate, TemplateMessage
 from engines.worker.generation.prompt.thinking import ThinkingSwitch
 from engines.worker.generation.prompt.tool_prompt import ToolPrompt, definition
@@ -39,8 +40,8 @@ class ConversationRenderer:
     def render(self, messages: Sequence[Message], options: AnswerOptions, *, constrained: bool = False) -> Rendered:
         """A `constrained` answer cannot open reasoning itself, so the prompt does if that is wanted."""
         self._template.check_arguments(options.template_arguments)
-        if not self._template.takes_system and any(message.role == "system" for message in messages):
-            raise BadInput("This model's chat template has no system role. Put that text in the first message.")
+        if not self._template.takes_system:  # the instructions then open the user's first message
+            messages = [replace(each, role="user") if each.role == "system" else each for each in messages]
         if self.thinking.is_known:
             messages = [with_reasoning_apart(message) for message in messages]
         tools = self._escaper.mark_json([definition(tool) for tool in options.tools if options.callable_tools])
@@ -48,7 +49,7 @@ class ConversationRenderer:
         tool_prompt = self._tool_prompt_for(tools)
         if tools and tool_prompt.lists_tools:
             variables["tools"] = tools
-        shown = list(template_messages(messages, self._escaper))
+        shown = list(template_messages(joined_turns(messages), self._escaper))
         shown = tool_prompt.adapt(shown, tools, takes_system=self._template.takes_system)
 
         if options.continue_final_message:

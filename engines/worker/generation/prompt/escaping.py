@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -21,7 +22,8 @@ class Escaper:
     so those are encoded in two halves. The marks also hide both from a template's own tests.
     """
 
-    def __init__(self, vocabulary: Vocabulary, template_source: str) -> None:
+    def __init__(self, vocabulary: Vocabulary, template_source: str, normalise: Callable[[str], str]) -> None:
+        self._normalise = normalise
         self._vocabulary = vocabulary
         self._control = any_of(vocabulary.control_tokens)
         known = [marker for format_ in REASONING_FORMATS for marker in format_.markers]
@@ -34,6 +36,7 @@ class Escaper:
         self._is_one_token = lru_cache(1024)(lambda text: len(encode_within(vocabulary, text)) == 1)
 
     def mark(self, text: str) -> str:
+        text = self._normalise(text)  # first, since composing can make markup: the Kelvin sign becomes K
         text = self._control.sub(lambda match: self._join.join(match[0]), text)
         return _TAG.sub(lambda match: self._mark_tag(match[0]), text)
 

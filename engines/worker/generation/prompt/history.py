@@ -28,7 +28,7 @@ def template_messages(messages: Sequence[Message], escaper: Escaper) -> Iterator
 
 
 def with_reasoning_apart(message: Message) -> Message:
-    """An answer that was stored with its reasoning in its text, as the first release gave it."""
+    """Many clients keep an answer's reasoning in its text, and some templates refuse that."""
     if message.role != "assistant" or message.reasoning:
         return message
     split = split_reasoning(message.text)

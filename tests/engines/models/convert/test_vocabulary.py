@@ -2,12 +2,15 @@
 
 import io
 import json
+import unicodedata
 from contextlib import closing, contextmanager
 
 import pytest
 import sentencepiece
 from tokenizers import Tokenizer
 
+from engines.worker.backends.llama.metadata import normaliser
+from engines.worker.generation.prompt.builder import PromptBuilder
 from native.llama.model import LlamaModel
 from tests.support import tiny
 from tests.support.references import TEXTS
@@ -43,13 +46,28 @@ AT_START = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "first"
 
 
 @contextmanager
-def vocabulary_of(folder, files):
+def model_of(folder, files):
     """`files` gives each file's bytes, or its JSON."""
     folder.mkdir(exist_ok=True)
     for name, content in files.items():
         (folder / name).write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
     with closing(LlamaModel([tiny.text_gguf(folder / "m.gguf", "llama", tokenizer=folder, tokens=1024)])) as model:
+        yield model
+
+
+@contextmanager
+def vocabulary_of(folder, files):
+    with model_of(folder, files) as model:
         yield model.vocabulary
+
+
+def assert_prompts_as_tokenizers_does(folder, files, texts):
+    with model_of(folder, files) as model:
+        reference = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
+        builder = PromptBuilder(model.vocabulary, "", normaliser=normaliser(model))
+        for text in texts:
+            expected = list(reference.encode(text, add_special_tokens=False).ids)
+            assert list(builder.raw([text])[-1].ids) == expected
 
 
 def assert_as_tokenizers_does(vocabulary, file, texts):
@@ -125,6 +143,12 @@ def test_byte_level_splitters(tmp_path, byte_level, family):
         assert not vocabulary.adds_bos
 
 
+@pytest.mark.parametrize("normalizer", [{"type": "NFC"}, None])
+def test_accents_are_composed_where_the_tokenizer_does_so(tmp_path, byte_level, normalizer):
+    texts = [unicodedata.normalize("NFD", text) for text in ("Très tôt, à Hà Nội", "한국어 がぎ", "Å" * 200)]
+    assert_prompts_as_tokenizers_does(tmp_path, {"tokenizer.json": byte_level | {"normalizer": normalizer}}, texts)
+
+
 def test_vocab_json_and_merges_txt(tmp_path, byte_level):
     gpt2 = byte_level | {"pre_tokenizer": byte_level["pre_tokenizer"]["pretokenizers"][-1]}
     files = {
@@ -159,14 +183,16 @@ def test_gemmas_tokenizer_adds_no_space_and_prints_its_runs_of_spaces(tmp_path):
             assert b"".join(map(vocabulary.piece, vocabulary.encode(text))).decode() == text
 
 
-@pytest.mark.parametrize(("template", "text"), [("{{ messages }}", "<s>The capital</s> is"), (None, "The capital is")])
-def test_mistrals_tokenizer_adds_a_space_only_at_the_start(tmp_path, template, text):
+@pytest.mark.parametrize(
+    ("template", "texts"),
+    [("{{ messages }}", ["<s>The capital</s> is", "The capital is", " The capital"]), (None, ["The capital is"])],
+)
+def test_mistrals_tokenizer_adds_a_space_only_at_the_start(tmp_path, template, texts):
     files = {
         "tokenizer.json": as_tokenizer_json(trained(), pre_tokenizer=AT_START),
         "tokenizer_config.json": {"chat_template": template},
     }
-    with vocabulary_of(tmp_path, files) as vocabulary:
-        assert_as_tokenizers_does(vocabulary, tmp_path / "tokenizer.json", [text])
+    assert_prompts_as_tokenizers_does(tmp_path, files, texts)
 
 
 @pytest.mark.parametrize("name", ["Phi-3-mini", "my-tuning"])

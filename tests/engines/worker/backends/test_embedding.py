@@ -90,7 +90,7 @@ def test_an_overlong_input_is_refused_with_both_numbers_or_cut_on_request(quarte
     np.testing.assert_allclose(cut.vector, vectors(quartet, ["word " * 254])[0], atol=1e-6)
 
 
-@pytest.mark.parametrize(("text", "cause"), [(Tokens((9906, 1917)), "another tokenizer"), ("", "empty")])
+@pytest.mark.parametrize(("text", "cause"), [(Tokens((9906, 1917)), "not token ids"), ("", "empty")])
 def test_inputs_that_would_give_a_meaningless_vector_are_refused(quartet, text, cause):
     with pytest.raises(BadInput, match=cause):
         vectors(quartet, [text])

@@ -1,12 +1,27 @@
 import pytest
 
-from engines import BadInput, Message, Unavailable
+from engines import BadInput, Message, ToolCall, Unavailable
 from engines.worker.generation.json_vocabulary import JsonVocabulary
 from engines.worker.generation.prompt.builder import PromptBuilder
+from engines.worker.generation.prompt.normaliser import Normaliser
+from engines.worker.generation.prompt.system_prompt import joined_turns
+from tests.support import scripted
+from tests.support.scripted import ScriptedModel
 from tests.support.tiny import copy_tokenizer
 
 TURNS = "{% for m in messages %}<|im_start|>{{ m.content }}<|im_end|>{% endfor %}"
 HELLO = [Message("user", "Hello")]
+FIRST_SYSTEM = "{% if messages[0].role == 'system' %}({{ messages[0].content }}){% endif %}"
+SPOKEN = "{% for m in messages if m.role != 'system' %}[{{ m.content }}]{% endfor %}"
+ALTERNATING = (
+    "{% for m in messages[START:] %}{% if m.role != loop.cycle('user', 'assistant') %}{{ raise_exception('no') }}"
+    "{% endif %}[{{ m.content }}]{% endfor %}"
+)
+STRICT = {
+    "drops later system messages": FIRST_SYSTEM + SPOKEN,
+    "wants speakers to alternate": FIRST_SYSTEM + ALTERNATING.replace("START", "(messages[0].role == 'system') | int"),
+    "has no system role": ALTERNATING.replace("START", "0"),
+}
 
 
 @pytest.fixture
@@ -29,10 +44,26 @@ def test_there_is_exactly_one_bos(vocabulary, opening):
     assert ids(vocabulary, opening + "{{ messages[0].content }}") == [vocabulary.bos, *vocabulary.encode("Hello")]
 
 
-def test_a_template_without_a_system_role_says_so(vocabulary):
-    template = "{% if messages[0].role == 'system' %}{{ raise_exception('no') }}{% endif %}" + TURNS
-    with pytest.raises(BadInput, match="no system role"):
-        ids(vocabulary, template, [Message("system", "Be brief."), *HELLO])
+@pytest.mark.parametrize("template", STRICT.values(), ids=STRICT)
+def test_system_messages_and_repeated_turns_are_joined_for_any_template(template):
+    roles = ["system", "system", "user", "user", "assistant", "assistant", "system", "user"]
+    model = ScriptedModel(template)
+    model.reply("", [Message(role, text) for role, text in zip(roles, "ABCDEFGH", strict=True)])
+    assert model.prompt.replace("\n\n", "+") in ("(A+B+G)[C+D][E+F][H]", "[A+B+G+C+D][E+F][H]")
+
+
+def test_calls_and_their_results_are_not_joined():
+    calls = [Message("assistant", "", [ToolCall("f", "{}", name)]) for name in "ab"]
+    results = [Message("tool", "Done", tool_call_id=name) for name in "ab"]
+    assert joined_turns([*calls, *results]) == [*calls, *results]
+
+
+def test_composing_makes_no_control_token_of_a_users_text():
+    vocabulary = scripted.vocabulary()
+    builder = PromptBuilder(vocabulary, TURNS, normaliser=Normaliser(composes=True))
+    [span] = builder.chat([Message("user", "\u0338[THIN\u212a]")])
+    assert [token for token in span.ids if token in vocabulary.control_tokens.values()] == [span.ids[0], span.ids[-1]]
+    assert b"".join(map(vocabulary.piece, span.ids)).decode() == "\u0338[THINK]"
 
 
 def test_typed_control_tokens_stay_text(vocabulary):

@@ -10,6 +10,8 @@ from safetensors.numpy import load_file, save_file
 
 from engines import BadInput, HiddenStates, Lora, Message, ModelSettings, Reply, Steering, Unavailable
 from engines.media.arrays import save_rows
+from engines.models.adapters import resolve_adapter
+from engines.models.convert.lora import Base
 from tests.support import chat_only, greedy, spare_cache, tiny
 
 QUESTION = "What is the capital of France?"
@@ -138,6 +140,16 @@ def test_an_adapter_equals_the_model_that_it_is_merged_into(tmp_path, kind):
             tokens(quartet, lora=[Lora("other")])
     assert adapted == (token, pytest.approx(logprob, abs=0.01)) != before
     assert after == (before[0], pytest.approx(before[1], abs=0.01))
+
+
+@pytest.mark.parametrize(
+    ("start", "method"), [("pissa_niter_4", "PiSSA"), ("OLoRA", "OLoRA"), ("corda", "CorDA"), ("loftq", "LoftQ")]
+)
+def test_an_adapter_for_changed_weights_is_refused_by_name(tmp_path, start, method):
+    layers = {"model.layers.0.self_attn.o_proj.weight": np.zeros((64, 64))}
+    write_adapter(tmp_path / "adapter", layers, init_lora_weights=start)
+    with pytest.raises(Unavailable, match=f"is a {method} adapter"):
+        resolve_adapter(str(tmp_path / "adapter"), Base("llama", 1, 16), tmp_path)
 
 
 @pytest.mark.parametrize(
