@@ -14,7 +14,7 @@ from demos.commands import transcribe
 from demos.commands.doctor import doctor
 from demos.commands.fetch import fetch
 from demos.commands.serve import serve
-from engines import QuartetError, Settings
+from engines import Quartet, QuartetError, Settings
 from engines.internal import ROLES, load_settings
 
 COMMANDS = {
@@ -88,7 +88,8 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
 def run(flags: argparse.Namespace, settings: Settings) -> None:
     match flags.command:
         case "serve":
-            serve(settings)
+            with Quartet(settings) as quartet:
+                serve(quartet)
         case "fetch":
             fetch(settings)
         case "doctor":

@@ -1,50 +1,53 @@
-"""Each tab as a part of someone else's `gr.Blocks`, working under a plain `launch()`."""
-
-from collections.abc import Callable
+"""Each tab as a part of someone else's `gr.Blocks`, under a plain `launch()`, or beside their own in `serve`."""
 
 import gradio as gr
-from engines.internal import Tab
 
-from demos import chat, lab, speech, vision
+from demos.page import Page, add_tab
+from demos.server.guest import guard_at_launch
 from demos.ui.widgets import ASSETS, current_page
+from demos.web import visitors
 from engines import BadInput, Quartet
+from engines.internal import Tab
 
 WHOLE_PAGE_STYLES = ("page.css", "masthead.css")
 
 
 def chat_tab(quartet: Quartet) -> None:
     """Add a conversation with the chat models to the `gr.Blocks` that is open."""
-    _add("chat", chat.build, quartet)
+    _add("chat", quartet)
 
 
 def speech_tab(quartet: Quartet) -> None:
     """Add speech-to-text to the `gr.Blocks` that is open."""
-    _add("speech", speech.build, quartet)
+    _add("speech", quartet)
 
 
 def vision_tab(quartet: Quartet) -> None:
     """Add a conversation about pictures to the `gr.Blocks` that is open."""
-    _add("vision", vision.build, quartet)
+    _add("vision", quartet)
 
 
 def lab_tab(quartet: Quartet) -> None:
     """Add the embedding lab to the `gr.Blocks` that is open."""
-    _add("lab", lab.build, quartet)
+    _add("lab", quartet)
 
 
-def _add(tab: Tab, build: Callable[[Quartet], object], quartet: Quartet) -> None:
+def visitor_of(request: gr.Request) -> str:
+    """Who sent an event. Give it to the engines as `visitor`, for that person's own caches and turn in the queue."""
+    return visitors.visitor_of(request.request)
+
+
+def _add(tab: Tab, quartet: Quartet) -> None:
     settings = quartet.settings
     if tab not in settings.shown_tabs:
         raise BadInput(f"These settings have no {tab} tab. Name a model for it, and list it in `tabs` if that is set.")
     page = current_page()
+    if isinstance(page, Page):  # which has the styles and the guard
+        add_tab(tab, quartet)
+        return
     gr.set_static_paths([ASSETS, *settings.examples.files])
-    earlier = set(page.fns)
     gr.HTML(head=_styles(), visible="hidden")
-    build(quartet)
-    # Gradio would run one of each event at a time. The engines have their own queue, which is fair and batches.
-    for number in page.fns.keys() - earlier:
-        if page.fns[number].concurrency_limit == "default":
-            page.fns[number].concurrency_limit = None
+    guard_at_launch(page, settings, add_tab(tab, quartet))
 
 
 def _styles() -> str:

@@ -9,8 +9,8 @@ from dataclasses import asdict, fields
 import pytest
 
 from app import parse_arguments
-from demos.api import HANDLERS
-from engines import Limits, ModelSettings, Settings
+from demos.api import api_routes
+from engines import Limits, ModelSettings, Quartet, Settings
 from engines.config import load_settings
 from tests.support import ROOT
 
@@ -62,5 +62,5 @@ def test_every_limit_setting_and_route_is_documented():
         assert f"| `{name}` | {value:,} |" in PAGES["limits.md"]
     for setting in (*fields(Settings), *fields(ModelSettings)):
         assert f"`{setting.name}`" in PAGES["settings.md"]
-    for path, _, _ in HANDLERS:
-        assert path.partition("/{")[0] in PAGES["api.md"]
+    for route in api_routes(Quartet()):
+        assert route.path.partition("/{")[0] in PAGES["api.md"]

@@ -1,25 +1,21 @@
 """/v1/audio/transcriptions and /v1/audio/translations."""
 
-import shutil
-import tempfile
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 from dataclasses import dataclass
-from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, UploadFile
-from starlette.exceptions import HTTPException
-from starlette.formparsers import MultiPartException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from demos.api.http import event_stream
-from demos.api.keepalive import EVENTS, will_answer_with
+from demos.api.streaming import event_stream
 from demos.transcripts import MEDIA_TYPES, check_format, diarized_segment, notice_fields, render
+from demos.web import Json
 from demos.web.async_stream import follow
 from demos.web.connection import while_connected
-from demos.web.uploads import upload_folder
+from demos.web.outgoing import EVENTS, will_answer_with
+from demos.web.uploads import read_form
 from demos.web.visitors import visitor_of
 from engines import BadInput, Quartet, Segment, SpeechOptions, Transcript, Unavailable
 
@@ -30,8 +26,6 @@ HARMLESS = {("chunking_strategy", "auto")}
 STREAMED_FORMATS = ("json", "text", "diarized_json")
 # Many programs have one of OpenAI's own names built in.
 OPENAI_MODELS = {"whisper-1", "gpt-4o-transcribe", "gpt-4o-mini-transcribe", "gpt-4o-transcribe-diarize"}
-
-Event = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -55,29 +49,27 @@ async def translate(quartet: Quartet, request: Request) -> Response:
 
 
 async def _serve(quartet: Quartet, request: Request, *, translate: bool) -> Response:
-    try:
-        form = await request.form(max_files=1, max_fields=32)
-    except (HTTPException, MultiPartException, ValueError):
-        raise BadInput("The request must be multipart/form-data with one file.") from None
+    form = await read_form(request)
     try:
         body = _read(form, translate)
         will_answer_with(request, EVENTS if body.stream else MEDIA_TYPES[body.response_format])
         growing = _transcript_so_far(quartet, body, visitor_of(request))
         answer = event_stream(_events(growing, body)) if body.stream else _whole(growing, body)
         return await while_connected(request, answer)
-    finally:
+    except BaseException:
         await form.close()
+        raise
 
 
 async def _transcript_so_far(quartet: Quartet, body: _Body, visitor: str) -> AsyncGenerator[Transcript, None]:
-    """The one transcript, each time that it has grown. The last time, it is finished."""
+    """The one transcript, each time that it has grown. The last time, it is finished, and the file is removed."""
     transcript = Transcript()
-    with tempfile.NamedTemporaryFile(dir=upload_folder()) as copy:  # the worker needs a path
-        await run_in_threadpool(shutil.copyfileobj, body.file.file, copy.file)
-        copy.flush()
-        with quartet.speech.transcribe(copy.name, body.options, model=body.model, visitor=visitor) as stream:
-            async for events in follow(stream):
-                yield transcript.add(events)
+    with (
+        body.file.file as file,
+        quartet.speech.transcribe(file.name, body.options, model=body.model, visitor=visitor) as stream,
+    ):
+        async for events in follow(stream):
+            yield transcript.add(events)
     if not transcript.finished:
         raise Unavailable("The transcription was cut off.")
 
@@ -90,13 +82,13 @@ async def _whole(growing: AsyncIterator[Transcript], body: _Body) -> Response:
     return Response(text, media_type=MEDIA_TYPES[body.response_format])
 
 
-async def _events(growing: AsyncGenerator[Transcript, None], body: _Body) -> AsyncIterator[list[Event]]:
+async def _events(growing: AsyncGenerator[Transcript, None], body: _Body) -> AsyncIterator[list[Json]]:
     """OpenAI's events, in batches. Speakers are known only at the end, so diarized segments come then."""
     diarized = body.response_format == "diarized_json"
     sent = 0  # segments
     async with aclosing(growing):
         async for transcript in growing:
-            events: list[Event] = []
+            events: list[Json] = []
             if transcript.finished or not body.options.diarize:
                 for number in range(sent, len(transcript.segments)):
                     events += _segment_events(transcript.segments, number, diarized)
@@ -108,7 +100,7 @@ async def _events(growing: AsyncGenerator[Transcript, None], body: _Body) -> Asy
                 yield events
 
 
-def _segment_events(segments: list[Segment], number: int, diarized: bool) -> list[Event]:
+def _segment_events(segments: list[Segment], number: int, diarized: bool) -> list[Json]:
     """The deltas add up to the whole text, so each holds what parts its segment from the one before."""
     before = segments[max(0, number - 1) : number]
     text = Transcript([*before, segments[number]]).text.removeprefix(Transcript(before).text)

@@ -2,18 +2,18 @@
 
 import re
 import sys
-from itertools import islice
+from functools import partial
 from typing import Any, TypeVar
 
-from engines.internal import MEGABYTE, SAMPLING_RANGES, parse_json
 from pydantic import BaseModel, ConfigDict, ValidationError
 from starlette.requests import Request
 
-from demos.api.http import Json
-from demos.api.keepalive import EVENTS, will_answer_with
+from demos.web import Json
 from demos.web.adaptation import read_adaptation
-from demos.web.large_work import whole_body, work_on
-from engines import BadInput, Limits, Quartet, Sampling, Tokens, TooLarge
+from demos.web.large_work import work_on
+from demos.web.outgoing import EVENTS, will_answer_with
+from engines import BadInput, Limits, Sampling, Tokens, TooLarge
+from engines.internal import MEGABYTE, SAMPLING_RANGES, parse_json
 
 # These cannot change the answer.
 IGNORED = {
@@ -99,16 +99,42 @@ class GenerationBody(Body):
 B = TypeVar("B", bound=Body)
 
 
-async def read_body(quartet: Quartet, request: Request, kind: type[B]) -> B:
-    data = await whole_body(request)
-    body = await work_on(len(data), lambda: _parse(data, kind, quartet.settings.limits))
+async def read_body(request: Request, kind: type[B], limits: Limits) -> B:
+    data = await _text_checked(request, limits)
+    body = await work_on(len(data), lambda: _parse(data, kind, limits))
     if isinstance(body, GenerationBody) and body.stream:
         will_answer_with(request, EVENTS)
     return body
 
 
+async def _text_checked(request: Request, limits: Limits) -> bytearray:
+    """Only files can make a valid body very large, so any other is refused while it arrives."""
+    most = ESCAPED_CHAR_BYTES * (limits.text_chars + 2 * limits.grammar_chars) + VALUE_BYTES * limits.json_values
+    data = bytearray()
+    checked = 0  # bytes; a check at each doubling keeps their cost linear
+    async for piece in request.stream():
+        data += piece
+        if len(data) > most and (len(data) > 2 * checked or not piece):  # an empty piece is the last
+            checked = len(data)
+            if await work_on(len(data), partial(_bytes_beside_files, data, limits)) > most:
+                size = f"{most / MEGABYTE:,.1f} MB"
+                raise TooLarge(f"The request has over {size} beside its files; text_chars and json_values allow less.")
+    return data
+
+
+def _bytes_beside_files(data: bytearray, limits: Limits) -> int:
+    in_files = 0
+    end = 0
+    for _ in range(limits.message_parts):
+        if not (field := FILE_FIELD.search(data, end)):
+            break
+        end = data.find(b'"', field.end())
+        end = len(data) if end < 0 else end  # the rest of this file has yet to come
+        in_files += end - field.end()
+    return len(data) - in_files
+
+
 def _parse(data: bytearray, kind: type[B], limits: Limits) -> B:
-    _check_text_size(data, limits)
     value = parse_json(data, limits, max_nodes=MAX_NODES)
     if not isinstance(value, dict):
         raise BadInput("The request must be a JSON object.")
@@ -118,18 +144,6 @@ def _parse(data: bytearray, kind: type[B], limits: Limits) -> B:
     except ValidationError as error:
         first = error.errors()[0]
         raise BadInput(f"Bad value for {next(iter(first['loc']), 'the request')}: {first['msg']}.") from None
-
-
-def _check_text_size(data: bytearray, limits: Limits) -> None:
-    """Only files can make a valid body very large, so any other is refused before it is parsed."""
-    most = ESCAPED_CHAR_BYTES * (limits.text_chars + 2 * limits.grammar_chars) + VALUE_BYTES * limits.json_values
-    if len(data) <= most:
-        return
-    starts = (field.end() for field in islice(FILE_FIELD.finditer(data), limits.message_parts))
-    beside_files = len(data) - sum(data.find(b'"', start) - start for start in starts)
-    if beside_files > most:
-        size = f"{beside_files / MEGABYTE:,.1f} MB"
-        raise TooLarge(f"The request has {size} beside its files, more than text_chars and json_values allow.")
 
 
 def _check_lengths(fields: Json, limits: Limits) -> None:

@@ -5,10 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Protocol
 
-from engines.internal import Candidate, SampledToken, TextEvent
-
-from demos.api.http import Json
+from demos.web import Json
 from engines import Delta, Finished, Reply, Sources, ToolCall
+from engines.internal import Candidate, SampledToken, TextEvent
 
 
 class ChoiceShape(Protocol):

@@ -5,19 +5,18 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Any
 
-from engines.internal import TextEvent
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from demos.api.answers import follow_answers, new_id
-from demos.api.bodies import GenerationBody, inputs_of, read_body
+from demos.api.bodies import GenerationBody, inputs_of
 from demos.api.choices import ChatShape, ChoiceShape, TextShape, sources_field, usage_of
-from demos.api.http import Json, event_stream
 from demos.api.messages import MessageReader
+from demos.api.streaming import event_stream, follow_answers, new_id
 from demos.api.tools import ConversationBody
-from demos.web.connection import while_connected
+from demos.web import Json
 from demos.web.visitors import visitor_of
 from engines import AnswerOptions, BadInput, Finished, Quartet, Reply, Sampling, Stream
+from engines.internal import TextEvent
 
 LEGACY_DEFAULTS = Sampling(max_tokens=16)  # OpenAI's, for /v1/completions
 
@@ -38,8 +37,7 @@ class CompletionBody(GenerationBody):
     echo: bool | None = None
 
 
-async def chat(quartet: Quartet, request: Request) -> Response:
-    body = await read_body(quartet, request, ChatBody)
+async def chat(quartet: Quartet, request: Request, body: ChatBody) -> Response:
     if body.top_logprobs and not body.logprobs:
         raise BadInput("top_logprobs needs logprobs to be true.")
     continues = bool(body.continue_final_message)
@@ -50,17 +48,12 @@ async def chat(quartet: Quartet, request: Request) -> Response:
     options = body.options(n=n, reasoning_effort=body.reasoning_effort, continue_final_message=continues)
     quartet.chat.model(body.model)  # an unknown name is refused before any file is read
     visitor = visitor_of(request)
-
-    async def respond() -> Response:
-        messages = await MessageReader(quartet, body.model, visitor).read(body.messages)
-        stream = quartet.chat.stream(messages, sampling, model=body.model, visitor=visitor, options=options)
-        return await _Completion(stream, ChatShape(), n).respond(body)
-
-    return await while_connected(request, respond())
+    messages = await MessageReader(quartet, body.model, visitor).read(body.messages)
+    stream = quartet.chat.stream(messages, sampling, model=body.model, visitor=visitor, options=options)
+    return await _Completion(stream, ChatShape(), n).respond(body)
 
 
-async def complete(quartet: Quartet, request: Request) -> Response:
-    body = await read_body(quartet, request, CompletionBody)
+async def complete(quartet: Quartet, request: Request, body: CompletionBody) -> Response:
     prompts = inputs_of(body.prompt, "prompt")
     if len(prompts) > 1:
         raise BadInput("A prompt that is a list of several is not supported. Send them as separate requests.")
@@ -70,7 +63,7 @@ async def complete(quartet: Quartet, request: Request) -> Response:
     sampling = body.sampling(logprobs=body.logprobs, max_tokens=1 if prompt_only else None).over(LEGACY_DEFAULTS)
     stream = quartet.chat.complete(prompts, sampling, model=body.model, visitor=visitor_of(request), options=options)
     completion = _Completion(stream, TextShape(prompt_only=prompt_only), options.n, prompt_only=prompt_only)
-    return await while_connected(request, completion.respond(body))
+    return await completion.respond(body)
 
 
 class _Completion:

@@ -1,11 +1,11 @@
 """Routes that describe the server."""
 
-from engines.internal import Model, Role
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from demos.api.http import Json
+from demos.web import Json
 from engines import Quartet
+from engines.internal import Model, Role
 
 NAMED_ROLES: tuple[Role, ...] = ("chat", "vision", "speech", "embedding")  # those that a request's `model` can name
 

@@ -4,13 +4,12 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from engines.internal import MessageRole, Part
-
-from demos.api.http import Json
+from demos.web import Json
 from demos.web.async_stream import gather, result_of
 from demos.web.base64_data import from_base64, from_data_url
 from demos.web.large_work import work_on
 from engines import BadInput, Document, Message, Picture, Quartet, Rows, ToolCall
+from engines.internal import MessageRole, Part
 
 ROLES: dict[str, MessageRole] = {
     "system": "system",

@@ -3,7 +3,7 @@
 from typing import Any
 
 from demos.api.bodies import GenerationBody
-from demos.api.http import Json
+from demos.web import Json
 from engines import AnswerOptions, BadInput, Tool
 
 

@@ -5,17 +5,19 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from engines.internal import MEGABYTE
 from starlette.formparsers import MultiPartException
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Message
 
+from demos.web.routes import SizeLimit
 from demos.web.uploads import NO_ROOM, upload_folder
 from demos.web.visitors import visitor_of
-from engines import BadInput, Busy, Limits, QuartetError
+from engines import BadInput, Busy, Limits, QuartetError, TooLarge
+from engines.internal import MEGABYTE
 
 DISK_RESERVE = 200 * MEGABYTE
 SILENCE_SECONDS = 60  # after which a sender is taken to have gone
+LOGIN_BYTES = 16_000
 SMALL_BODY = MEGABYTE  # is never refused for the memory that others hold
 # The memory for larger ones, as multiples of `body_mb`.
 BODIES_PER_VISITOR = 2
@@ -30,11 +32,11 @@ class Intake:
         self._bodies: set[IncomingBody] = set()
 
     @contextmanager
-    def taking(self, request: Request, *, is_upload: bool) -> Iterator["IncomingBody"]:
+    def taking(self, request: Request, size_limit: SizeLimit) -> Iterator["IncomingBody"]:
         """Refuses at once what the headers show to be too much. The body is counted until the block ends."""
-        body = IncomingBody(request, self, is_upload=is_upload)
+        body = IncomingBody(request, self, size_limit)
         limit = self._limits.requests_per_visitor
-        if sum(other.visitor == body.visitor and not other.complete for other in self._bodies) >= limit:
+        if sum(other.visitor == body.visitor and not other.arrived.is_set() for other in self._bodies) >= limit:
             raise Busy(f"You have too many requests in flight; the limit (requests_per_visitor) is {limit}.")
         length = request.headers.get("content-length", "")
         self.check(body, int(length) if length.isdecimal() else 0, "The request has {} MB")
@@ -46,10 +48,11 @@ class Intake:
 
     def check(self, body: "IncomingBody", size: int, what: str) -> None:
         """Whether the body may grow to `size` bytes."""
+        if body.size_limit is SizeLimit.LOGIN and size > LOGIN_BYTES:
+            raise TooLarge("The login is too long.")
         self._limits.check("upload_mb" if body.is_upload else "body_mb", size / MEGABYTE, what)
         if body.is_upload:
-            # The audio routes keep a second copy.
-            if shutil.disk_usage(upload_folder()).free < 2 * size - body.received + DISK_RESERVE:
+            if shutil.disk_usage(upload_folder()).free < size - body.received + DISK_RESERVE:
                 raise Busy(NO_ROOM)
         elif size > SMALL_BODY:
             self._check_memory(body, size)
@@ -70,23 +73,25 @@ class Intake:
 class IncomingBody:
     """One request's body. Its `receive` takes the place of the connection's."""
 
-    def __init__(self, request: Request, intake: Intake, *, is_upload: bool) -> None:
+    def __init__(self, request: Request, intake: Intake, size_limit: SizeLimit) -> None:
         self.visitor = visitor_of(request)
-        self.is_upload = is_upload
+        self.size_limit = size_limit
+        self.is_upload = size_limit is SizeLimit.UPLOAD
+        self._is_form = request.headers.get("content-type", "").startswith("multipart/")
         self.received = 0  # bytes
-        self.complete = False
+        self.arrived = asyncio.Event()  # all of it
         self.failure: QuartetError | ClientDisconnect | None = None  # why it was broken off
         self._receive = request.receive
         self._intake = intake
 
     async def receive(self) -> Message:
-        if self.complete:
+        if self.arrived.is_set():
             return await self._receive()
         try:
             return await self._next_piece()
         except (QuartetError, ClientDisconnect) as error:
             self.failure = error
-            if self.is_upload:  # Gradio removes a partial file after this one error, and no other
+            if self._is_form:  # Gradio closes and removes a partial file after this one error, and no other
                 raise MultiPartException(str(error)) from None
             raise
 
@@ -101,5 +106,6 @@ class IncomingBody:
         size = self.received + len(message.get("body", b""))
         self._intake.check(self, size, "The request has more than {} MB")
         self.received = size
-        self.complete = not message.get("more_body", False)
+        if not message.get("more_body"):
+            self.arrived.set()
         return message

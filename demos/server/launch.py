@@ -7,46 +7,58 @@ from functools import partial
 from pathlib import Path
 
 import gradio as gr
-from engines.internal import MEGABYTE
 from starlette.applications import Starlette
-from starlette.middleware import Middleware
 
-from demos.api import routes
-from demos.page import build_page, login_message, theme_options
+from demos.api import api_routes
+from demos.page import Tabs, build_page, login_message, theme_options
+from demos.server.connections import IdleConnections, close_connections
+from demos.server.gradio_routes import action_routes, page_routes
 from demos.server.guard import Guard
-from demos.server.sites import SiteGuard
 from demos.ui.widgets import ASSETS
-from demos.web.access import accepts_login, is_locked
-from demos.web.uploads import temporary_uploads
+from demos.web.access import accepts_login, is_locked, is_loopback
+from demos.web.uploads import expiring_files, temporary_upload_folder
 from engines import BadInput, Quartet, Settings, Unavailable
+from engines.internal import MEGABYTE
 
 
 @contextmanager
-def serving(quartet: Quartet) -> Iterator[None]:
+def serving(quartet: Quartet, tabs: Tabs | None = None) -> Iterator[None]:
     settings = quartet.settings
     # The guard decides which forwarding headers to believe; uvicorn would believe any that come from loopback.
     os.environ.setdefault("FORWARDED_ALLOW_IPS", "")
-    with temporary_uploads(settings.limits.file_minutes * 60):
+    with temporary_upload_folder() as folder:
         gr.set_static_paths([ASSETS, *_example_files(settings)])
-        page = build_page(quartet)
-        try:
-            _launch(page, quartet)
-        except OSError:
-            where = f"{settings.host}:{settings.port or 7860}"
-            raise Unavailable(f"Cannot listen on {where}. Is the port in use? Choose another with --port.") from None
-        print(greeting(settings, str(page.local_url), page.share_url), flush=True)
-        yield
+        page = build_page(quartet, tabs)
+        with expiring_files(folder, settings.limits.file_minutes * 60):
+            try:
+                _launch(page, quartet)
+            except OSError:
+                refusal = f"Cannot listen on {settings.host}:{settings.port or 7860}."
+                raise Unavailable(f"{refusal} Is the port in use? Choose another with --port.") from None
+            try:
+                print(greeting(settings, str(page.local_url), page.share_url), flush=True)
+                yield
+            finally:
+                close_connections(page.server)
+                page.close(verbose=False)
 
 
 def greeting(settings: Settings, local_url: str, share_url: str | None) -> str:
     lines = [f"Quartet is at {local_url} with its API at {local_url}v1. Each tab works once its model has loaded."]
+    strangers = []
     if share_url:
-        who = "Only people with the login or the key can" if is_locked(settings) else "ANYONE who has this link can"
-        lines.append(f"Public link: {share_url}\n{who} use the page and the API, on this computer's CPU.")
-        if not is_locked(settings):
-            lines.append("Start with --auth or --api-key to require a credential.")
+        lines.append(f"Public link: {share_url}")
+        strangers.append("has this link")
     elif settings.share:
         lines.append("The public link could not be made. Quartet goes on serving locally.")
+    if not is_loopback(settings.host):
+        lines.append(f"It listens on {settings.host}, where other computers can reach it.")
+        strangers.append("can reach this port")
+    if strangers and is_locked(settings):
+        lines.append("Only people with the login or the key can use the page and the API, on this computer's CPU.")
+    elif strangers:
+        lines.append(f"ANYONE who {' or '.join(strangers)} can use the page and the API, on this computer's CPU.")
+        lines.append("Start with --auth or --api-key to require a credential.")
     return "\n".join(lines)
 
 
@@ -61,12 +73,18 @@ def _launch(page: gr.Blocks, quartet: Quartet) -> None:
     settings = quartet.settings
 
     @asynccontextmanager
-    async def guard_sites(app: Starlette) -> AsyncIterator[None]:
-        """Middleware given to `launch` goes inside Gradio's own. This goes around it, before the port opens."""
-        assert app.middleware_stack
-        app.middleware_stack = SiteGuard(app.middleware_stack, settings, lambda: page.share_url)
+    async def guarded(app: Starlette) -> AsyncIterator[None]:
+        """Before the port opens."""
+        app.state.own_server = True
+        gradio = app.router.middleware_stack
+        routes = [*api_routes(quartet), *page_routes(gradio), *action_routes(gradio, settings.limits)]
+        Guard(routes, settings, lambda: page.share_url).install(app)
         yield
 
+    async def watch_connections() -> None:
+        IdleConnections(page.server)
+
+    page.extra_startup_events.append(watch_connections)
     page.launch(
         server_name=settings.host,
         server_port=settings.port,
@@ -74,8 +92,9 @@ def _launch(page: gr.Blocks, quartet: Quartet) -> None:
         auth=partial(accepts_login, settings) if is_locked(settings) else None,
         auth_message=login_message(settings),
         max_file_size=settings.limits.upload_mb * MEGABYTE,
-        app_kwargs={"routes": routes(quartet), "middleware": [Middleware(Guard, settings)], "lifespan": guard_sites},
+        app_kwargs={"lifespan": guarded},
         ssr_mode=False,  # its Node front end would not forward /v1
+        num_workers=0,  # they would serve uploads on ports of their own, with no guard
         footer_links=[],
         run_history=False,
         enable_monitoring=False,

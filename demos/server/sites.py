@@ -9,11 +9,10 @@ from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from demos.api.http import error_body
 from demos.web.access import is_loopback, on_space
+from demos.web.errors import ErrorShape, HttpError, error_response
 from demos.web.visitors import parse_address
 from engines import Settings
 
@@ -26,15 +25,22 @@ LOCAL_FRAMERS = ("'self'", "localhost:*", "127.0.0.1:*")
 class SiteGuard:
     """ASGI middleware. It must be the outermost, since Gradio's own answers every preflight."""
 
-    def __init__(self, app: ASGIApp, settings: Settings, share_url: Callable[[], str | None]) -> None:
+    def __init__(
+        self,
+        app: ASGIApp,
+        settings: Settings,
+        share_url: Callable[[], str | None],
+        errors: Callable[[Scope], ErrorShape],
+    ) -> None:
         self._app = app
         self._settings = settings
         self._share_url = share_url  # known only once the server runs
+        self._errors = errors
         self._origins = (*settings.cors_origins, SPACE_ORIGIN) if on_space() else settings.cors_origins
         self._is_local = is_loopback(settings.host) and not settings.trusted_proxies and not on_space()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
+        if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
             return
         headers = Headers(scope=scope)
@@ -47,11 +53,11 @@ class SiteGuard:
             await send(message)
 
         if refusal := self._refusal(name, origin, headers):
-            await refusal(scope, receive, send)
+            await error_response(refusal, self._errors(scope))(scope, receive, send)
         else:
             await self._app(scope, receive, with_permissions)
 
-    def _refusal(self, name: str, origin: str | None, headers: Headers) -> Response | None:
+    def _refusal(self, name: str, origin: str | None, headers: Headers) -> HttpError | None:
         if not self._answers_to(name):
             return _forbidden(f"This server does not answer to the name {name[:100]}", "allowed_hosts")
         if origin is not None and not self._may_call(origin, headers):
@@ -66,7 +72,9 @@ class SiteGuard:
             return True
         patterns = [*PRIVATE_NAMES, *self._settings.allowed_hosts]
         if self._settings.share:
-            patterns += [SHARE_NAMES, _host_name(self._share_url() or "")]
+            patterns.append(SHARE_NAMES)
+        if share_url := self._share_url():
+            patterns.append(_host_name(share_url))
         return any(fnmatchcase(name, pattern) for pattern in patterns)
 
     def _may_call(self, origin: str, headers: Headers) -> bool:
@@ -96,8 +104,5 @@ def _host_name(url: str) -> str:
         return url
 
 
-def _forbidden(what: str, setting: str) -> Response:
-    body = error_body(
-        f"{what}. Its owner can list that in the setting {setting}.", "invalid_request_error", "forbidden"
-    )
-    return JSONResponse(body, 403)
+def _forbidden(what: str, setting: str) -> HttpError:
+    return HttpError(403, f"{what}. Its owner can list that in the setting {setting}.", "forbidden")

@@ -3,12 +3,47 @@
 import base64
 import os
 import secrets
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
-from starlette.requests import Request
+from starlette.applications import Starlette
+from starlette.requests import HTTPConnection, Request
 
-from demos.web.visitors import is_forwarded, is_identified, parse_address
+from demos.web.errors import HttpError
+from demos.web.visitors import is_forwarded, parse_address
 from engines import Settings
+
+
+@dataclass(frozen=True)
+class Credential:
+    """What a route asks of a request's headers, before any of its body is read."""
+
+    name: str  # for the message of a refusal
+    is_shown: Callable[[Settings, HTTPConnection], Awaitable[bool]]
+
+    async def check(self, settings: Settings, connection: HTTPConnection) -> None:
+        if not await self.is_shown(settings, connection):
+            raise HttpError(401, f"This route needs {self.name}.", "invalid_api_key", {"WWW-Authenticate": "Bearer"})
+
+
+async def _always(settings: Settings, connection: HTTPConnection) -> bool:
+    return True
+
+
+async def _shows_key(settings: Settings, connection: HTTPConnection) -> bool:
+    return not is_locked(settings) or accepts_header(settings, connection.headers.get("authorization", ""))
+
+
+async def _shows_login(settings: Settings, connection: HTTPConnection) -> bool:
+    """Gradio keeps the logins, and takes everyone for logged in where it was launched with no `auth`."""
+    has_key = accepts_header(settings, connection.headers.get("authorization", ""))
+    return has_key or bool(await connection.app.is_authenticated(connection))
+
+
+ANYONE = Credential("nothing", _always)
+KEY = Credential("a valid API key", _shows_key)
+LOGIN = Credential("a login", _shows_login)
 
 
 def on_space() -> bool:
@@ -35,13 +70,18 @@ def accepts_header(settings: Settings, authorization: str) -> bool:
     return scheme.lower() == "bearer" and _same(credential, settings.api_key) | _same(credential, settings.auth)
 
 
+def is_own_server(app: Starlette) -> bool:
+    """False for someone else's page, where the settings do not say who can reach it."""
+    return hasattr(app.state, "own_server")
+
+
 def is_owner(settings: Settings, request: Request | None) -> bool:
     """Someone at this machine, on a start that nobody else can reach.
 
     A proxy or a tunnel in front of the loopback port shows in the forwarding headers, and a foreign page that
     has pointed its own name at 127.0.0.1 shows in Host.
     """
-    if request is None or request.client is None or not is_identified(request):
+    if request is None or request.client is None or not is_own_server(request.app):
         return False
     if settings.share or on_space() or settings.trusted_proxies:
         return False

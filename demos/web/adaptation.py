@@ -4,12 +4,10 @@ import base64
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from engines.internal import load_vector, save_rows
-
+from demos.web import Json
 from demos.web.base64_data import from_base64
 from engines import BadInput, Lora, Steering, TooLarge
-
-Json = dict[str, Any]
+from engines.internal import load_vector, save_rows
 
 MAX_STEERING_VALUES = 2**20  # a vector for each of 128 layers, in a model of width 8,192
 

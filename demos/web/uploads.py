@@ -1,4 +1,4 @@
-"""The folder that holds uploads and downloads, and the timer that empties it."""
+"""The folder that holds uploads and downloads, a form's way into it, and the timer that empties it."""
 
 import errno
 import os
@@ -7,14 +7,21 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO, cast
 
-from engines import Busy
+from starlette.datastructures import FormData
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import Request
+
+from engines import BadInput, Busy
 
 VARIABLE = "GRADIO_TEMP_DIR"
 NO_ROOM = "The server's disk has no room for this file just now. Try again later."
+MAX_FIELDS = 32
+WRITE_BYTES = 1 << 20  # at a time, since each write is a trip to a thread
 
 
 def upload_folder() -> Path:
@@ -22,17 +29,56 @@ def upload_folder() -> Path:
     return Path(os.environ.get(VARIABLE) or Path(tempfile.gettempdir(), "gradio"))
 
 
-def save_download(name: str, data: bytes) -> Path:
-    """Store a file for one visitor, at an address that nobody else can guess."""
-    path = upload_folder() / secrets.token_hex(20) / name
+@contextmanager
+def new_folder() -> Iterator[Path]:
+    """A folder for one visitor, at an address that nobody else can guess. If the block fails, it is removed."""
+    folder = upload_folder() / secrets.token_hex(20)
     try:
         with needing_disk():
-            path.parent.mkdir(parents=True)
-            path.write_bytes(data)
-    except Busy:
-        shutil.rmtree(path.parent, ignore_errors=True)
+            folder.mkdir(parents=True)
+            yield folder
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
         raise
-    return path
+
+
+def save_download(name: str, data: bytes) -> Path:
+    with new_folder() as folder:
+        (folder / name).write_bytes(data)
+    return folder / name
+
+
+async def read_form(request: Request) -> FormData:
+    """A form with at most one file. That goes straight to disk under a name, for a worker, until it is closed."""
+    refusal = BadInput("The request must be multipart/form-data with one file.")
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        raise refusal
+    try:
+        return await _NamingParser(request.headers, _large_pieces(request), max_files=1, max_fields=MAX_FIELDS).parse()
+    except (MultiPartException, ValueError):
+        raise refusal from None
+
+
+class _NamingParser(MultiPartParser):
+    """Starlette's own temporary file has no name, and a copy would double the cost of an upload."""
+
+    def on_headers_finished(self) -> None:
+        super().on_headers_finished()
+        if upload := self._current_part.file:
+            upload.file = cast(BinaryIO, tempfile.NamedTemporaryFile(dir=upload_folder()))  # noqa: SIM115
+            self._files_to_close_on_error.append(cast("tempfile.SpooledTemporaryFile[bytes]", upload.file))
+
+
+async def _large_pieces(request: Request) -> AsyncGenerator[bytes, None]:
+    pieces: list[bytes] = []
+    size = 0
+    async for piece in request.stream():
+        pieces.append(piece)
+        size += len(piece)
+        if size >= WRITE_BYTES or not piece:  # an empty piece is the last
+            yield b"".join(pieces)
+            pieces = []
+            size = 0
 
 
 @contextmanager
@@ -47,31 +93,44 @@ def needing_disk() -> Iterator[None]:
 
 
 @contextmanager
-def temporary_uploads(lifetime: float) -> Iterator[None]:
-    """Give Gradio a folder of this server's own, whose files last `lifetime` seconds.
+def temporary_upload_folder() -> Iterator[Path]:
+    """Give Gradio a folder of this server's own. A component learns of it when it is made."""
+    if parent := os.environ.get(VARIABLE):
+        Path(parent).mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="quartet-", dir=parent, ignore_cleanup_errors=True) as name:
+        folder = Path(name).resolve()
+        os.environ[VARIABLE] = str(folder)
+        try:
+            yield folder
+        finally:
+            del os.environ[VARIABLE]
+            if parent:
+                os.environ[VARIABLE] = parent
+
+
+@contextmanager
+def expiring_files(folder: Path, lifetime: float) -> Iterator[None]:
+    """Files that come from now on last `lifetime` seconds. Those already there are the page's examples, and stay.
 
     Gradio's `delete_cache` misses files that were uploaded but never given to a component.
     """
-    if parent := os.environ.get(VARIABLE):
-        Path(parent).mkdir(parents=True, exist_ok=True)
+    examples = set(folder.rglob("*"))
     done = threading.Event()
-    with tempfile.TemporaryDirectory(prefix="quartet-", dir=parent, ignore_cleanup_errors=True) as folder:
-        os.environ[VARIABLE] = str(Path(folder).resolve())
 
-        def sweep() -> None:
-            while not done.wait(lifetime / 4):
-                remove_older(Path(folder), time.time() - lifetime)
+    def sweep() -> None:
+        while not done.wait(lifetime / 4):
+            remove_older(folder, time.time() - lifetime, examples)
 
-        threading.Thread(target=sweep, daemon=True).start()
-        try:
-            yield
-        finally:
-            done.set()
+    threading.Thread(target=sweep, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
 
 
-def remove_older(folder: Path, moment: float) -> None:
-    for path in sorted(folder.rglob("*"), reverse=True):  # a folder's files come before it
+def remove_older(folder: Path, moment: float, kept: set[Path]) -> None:
+    for path in sorted(set(folder.rglob("*")) - kept, reverse=True):  # a folder's files come before it
         with suppress(OSError):  # gone already, or a folder that is still in use
-            if path.stat().st_mtime < moment:
+            if path.stat().st_ctime < moment:  # Gradio's copy of a file has the original's mtime
                 remove = path.rmdir if path.is_dir() else path.unlink
                 remove()

@@ -4,14 +4,14 @@ import time
 from collections.abc import Generator, Iterable, Iterator
 from typing import TypeVar
 
-from engines.internal import SampledToken, Started, TextEvent
-
-from demos.api.answers import new_id
 from demos.api.choices import sources_field
-from demos.api.http import Json, error_fields
 from demos.api.responses.items import CallItem, Item, MessageItem, ReasoningItem
 from demos.api.responses.request import ResponseBody
-from engines import AnswerOptions, Delta, Finished, QuartetError, Sources, Tool
+from demos.api.streaming import new_id
+from demos.web import Json
+from demos.web.errors import as_http_error, openai_error
+from engines import AnswerOptions, Delta, Finished, Sources, Tool
+from engines.internal import SampledToken, Started, TextEvent
 
 TextItem = TypeVar("TextItem", MessageItem, ReasoningItem)
 
@@ -42,10 +42,10 @@ class ResponseBuilder:
     def add(self, events: Iterable[TextEvent]) -> list[Json]:
         return self._numbered(news for event in events for news in self._add(event))
 
-    def fail(self, error: QuartetError) -> list[Json]:
-        fields = error_fields(error)
+    def fail(self, error: Exception) -> list[Json]:
+        fields = openai_error(as_http_error(error))["error"]
         closing = list(self._close_last("incomplete"))
-        self._fields |= {"status": "failed", "error": {"code": "server_error", "message": str(error)}}
+        self._fields |= {"status": "failed", "error": {"code": "server_error", "message": fields["message"]}}
         # OpenAI's reference has the error's fields flat, and its client raises only when they are nested.
         failure = fields | {"type": "error", "error": fields}
         return self._numbered([*closing, failure, self._state("failed")])

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from engines.internal import SampledToken
-
-from demos.api.answers import new_id
 from demos.api.choices import logprob_entry
-from demos.api.http import Json
+from demos.api.streaming import new_id
+from demos.web import Json
+from engines.internal import SampledToken
 
 
 class Item:

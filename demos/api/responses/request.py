@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from demos.api.bodies import schema_of
-from demos.api.http import Json
 from demos.api.tools import ConversationBody
+from demos.web import Json
 from engines import AnswerOptions, BadInput, Sampling
 
 NEED_STORAGE = ("previous_response_id", "conversation", "prompt", "background", "store")

@@ -3,23 +3,20 @@
 import json
 from collections.abc import AsyncIterator
 
-from engines.internal import TextEvent
 from starlette.requests import Request
 from starlette.responses import Response
 
-from demos.api.answers import follow_answers
-from demos.api.bodies import read_body
-from demos.api.http import Json, event_stream
 from demos.api.messages import MessageReader
 from demos.api.responses.builder import ResponseBuilder
 from demos.api.responses.request import ResponseBody
-from demos.web.connection import while_connected
+from demos.api.streaming import event_stream, follow_answers
+from demos.web import Json
 from demos.web.visitors import visitor_of
-from engines import Quartet, QuartetError, Stream
+from engines import Quartet, Stream
+from engines.internal import TextEvent
 
 
-async def create(quartet: Quartet, request: Request) -> Response:
-    body = await read_body(quartet, request, ResponseBody)
+async def create(quartet: Quartet, request: Request, body: ResponseBody) -> Response:
     body.check_stateless()
     if isinstance(body.input, list):
         quartet.settings.limits.check("messages", len(body.input), "The input has {} items")
@@ -27,20 +24,16 @@ async def create(quartet: Quartet, request: Request) -> Response:
     options = body.answer_options()
     quartet.chat.model(body.model)  # an unknown name is refused before any file is read
     visitor = visitor_of(request)
-
-    async def respond() -> Response:
-        messages = await MessageReader(quartet, body.model, visitor).read(body.chat_messages())
-        trim = body.truncation == "auto"
-        stream = quartet.chat.stream(messages, sampling, model=body.model, trim=trim, visitor=visitor, options=options)
-        builder = ResponseBuilder(body, options, stream.model)
-        if body.stream:
-            return await event_stream(_events(stream, builder), named=True)
-        async for events in follow_answers(stream):
-            builder.add(events)
-        # As ASCII, since it repeats fields of the request that may not be valid Unicode.
-        return Response(json.dumps(builder.response()), media_type="application/json")
-
-    return await while_connected(request, respond())
+    messages = await MessageReader(quartet, body.model, visitor).read(body.chat_messages())
+    trim = body.truncation == "auto"
+    stream = quartet.chat.stream(messages, sampling, model=body.model, trim=trim, visitor=visitor, options=options)
+    builder = ResponseBuilder(body, options, stream.model)
+    if body.stream:
+        return await event_stream(_events(stream, builder), named=True)
+    async for events in follow_answers(stream):
+        builder.add(events)
+    # As ASCII, since it repeats fields of the request that may not be valid Unicode.
+    return Response(json.dumps(builder.response()), media_type="application/json")
 
 
 async def _events(stream: Stream[TextEvent], builder: ResponseBuilder) -> AsyncIterator[list[Json]]:
@@ -49,5 +42,5 @@ async def _events(stream: Stream[TextEvent], builder: ResponseBuilder) -> AsyncI
     try:
         async for events in batches:
             yield builder.add(events)
-    except QuartetError as error:
+    except Exception as error:
         yield builder.fail(error)

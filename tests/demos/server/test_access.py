@@ -9,8 +9,9 @@ import openai
 import pytest
 from gradio_client import Client
 
-from demos.api import HANDLERS
+from demos.api import api_routes
 from demos.web.uploads import remove_older
+from engines import Quartet
 from tests.support import CHAT, EXAMPLES, SPEECH, wait_until
 from tests.support.server import begin_request, serving
 
@@ -27,7 +28,7 @@ def locked(tmp_path_factory):
 
 def test_no_route_runs_a_model_without_a_credential(locked):
     gradio = ["queue/join", "call/chat", "call/v2/chat", "run/chat", "api/chat", "upload"]
-    routes = [(method, path) for path, method, _ in HANDLERS if path != "/health"]
+    routes = [(route.method, route.path) for route in api_routes(Quartet()) if route.path != "/health"]
     for method, path in [*routes, *(("POST", f"/gradio_api/{name}") for name in gradio), ("GET", "/config")]:
         for headers in ({}, {"Authorization": "Bearer wrong"}):
             response = httpx2.request(method, locked.url + path, json={"data": [], "fn_index": 0}, headers=headers)
@@ -113,9 +114,10 @@ def test_visitors_cannot_name_a_path_or_a_url(server, tmp_path):
             listener.accept()
 
 
-def test_old_uploads_are_removed(tmp_path):
-    for name, time in (("old", 100), ("new", 300)):
+def test_old_uploads_are_removed_but_not_examples_or_a_new_copy_of_an_old_file(tmp_path):
+    for name in ("old", "example", "copy"):
         (tmp_path / name).write_text(name)
-        os.utime(tmp_path / name, (time, time))
-    remove_older(tmp_path, 200)
-    assert [path.name for path in tmp_path.iterdir()] == ["new"]
+    moment = (tmp_path / "copy").stat().st_ctime + 0.001
+    wait_until(lambda: os.utime(tmp_path / "copy", (100, 100)) or (tmp_path / "copy").stat().st_ctime > moment)
+    remove_older(tmp_path, moment, {tmp_path / "example"})
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["copy", "example"]

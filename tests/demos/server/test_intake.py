@@ -6,10 +6,10 @@ from pathlib import Path
 
 import httpx2
 import pytest
-from starlette.formparsers import MultiPartException
 from starlette.requests import Request
 
 from demos.server import intake
+from demos.web.routes import SizeLimit
 from demos.web.uploads import needing_disk
 from engines import BadInput, Busy, Limits
 from engines.types.limits import MEGABYTE
@@ -30,24 +30,31 @@ def request_of(visitor, size):
     return Request({"type": "http", "headers": [], "client": (visitor, 1)}, receive)
 
 
-def test_an_abandoned_upload_is_removed_at_once(server):
+@pytest.mark.parametrize("path", ["/gradio_api/upload", "/v1/audio/transcriptions"])
+def test_an_abandoned_upload_is_removed_at_once(server, path):
     [kept] = httpx2.post(f"{server.url}/gradio_api/upload", files={"files": b"kept"}).json()
-    folder = Path(kept).parents[1]
-    before = set(folder.glob("tmp*"))
+    folder = Path(kept).parents[2]
+    before = set(folder.rglob("tmp*"))
     headers = {"Content-Type": "multipart/form-data; boundary=b"}
-    with begin_request(server, "/gradio_api/upload", 9 * MEGABYTE, headers, PART + bytes(MEGABYTE)):
-        wait_until(lambda: set(folder.glob("tmp*")) - before)
-    wait_until(lambda: not set(folder.glob("tmp*")) - before)
+    with begin_request(server, path, 9 * MEGABYTE, headers, PART + bytes(2 * MEGABYTE)):
+        wait_until(lambda: set(folder.rglob("tmp*")) - before)
+    wait_until(lambda: not set(folder.rglob("tmp*")) - before)
+
+
+def test_the_address_of_an_upload_cannot_be_told_from_its_content(server):
+    [first], [second] = (httpx2.post(f"{server.url}/gradio_api/upload", files={"files": b"a"}).json() for _ in "12")
+    assert first != second
+    assert httpx2.get(f"{server.url}/gradio_api/file={second}").content == b"a"
 
 
 def test_an_upload_of_unknown_length_stops_before_the_disk_is_full(monkeypatch):
-    usage = shutil.disk_usage("/")._replace(free=intake.DISK_RESERVE + 2 * MEGABYTE)
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
-    with intake.Intake(Limits()).taking(request_of("a", MEGABYTE), is_upload=True) as body:
+    usage = shutil.disk_usage("/")
+    free = iter(intake.DISK_RESERVE + left for left in (MEGABYTE, MEGABYTE, 0))  # at the headers, and at each piece
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=next(free)))
+    with intake.Intake(Limits()).taking(request_of("a", MEGABYTE), SizeLimit.UPLOAD) as body:
         run_async(body.receive())
-        with pytest.raises(MultiPartException):
+        with pytest.raises(Busy):
             run_async(body.receive())
-    assert isinstance(body.failure, Busy)
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs Linux's /dev/full")
@@ -58,7 +65,7 @@ def test_a_full_disk_is_named():
 
 def test_a_silent_sender_is_given_up(monkeypatch):
     monkeypatch.setattr(intake, "SILENCE_SECONDS", 0)
-    with intake.Intake(Limits()).taking(request_of("a", 0), is_upload=False) as body:
+    with intake.Intake(Limits()).taking(request_of("a", 0), SizeLimit.BODY) as body:
         with pytest.raises(BadInput, match="did not arrive"):
             run_async(body.receive())
 
@@ -67,7 +74,7 @@ def test_one_visitors_large_bodies_leave_room_for_the_others():
     bodies = intake.Intake(Limits(body_mb=2))
 
     def taking(visitor, size=2 * MEGABYTE):
-        return bodies.taking(request_of(visitor, size), is_upload=False)
+        return bodies.taking(request_of(visitor, size), SizeLimit.BODY)
 
     with (
         taking("a") as first,

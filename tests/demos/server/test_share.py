@@ -16,11 +16,11 @@ PATH = "/v1/chat/completions"
 WITH_TUNNEL = """
 import sys
 sys.path.insert(0, {root!r})
-import app, demos.api.keepalive, gradio.networking
+import app, demos.web.outgoing, gradio.networking
 def tunnel(**_):
     {outcome}
 gradio.networking.setup_tunnel = tunnel
-demos.api.keepalive.HEADER_SECONDS = 1
+demos.web.outgoing.HEADER_SECONDS = 1
 app.main()
 """
 

@@ -6,13 +6,14 @@ from starlette.responses import Response
 from starlette.testclient import TestClient
 
 from demos.server.sites import SiteGuard
+from demos.web.errors import openai_error
 from engines import BadInput, Settings
 
 OTHER = "https://other.example"
 
 
 def status(host, origin=None, headers=None, /, **settings):
-    guard = SiteGuard(Response(), Settings(**settings), lambda: None)
+    guard = SiteGuard(Response(), Settings(**settings), lambda: None, lambda _: openai_error)
     headers = {"Host": host} | ({"Origin": origin} if origin else {}) | (headers or {})
     return TestClient(guard).post("/v1/completions", headers=headers).status_code
 

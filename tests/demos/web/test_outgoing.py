@@ -4,15 +4,17 @@ import asyncio
 import json
 
 import pytest
-from starlette.requests import Request
 from starlette.responses import Response
 
-from demos.api import keepalive
-from demos.api.http import error_response, event_stream
-from demos.api.keepalive import EVENTS, JSON, will_answer_with
+from demos.api.streaming import event_stream
 from demos.server.guard import Guard
+from demos.web import outgoing
+from demos.web.access import ANYONE
+from demos.web.errors import openai_error
+from demos.web.outgoing import EVENTS, JSON, will_answer_with
+from demos.web.routes import Route, SizeLimit, as_app
 from engines import Busy, Segment, Settings, srt, vtt
-from engines.media.subtitle_reader import parse_subtitles
+from engines.internal import parse_subtitles
 from tests.support.server import run_async
 
 SEGMENTS = [Segment(0, 1, "Hello.")]
@@ -21,8 +23,8 @@ SEGMENTS = [Segment(0, 1, "Hello.")]
 @pytest.fixture
 def late(monkeypatch):
     """Serves an answer that is made only once padding has gone out. Gives the status, the body, and if it ended."""
-    monkeypatch.setattr(keepalive, "HEADER_SECONDS", 0)
-    monkeypatch.setattr(keepalive, "PADDING_SECONDS", 0)
+    monkeypatch.setattr(outgoing, "HEADER_SECONDS", 0)
+    monkeypatch.setattr(outgoing, "PADDING_SECONDS", 0)
 
     async def serve(media_type, answer):
         incoming = asyncio.Queue()
@@ -32,17 +34,18 @@ def late(monkeypatch):
         async def send(message):
             sent.append(message)
 
-        async def app(scope, receive, send):
-            request = Request(scope, receive)
+        async def handler(request):
             await request.body()
             will_answer_with(request, media_type)
             while len(sent) < 4:
                 await asyncio.sleep(0)
-            response = answer if isinstance(answer, Response) else await answer
-            await response(scope, receive, send)
+            if isinstance(answer, Exception):
+                raise answer
+            return answer if isinstance(answer, Response) else await answer
 
-        scope = {"type": "http", "method": "POST", "path": "/v1/completions", "headers": [(b"x-forwarded-for", b"")]}
-        await Guard(app, Settings())(scope, incoming.get, send)
+        route = Route("POST", "/slow", ANYONE, SizeLimit.BODY, openai_error, as_app(handler), padded=True)
+        scope = {"type": "http", "method": "POST", "path": "/slow", "headers": [(b"x-forwarded-for", b"")]}
+        await Guard([route], Settings(), lambda: None)(scope, incoming.get, send)
         start, *parts = sent
         return start["status"], b"".join(part["body"] for part in parts).decode(), not parts[-1].get("more_body")
 
@@ -71,8 +74,18 @@ def test_a_stream_gains_only_comments(late):
     assert (body.replace(": waiting\n", ""), ended) == ('data: {"a": 1}\n\ndata: {"a": 2}\n\ndata: [DONE]\n\n', True)
 
 
-@pytest.mark.parametrize(("media_type", "ends"), [(JSON, True), (EVENTS, True), ("text/plain", False)])
-def test_a_late_error_never_passes_for_an_answer(late, media_type, ends):
-    _, body, ended = late(media_type, error_response(Busy("Later.")))
-    error = json.loads(body.rpartition("data: ")[2])["error"]
-    assert (error["message"], ended) == ("Later.", ends)
+@pytest.mark.parametrize("media_type", [JSON, "text/plain", "text/vtt"])
+def test_a_late_error_breaks_the_answer_off_and_names_its_cause(late, media_type):
+    _, body, ended = late(media_type, Busy("Later."))
+    assert (body.splitlines()[-1], ended) == ("Error 429: Later.", False)
+
+
+@pytest.mark.parametrize(("error", "message"), [(Busy("Later."), "Later."), (KeyError("secret"), "The server failed")])
+def test_any_error_is_a_streams_last_event(late, error, message):
+    async def batches():
+        yield [{"a": 1}]
+        raise error
+
+    _, body, ended = late(EVENTS, event_stream(batches()))
+    assert json.loads(body.rpartition("event: error\ndata: ")[2])["error"]["message"].startswith(message)
+    assert ended
