@@ -55,6 +55,8 @@ def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
 def _add_deploy_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("space", metavar="OWNER/NAME", help="the Space to publish")
+    add("--hardware", metavar="NAME", help="cpu-basic, cpu-upgrade, or zero-a10g for ZeroGPU (what costs nothing)")
+    add("--visibility", choices=("public", "protected", "private"), help="protected shows the page but not the files")
     add("--dry-run", metavar="DIR", type=Path, help="write its files here and publish nothing")
     add("--no-trial", action="store_true", help="check the models without loading them here")
 
@@ -99,7 +101,14 @@ def run(flags: argparse.Namespace, settings: Settings) -> None:
         case "deploy":
             from demos.commands.deploy import deploy  # huggingface_hub would slow every other start
 
-            deploy(settings, flags.space, flags.dry_run, trial=not flags.no_trial)
+            deploy(
+                settings,
+                flags.space,
+                hardware=flags.hardware,
+                visibility=flags.visibility,
+                folder=flags.dry_run,
+                trial=not flags.no_trial,
+            )
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -36,6 +36,7 @@ class Bundle:
     def __init__(self, settings: Settings, token: str | None = None, *, offline_ok: bool = False) -> None:
         self.files: dict[str, bytes | Path] = dict(_program())  # by path in the folder
         self.models: list[CheckedModel] = []
+        self.local_weights: list[str] = []  # the names of the models, projectors and adapters among the files
         self.notices: list[str] = []
         self._token = token
         self._places: dict[Path, str] = {}
@@ -62,6 +63,11 @@ class Bundle:
         if writer.left_out:
             self.notices.append(f"Left out, as settings of this machine: {', '.join(sorted(writer.left_out))}.")
 
+    @property
+    def carried(self) -> list[str]:
+        """The paths of the files that come from this machine, and are no part of Quartet."""
+        return [path for path in self.files if path.startswith(f"{CARRIED}/")]
+
     def owns(self, path: str) -> bool:
         """Whether a file of the folder is Quartet's to replace, and not one that its owner added."""
         return path.partition("/")[0] in (*PROGRAM, CARRIED)
@@ -75,11 +81,15 @@ class Bundle:
             options = replace(options, draft=new_name)
             checked = checked.with_draft(draft)
         if options and options.projector and options.projector not in checked.files:
-            options = replace(options, projector=self._carry(Path(options.projector).expanduser()))
+            projector = Path(options.projector).expanduser()
+            self.local_weights.append(projector.name)
+            options = replace(options, projector=self._carry(projector))
         if options and options.loras:
             adapters = {label: parse_name(adapter) for label, adapter in options.loras.items()}
             on_hub = [adapter for adapter in adapters.values() if isinstance(adapter, HubName)]
-            repositories = [Repository(adapter, lambda _: None, self._token) for adapter in on_hub]
+            repositories = [
+                Repository(adapter, lambda _: None, model.spec.cache_dir, self._token) for adapter in on_hub
+            ]
             if any(repository.restricted for repository in repositories):
                 checked = replace(checked, restricted=True)
             options = replace(options, loras={label: self._adapter(adapter) for label, adapter in adapters.items()})
@@ -111,6 +121,7 @@ class Bundle:
     def _carry_model(self, name: LocalName, used: Sequence[str]) -> str:
         """Only the files that are used go along, and so no optimiser state. Returns the model's new name."""
         folder, named = local_source(name)
+        self.local_weights.append(name.path.name)
         place = self._place(name.path)
         if not named:
             place += f"/{folder.label}"

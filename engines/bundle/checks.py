@@ -41,7 +41,7 @@ class CheckedModel:
 
 
 def check_on_hub(name: HubName, spec: WorkerSpec, label: str, token: str | None) -> CheckedModel:
-    repository = Repository(name, lambda _: None, token)
+    repository = Repository(name, lambda _: None, spec.cache_dir, token)
     selection = select(repository, name.file, name.quant, spec.role, spec.options.projector)
     files = selection.all_files
     if selection.form == "onnx":  # only the graph can say for sure, and it may be all of the download

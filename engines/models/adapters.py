@@ -24,7 +24,7 @@ def resolve_adapter(name: str, base: lora.Base, cache_dir: Path) -> Path:
     record = Record(cache_dir, f"checked adapter {name} {base} v{CONVERTER_VERSION}")
     if known := record.load():
         return known.weights[0]
-    path = _gather(Repository(parsed, lambda _: None), parsed.file, base, cache_dir)
+    path = _gather(Repository(parsed, lambda _: None, cache_dir), parsed.file, base, cache_dir)
     record.save(ModelFiles("llama", (path,)))
     return path
 

@@ -10,6 +10,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,12 +30,13 @@ class HubUnreachable(Unavailable):
 class Repository:
     """One commit of a repository, so that its files agree with each other."""
 
-    def __init__(self, name: HubName, report: Report, token: str | None = None) -> None:
-        """Without `token`, the user's own login is used if there is one."""
+    def __init__(self, name: HubName, report: Report, cache_dir: Path, token: str | None = None) -> None:
+        """`cache_dir` is Quartet's own. Without `token`, the user's own login is used if there is one."""
         from huggingface_hub import HfApi
 
         self.label = name.repo
         self._report = report
+        self._spare_cache = cache_dir / "hub"
         self._hub = HfApi(token=token)
         with _explained(name.repo):
             info = self._hub.model_info(name.repo, revision=name.revision, files_metadata=True, timeout=30)
@@ -60,12 +62,20 @@ class Repository:
             return self._hub.get_hf_file_metadata(url=hf_hub_url(self.label, file, revision=self._commit)).size or 0
 
     def _download(self, file: str, *, again: bool) -> Path:
+        """The Hub's cache may be read-only, as after a Space's preload. What it lacks then goes to Quartet's."""
         self._report(Progress(f"Downloading {file}"))
         bar = _progress_bar(file, self._sizes[file], self._report)
+        download = partial(
+            self._hub.hf_hub_download, self.label, file, revision=self._commit, force_download=again, tqdm_class=bar
+        )
+        try:
+            with _explained(self.label):
+                return Path(download())
+        except OSError as error:
+            if error.errno not in (errno.EACCES, errno.EROFS):
+                raise
         with _explained(self.label):
-            return Path(
-                self._hub.hf_hub_download(self.label, file, revision=self._commit, force_download=again, tqdm_class=bar)
-            )
+            return Path(download(cache_dir=self._spare_cache))
 
 
 def _progress_bar(file: str, size: int | None, report: Report) -> Any:

@@ -89,7 +89,7 @@ def _from_hub(name: HubName, spec: WorkerSpec, report: Report) -> ModelFiles:
     if known and not mistaken and not spec.refresh:
         return known
     report(Progress("Asking the Hub"))
-    files = _gather(Repository(name, report), name.file, name.quant, spec, report)
+    files = _gather(Repository(name, report, spec.cache_dir), name.file, name.quant, spec, report)
     record.save(files)
     return files
 

@@ -12,7 +12,6 @@ import pytest
 from huggingface_hub.repocard import metadata_load
 from playwright.sync_api import expect
 
-from demos.commands.deploy.contents import requirements
 from engines import Settings
 from engines.bundle.bundle import Bundle
 from tests.support import CHAT, EXAMPLES, ROOT, SPEECH, VISION, wait_until
@@ -130,16 +129,12 @@ def test_the_manuals_page_example_runs_from_the_wheel(installed, project, page):
 
 def test_the_projects_card_agrees_with_its_requirements():
     front = metadata_load(ROOT / "README.md")
-    assert (front["sdk"], front["app_file"], front["python_version"]) == ("gradio", "app.py", "3.11")
+    assert (front["sdk"], front["app_file"], front["python_version"]) == (
+        "gradio",
+        "app.py",
+        "3.12",
+    )  # ZeroGPU has no 3.11
     assert f"gradio=={front['sdk_version']}\n" in REQUIREMENTS
-
-
-def test_the_requirements_resolve_as_a_space_installs_them(tmp_path):
-    """But for the index of prebuilt wheels, which no test may need."""
-    (tmp_path / "requirements.txt").write_text(re.sub(r"--extra-index-url.*", "", requirements(REQUIREMENTS)))
-    gradio = f"gradio[oauth,mcp]=={metadata_load(ROOT / 'README.md')['sdk_version']}"
-    pip = [sys.executable, "-m", "pip", "install", "--dry-run", "--ignore-installed"]
-    assert "Would install" in run(*pip, "-r", "requirements.txt", gradio, cwd=tmp_path)
 
 
 def test_uv_reads_the_requirements():

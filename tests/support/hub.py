@@ -28,11 +28,18 @@ class Space:
     large: set = field(default_factory=set)  # the paths that are in large-file storage
     secrets: dict = field(default_factory=dict)
     hardware: str = "cpu-basic"
+    visibility: str = "public"
+    ever_public: set = field(default_factory=set)  # the paths that were there while it was public
     stage: str = "NO_APP_FILE"
     build: tuple = ("BUILDING", "RUNNING")  # the stages that follow a commit, one for each time it is asked
     coming: list = field(default_factory=list)
     log: str = ""
     health: dict = field(default_factory=lambda: {"models": []})  # what the running app answers
+
+    def update(self, **changes):
+        vars(self).update(changes)
+        if self.visibility == "public":
+            self.ever_public |= self.files.keys()
 
 
 class Hub(ThreadingHTTPServer):
@@ -47,6 +54,7 @@ class Hub(ThreadingHTTPServer):
         self.downloads = []
         self.storage = {}  # SHA-256: bytes
         self.space = Space()
+        self.unpaid = set()  # the hardware and visibilities that the account's plan lacks
 
     def environment(self, home):
         return {
@@ -98,7 +106,7 @@ class _Handler(BaseHTTPRequestHandler):
                 return handler(self, *(unquote(group or "") for group in match.groups()))
         return self._refuse(404, "RepoNotFound")
 
-    do_HEAD = do_POST = do_PUT = do_GET
+    do_DELETE = do_HEAD = do_POST = do_PUT = do_GET
 
     @route("GET", rf"/api/models/{REPO}(?:/revision/(.+))?")
     def model(self, name, revision):
@@ -160,8 +168,24 @@ class _Handler(BaseHTTPRequestHandler):
 
     @route("POST", "/api/repos/create")
     def create_space(self):
-        self.space.exists = True
-        self._json({"url": f"{self.hub.url}/spaces/owner/name"})
+        if self.space.exists:
+            return self._send(409)
+        asked = json.loads(self.body)
+        return self._change(
+            exists=True, hardware=asked.get("hardware", "cpu-basic"), visibility=asked.get("visibility", "public")
+        )
+
+    @route("DELETE", "/api/repos/delete")
+    def delete_space(self):
+        self._change(exists=False)
+
+    @route("POST", rf"/api/spaces/{REPO}/hardware")
+    def request_hardware(self, _):
+        self._change(hardware=json.loads(self.body)["flavor"])
+
+    @route("PUT", rf"/api/spaces/{REPO}/settings")
+    def set_visibility(self, _):
+        self._change(visibility=json.loads(self.body)["visibility"])
 
     @route("GET", rf"/api/spaces/{REPO}")
     def space_info(self, name):
@@ -172,7 +196,12 @@ class _Handler(BaseHTTPRequestHandler):
             space.stage = space.coming.pop(0)
         runtime = {"stage": space.stage, "hardware": {"requested": space.hardware}}
         siblings = [{"rfilename": path} for path in space.files]
-        return self._json({"id": name, "runtime": runtime, "siblings": siblings, "host": f"{self.hub.url}/app"})
+        access = {
+            "host": f"{self.hub.url}/app",
+            "private": space.visibility != "public",
+            "visibility": space.visibility,
+        }
+        return self._json({"id": name, "runtime": runtime, "siblings": siblings, **access})
 
     @route("GET", "/app/health")
     def health(self):
@@ -231,12 +260,18 @@ class _Handler(BaseHTTPRequestHandler):
                 self.space.large.add(entry["path"])
             elif line["key"] == "deletedFile":
                 del files[entry["path"]]
-        self.space.files = files
+        self.space.update(files=files)
         self.space.coming = list(self.space.build)
         return self._json({"commitOid": "0" * 40, "commitUrl": f"{self.hub.url}/spaces/{name}/commit/0"})
 
     def log_message(self, *_):
         pass
+
+    def _change(self, **changes):
+        if refused := self.hub.unpaid & set(changes.values()):
+            return self._send(402, headers={"X-Error-Message": f"{refused.pop()} requires a subscription."})
+        self.space.update(**changes)
+        return self._json({"url": f"{self.hub.url}/spaces/owner/name", "stage": self.space.stage})
 
     def _refuse(self, status, code):
         self._send(status, headers={"X-Error-Code": code})

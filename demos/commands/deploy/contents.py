@@ -7,12 +7,12 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from engines.internal import Bundle, CheckedModel
 from huggingface_hub import SpaceCard
 from markdown_it import MarkdownIt
 from PIL import ImageColor
 
 from engines import BadInput, Settings
+from engines.internal import Bundle, CheckedModel
 
 Files = Mapping[str, bytes | Path]
 
@@ -21,6 +21,8 @@ PREBUILT_WHEELS = "https://abetlen.github.io/llama-cpp-python/whl/cpu"
 PORTABLE_BUILD = "--config-settings=cmake.define.GGML_NATIVE=OFF"
 STORAGE_LIMIT = 10**9  # bytes in a Space's repository
 PLAIN_FILE_LIMIT = 10**7  # bytes of a text file that git may hold itself
+PRELOAD_LIMIT = 10  # entries. A model that is left out is downloaded at each start.
+OWN_CACHE = 'cache_dir = "~/.quartet"  # preloading can leave ~/.cache read-only\n'
 SHORT_DESCRIPTION_CHARS = 60
 # The colours that a card may have, but gray, by their hues in degrees.
 CARD_COLOURS = {"red": 0, "yellow": 45, "green": 150, "blue": 215, "indigo": 240, "purple": 275, "pink": 330}
@@ -36,6 +38,7 @@ def space_files(bundle: Bundle, settings: Settings) -> Files:
         )
     files["README.md"] = card(_text(files["README.md"]), settings, bundle.models).encode()
     files["requirements.txt"] = requirements(_text(files["requirements.txt"])).encode()
+    files["quartet.toml"] = (OWN_CACHE + _text(files["quartet.toml"])).encode()
     files[".gitattributes"] = _attributes(files).encode()
     return files
 
@@ -68,7 +71,8 @@ def card(readme: str, settings: Settings, models: Sequence[CheckedModel]) -> str
     if settings.accent:
         data["colorFrom"] = _card_colour(settings.accent)
         data["colorTo"] = data["colorFrom"]
-    paragraphs = [f"# {settings.title}", settings.description, "This Space's settings are in `quartet.toml`."]
+    note = "This Space's settings are in `quartet.toml`. Its models run on the CPU, whatever the hardware."
+    paragraphs = [f"# {settings.title}", settings.description, note]
     return f"---\n{data.to_yaml()}\n---\n\n" + "\n\n".join(filter(None, paragraphs)) + "\n"
 
 
@@ -79,7 +83,7 @@ def _preloads(models: Sequence[CheckedModel]) -> list[str]:
         files = [file for file in model.files if not re.search(r"[\s,]", file)]
         if model.repo and files and not model.restricted:
             lines.append(" ".join(filter(None, [model.repo, ",".join(files), model.commit])))
-    return list(dict.fromkeys(lines))
+    return list(dict.fromkeys(lines))[:PRELOAD_LIMIT]
 
 
 def _summary(markdown: str) -> str:

@@ -1,19 +1,28 @@
-"""One Space on the Hub: what it holds, committing to it, and following it until it serves."""
+"""One Space on the Hub: reserving it, committing to it, and following it until it serves."""
 
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any
+from functools import partial
+from typing import Any, Literal, cast
 
 import httpx2
-from engines.internal import ROLES
-from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi, SpaceInfo, get_token
-from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled, RepositoryNotFoundError
+from huggingface_hub import (
+    CommitOperation,
+    CommitOperationAdd,
+    CommitOperationDelete,
+    HfApi,
+    SpaceHardware,
+    SpaceInfo,
+    get_token,
+)
+from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 
-from demos.commands.deploy import hardware
 from demos.commands.deploy.contents import Files
+from demos.commands.deploy.hardware import CPU_BASIC, ZERO_GPU, check_usable
 from engines import Unavailable
+from engines.internal import ROLES
 
 POLL_SECONDS = 2.0
 STALE_SECONDS = 60.0  # for which the stage may still be that of the commit before
@@ -25,31 +34,77 @@ UNDER_WAY = {
     "APP_STARTING": "Starting",
     "RUNNING_APP_STARTING": "Starting",
 }
+PLANS = (
+    "CPU hardware and protected visibility need a paid plan. A free account can have two Spaces on ZeroGPU "
+    f"(--hardware {ZERO_GPU}), once it is 30 days old and its email address is verified."
+)
+
+Visibility = Literal["public", "protected", "private"]
+
+
+class Forbidden(Unavailable):
+    """The account's plan, or its token, does not allow what was asked."""
 
 
 class Space:
-    """A Space that may not exist yet. The attributes describe it as it was found."""
+    """A Space that may not exist yet. `files` and `secrets` are those that it was found with."""
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.hardware = hardware.DEFAULT
+        self.hardware = CPU_BASIC
+        self.visibility: Visibility = "public"
         self.files: list[str] = []
         self.secrets: set[str] = set()  # their names
         self._hub = HfApi()
-        with _explained(), suppress(RepositoryNotFoundError):
-            info = self._hub.space_info(name)
-            self.files = [sibling.rfilename for sibling in info.siblings or []]
-            if info.runtime:
-                self.hardware = info.runtime.requested_hardware or info.runtime.hardware or self.hardware
-            self.secrets = set(self._hub.get_space_secrets(name))
-
-    def create(self, secrets: Mapping[str, str]) -> str:
-        """Returns its address. Call it before `commit`, so that no code ever runs without its login."""
+        self.address = f"{self._hub.endpoint}/spaces/{name}"
         with _explained():
-            address = self._hub.create_repo(self.name, repo_type="space", space_sdk="gradio", exist_ok=True)
+            self.is_new = not self._hub.repo_exists(name, repo_type="space")
+            if not self.is_new:
+                self.files = [sibling.rfilename for sibling in self._refresh().siblings or []]
+                self.secrets = set(self._hub.get_space_secrets(name))
+
+    @contextmanager
+    def reserved(
+        self, hardware: str | None, visibility: Visibility | None, report: Callable[[str], None]
+    ) -> Iterator[None]:
+        """Make the Space if it is new, and give it the hardware. If the block fails, that is undone.
+
+        Plans, quotas and billing decide what an account may have, and asking for it is the only sure way to find out.
+        """
+        undo: Callable[[], object] | None = None
+        if self.is_new:
+            self._create(hardware, visibility)
+            undo = partial(self._hub.delete_repo, self.name, repo_type="space")
+        elif hardware and hardware != self.hardware:
+            undo = partial(self._request_hardware, self.hardware)
+            self._request_hardware(hardware)
+        else:
+            check_usable(self.hardware)
+        try:
+            with _explained():
+                self._refresh()
+            yield
+        except BaseException:
+            try:
+                with _explained():
+                    if undo:
+                        undo()
+            except Unavailable as error:
+                report(f"{self.address} is left with {self.hardware} hardware. {error}")
+            raise
+
+    def set_visibility(self, visibility: Visibility) -> None:
+        if visibility != self.visibility:
+            with _explained(PLANS):
+                self._hub.update_repo_settings(self.name, visibility=visibility, repo_type="space")
+                self._refresh()
+        if visibility != self.visibility:
+            raise Unavailable(f"The Hub did not make the Space {visibility}: it is {self.visibility}.")
+
+    def set_secrets(self, secrets: Mapping[str, str]) -> None:
+        with _explained():
             for variable, secret in secrets.items():
                 self._hub.add_space_secret(self.name, variable, secret)
-        return str(address)
 
     def commit(self, files: Files, stale: list[str]) -> str:
         """The Hub says which files go to its large-file storage. Returns the commit's hash."""
@@ -75,6 +130,27 @@ class Space:
                     reported = activity
             time.sleep(POLL_SECONDS)
         raise Unavailable(f"The Space is still not up after {PATIENCE_SECONDS / 60:.0f} minutes. See its page.")
+
+    def _create(self, hardware: str | None, visibility: Visibility | None) -> None:
+        """It fails if the Space exists, so that `reserved` never deletes one that it did not make."""
+        create = partial(self._hub.create_repo, self.name, repo_type="space", space_sdk="gradio", visibility=visibility)
+        if not hardware:
+            with suppress(Forbidden), _explained():
+                create()
+                return
+        with _explained(PLANS):
+            create(space_hardware=cast(SpaceHardware, hardware or ZERO_GPU))
+
+    def _request_hardware(self, hardware: str) -> None:
+        with _explained(PLANS):
+            self._hub.request_space_hardware(self.name, cast(SpaceHardware, hardware))
+
+    def _refresh(self) -> SpaceInfo:
+        info = self._hub.space_info(self.name, expand=["private", "runtime", "siblings", "visibility"])
+        self.visibility = info.visibility or ("private" if info.private else "public")
+        if info.runtime:
+            self.hardware = info.runtime.requested_hardware or info.runtime.hardware or self.hardware
+        return info
 
     def _activity(self, commit: str, is_current: bool, report: Callable[[str], None]) -> str | None:
         """What the Space is busy with: empty while that is not known, and None once it is up."""
@@ -129,15 +205,19 @@ def _tolerating_outages() -> Iterator[None]:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _explained(advice: str = "") -> Iterator[None]:
+    """`advice` is for a refusal that the account's plan may have caused."""
     try:
         yield
     except HfHubHTTPError as error:
         status = error.response.status_code
-        message = f"The Hub refused with status {status}: {error.server_message or 'no reason given'}."
+        reason = (error.server_message or "no reason given").rstrip(".")
+        sentences = [f"The Hub refused with status {status}: {reason}."]
         if status in (401, 403):
-            message += " Log in with `hf auth login`, using a token that can write."
-        raise Unavailable(message) from None
+            sentences.append("Log in with `hf auth login`, using a token that can write.")
+        if status in (402, 403):
+            raise Forbidden(" ".join([*sentences, advice]).strip()) from None
+        raise Unavailable(" ".join(sentences)) from None
     except (httpx2.TransportError, OfflineModeIsEnabled):
         raise Unavailable("The Hub cannot be reached. Are you offline?") from None
     except (ValueError, RuntimeError, ConnectionError) as error:  # a card that it rejects, or a failed upload

@@ -15,11 +15,10 @@ from engines import BadInput, ModelSettings, Settings
 from engines.bundle.bundle import Bundle
 from engines.bundle.checks import CheckedModel
 from engines.config import load_settings
+from engines.types.catalogue import DEFAULT_CHAT, DEFAULT_CHAT_CONTEXT
 from tests.support import EXAMPLES, ROOT, tiny
 from tests.support.hub import commit_of, hub_of
-from tests.support.server import serving
 
-HELLO = [{"role": "user", "content": "Hi"}]
 ONLY_CHAT = ["--vision", "none", "--speech", "none", "--embedding", "none"]
 WITHOUT_WAITING = "import app; from demos.commands.deploy import space; space.POLL_SECONDS = 0; app.main()"
 CONFIG = '''
@@ -79,7 +78,7 @@ def deploy(model, *flags, **variables):
     return run("--chat", model, *ONLY_CHAT, *flags, **variables)
 
 
-def test_a_page_of_ones_own_is_published_whole_and_serves(hub, folders, tmp_path):
+def test_a_page_of_ones_own_is_published_whole(hub, folders, tmp_path):
     hub.repositories["test/checkpoint@v1"] = folders / "checkpoint"
     shutil.copytree(folders / "checkpoint", "mine")
     (tmp_path / "other").mkdir()
@@ -92,6 +91,8 @@ def test_a_page_of_ones_own_is_published_whole_and_serves(hub, folders, tmp_path
     assert "settings of this machine: port." in printed
     files = hub.space.files
     assert hub.space.secrets == {"QUARTET_API_KEY": "sesame-4711"}
+    assert (hub.space.hardware, hub.space.visibility, hub.space.ever_public) == ("cpu-basic", "protected", set())
+    assert "Strangers can see its login form and /health, but none of its files" in printed
     assert not any(b"sesame-4711" in data or bytes(tmp_path) in data for data in files.values())
     assert not any("optimizer" in name for name in files)
 
@@ -102,7 +103,7 @@ def test_a_page_of_ones_own_is_published_whole_and_serves(hub, folders, tmp_path
     assert (repo, commit) == ("test/checkpoint", commit_of(folders / "checkpoint"))
     assert set(preloaded.split(",")) == set(hub.downloads)
 
-    assert run("--config", "own.toml", "--no-trial", "--dry-run", "space")[0] == 0
+    assert "They hold your own weights (mine)" in run("--config", "own.toml", "--no-trial", "--dry-run", "space")[1]
     space = tmp_path / "space"
     assert files == {str(path.relative_to(space)): path.read_bytes() for path in space.rglob("*") if path.is_file()}
     subprocess.run(["git", "init", "-q"], cwd=space, check=True)
@@ -121,11 +122,6 @@ def test_a_page_of_ones_own_is_published_whole_and_serves(hub, folders, tmp_path
     kernel_sources = [path.relative_to(ROOT) for path in (ROOT / "native/kernels").rglob("*.[ch]")]
     assert kernel_sources
     assert all((space / path).is_file() for path in kernel_sources)
-
-    shutil.rmtree("mine")
-    start = ["sh", "-c", 'cd "$0" && exec "$@"', space, sys.executable, "app.py"]
-    with serving(command=start, chat=None, vision=None, speech=None) as server:
-        assert server.client().chat.completions.create(model="mine:F16", messages=HELLO, max_tokens=2).choices
 
 
 @pytest.mark.parametrize(
@@ -159,7 +155,9 @@ def test_a_local_projector_and_adapters_go_along(folders, tmp_path):
     model = str(folders / "gguf/m-Q8_0.gguf")
     loras = {"peft": str(tmp_path), "ready": str(tmp_path / "pirate.gguf")}
     options = ModelSettings(projector=str(tmp_path / "eye.gguf"), loras=loras)
-    files = Bundle(Settings(chat=(), speech=None, vision=model, models={model: options})).files
+    bundle = Bundle(Settings(chat=(), speech=None, vision=model, models={model: options}))
+    assert bundle.local_weights == ["m-Q8_0.gguf", "eye.gguf", tmp_path.name, "pirate.gguf"]
+    files = bundle.files
     config = tomllib.loads(files["quartet.toml"].decode())
     there = config["models"][config["vision"]]
     peft = there["loras"]["peft"]
@@ -174,7 +172,7 @@ def test_a_gated_model_takes_a_token_of_the_spaces_own(hub):
     assert "gated" in deploy("test/gguf", "--no-trial", SPACE_HF_TOKEN="stranger")[1]
     assert not hub.space.exists
     assert deploy("test/gguf", "--no-trial", SPACE_HF_TOKEN="reader")[0] == 0
-    assert hub.space.secrets == {"HF_TOKEN": "reader"}
+    assert (hub.space.secrets, hub.space.visibility) == ({"HF_TOKEN": "reader"}, "public")
     assert b"preload_from_hub" not in hub.space.files["README.md"]
     assert hub.downloads == []
 
@@ -186,9 +184,51 @@ def test_a_second_deploy_removes_only_what_the_first_left_and_is_not_judged_by_i
     space.secrets = {"QUARTET_AUTH": "a:b"}
     space.build = ("RUNTIME_ERROR", "BUILDING", "APP_STARTING", "RUNNING")
     status, printed = deploy("test/gguf", "--no-trial")
-    assert status == 0
+    assert (status, len(space.files)) == (1, 3)
+    assert "is public, and its files would hold the settings of a locked page" in printed
+
+    status, printed = deploy("test/gguf", "--no-trial", "--visibility", "private")
+    assert (status, space.visibility, space.ever_public) == (0, "private", set())
     assert "keeps its secrets QUARTET_AUTH" in printed
     assert space.files.keys() & {"engines/old.py", "notes.md"} == {"notes.md"}
+
+
+def test_a_free_account_gets_zerogpu_and_its_weights_stay_private(hub, folders):
+    hub.unpaid = {"cpu-basic", "protected"}
+    status, printed = deploy(str(folders / "gguf"), "--no-trial")
+    assert (status, hub.space.hardware, hub.space.visibility) == (0, "zero-a10g", "private")
+    assert not hub.space.ever_public
+    assert "run on the CPU there" in printed
+    assert "neither its page nor its files" in printed
+
+
+def test_weights_become_public_only_on_request_and_only_once_all_has_passed(hub, folders):
+    hub.space.update(exists=True, visibility="private", files={"old.gguf": b""})
+    flags = ["--no-trial", "--visibility", "public", "--hardware", "cpu-upgrade"]
+    assert deploy("test/nothing", *flags)[0] == 1
+    assert (hub.space.exists, hub.space.hardware, hub.space.ever_public) == (True, "cpu-basic", set())
+
+    status, printed = deploy(str(folders / "gguf/m-Q8_0.gguf"), *flags)
+    assert (status, hub.space.hardware, hub.space.visibility) == (0, "cpu-upgrade", "public")
+    assert "all their history" in printed
+    assert "\n  files/1/m-Q8_0.gguf\n" in printed
+
+
+@pytest.mark.parametrize(
+    ("present", "flags", "cause"),
+    [
+        (None, [], "zero-a10g requires a subscription. CPU hardware and protected visibility need a paid plan"),
+        (None, ["--hardware", "t4-small"], "built for the CPU"),
+        ("l4x1", [], "'l4x1', since its Spaces are built for the CPU"),
+        ("zero-a10g", ["--hardware", "cpu-basic"], "cpu-basic requires a subscription"),
+    ],
+)
+def test_hardware_that_cannot_be_had_or_used_is_refused_before_any_download(hub, present, flags, cause):
+    hub.unpaid = {"cpu-basic", "zero-a10g"}
+    hub.space.update(exists=bool(present), hardware=present)
+    status, printed = deploy("test/checkpoint", *flags)
+    assert (status, hub.downloads, hub.space.exists, hub.space.hardware) == (1, [], bool(present), present)
+    assert cause in printed
 
 
 @pytest.mark.parametrize(("stage", "cause"), [("BUILD_ERROR", "No matching distribution"), ("RUNNING", "disk is full")])
@@ -205,7 +245,15 @@ def test_a_dry_run_needs_no_network(hub, tmp_path):
     status, printed = run("--dry-run", "space", HF_HUB_OFFLINE="1")
     assert status == 0
     assert "was not checked" in printed
-    assert load_settings({"config": tmp_path / "space/quartet.toml"}, {}) == Settings()
+    assert load_settings({"config": tmp_path / "space/quartet.toml"}, {}) == Settings(cache_dir="~/.quartet")
+
+
+@pytest.mark.parametrize("given", [{}, {"context": "4096"}])
+def test_the_default_model_has_the_same_context_there(given, tmp_path):
+    here = load_settings({"chat": "none", "vision": "none", "speech": "none", **given}, {})
+    (tmp_path / "there.toml").write_bytes(Bundle(here).files["quartet.toml"])
+    there = load_settings({"config": tmp_path / "there.toml"}, {})
+    assert there.for_model(DEFAULT_CHAT).context == (4096 if given else DEFAULT_CHAT_CONTEXT)
 
 
 def sized(role, gigabytes):

@@ -158,9 +158,11 @@ def test_a_draft_head_that_the_first_release_recorded_is_dropped(hub, tmp_path):
 XET_DOWNLOAD = """
 from engines.models import hub
 from engines.models.names import HubName
+from engines.types.settings import default_cache_dir
 
 hub.REPORT_SECONDS = -1
-print(hub.Repository(HubName("test/gguf"), lambda progress: print(progress.fraction or 0)).fetch("m-Q8_0.gguf"))
+repository = hub.Repository(HubName("test/gguf"), lambda progress: print(progress.fraction or 0), default_cache_dir())
+print(repository.fetch("m-Q8_0.gguf"))
 """
 
 
