@@ -1,11 +1,11 @@
-# Each target sets up what it needs. PYTHON must be 3.11 or newer.
+# Each target sets up what it needs. PYTHON must be 3.11 to 3.14.
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --disable-pip-version-check --progress-bar off
 JS_TOOLS := tests/scripts/node_modules
 LLAMA_PIN = $(shell grep -m1 -o '^llama-cpp-python==[0-9.]*' requirements.txt)
 
-.PHONY: run setup test lint test-reference test-sophgo fuzz stress bench
+.PHONY: run setup test lint test-reference test-sophgo test-arm fuzz stress bench
 
 run: setup
 	@exec $(BIN)/python app.py $(ARGS)
@@ -34,6 +34,11 @@ test-sophgo: .venv/ready-test
 	sh tests/engines/worker/backends/simulator/build.sh $(SOPHGO)
 	SOPHGO_SIMULATOR=$(abspath $(SOPHGO)) $(BIN)/python -m pytest -m sophgo $(ARGS)
 
+ARM ?= build/arm
+test-arm: .venv/ready-test
+	sh tests/arm/build.sh $(BIN)/python $(ARM)
+	ARM_PYTHON=$(abspath $(ARM))/bin/python $(BIN)/python -m pytest -m arm tests/arm $(ARGS)
+
 FUZZ_SECONDS ?= 20
 fuzz: .venv/ready-test
 	FUZZ_SECONDS=$(FUZZ_SECONDS) $(BIN)/python -m pytest --numprocesses 2 tests/fuzz $(ARGS)
@@ -46,8 +51,8 @@ bench: .venv/ready-bench .venv-peers/ready .venv-peers/bin/llama-server
 
 # llama.cpp goes first, built for this CPU and with the parts that never run hot left unoptimised.
 .venv/ready: requirements.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Quartet needs Python 3.11 or newer.")'
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	test -x $(BIN)/python || { $(PYTHON) native/systems.py && $(PYTHON) -m venv .venv; }
+	$(BIN)/python native/systems.py
 	$(PIP) --quiet 'pip>=25.1'
 	@echo "The first install compiles llama.cpp, which takes about 4 minutes on two cores."
 	CMAKE_ARGS="-DCMAKE_PROJECT_INCLUDE='$(CURDIR)/native/quick-build.cmake' $$CMAKE_ARGS" \
