@@ -27,7 +27,7 @@ def opened(name: str, threads: int, *, stock: bool = False) -> Iterator[tuple[Ll
     # Mapped weights are repacked by ggml, as in llama-server. The others are laid out by Quartet, as in a worker.
     with closing(LlamaModel(files_of(name, "chat").weights, mmap=stock)) as model:
         if stock:
-            kernels.cede(kernels.WORK)
+            kernels.fall_back(kernels.WORK)
         with closing(LlamaContext(model, options)) as context:
             yield context, model.vocabulary.encode(prose())
 

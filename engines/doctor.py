@@ -1,4 +1,4 @@
-"""A report on the installation: versions, CPU features, devices, threads and caches, and what does not fit."""
+"""A report on the installation: versions, CPU features, devices and caches, and whether each model answers."""
 
 import json
 import platform
@@ -7,14 +7,19 @@ import shutil
 import signal
 import subprocess
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from engines.installation import ROOT, module_command
 from engines.models import kernels
+from engines.quartet import Quartet
+from engines.supervisor.model import Model
 from engines.supervisor.process import worker_environment
+from engines.types.errors import QuartetError
 from engines.types.limits import MEGABYTE
+from engines.types.roles import ROLES
 from engines.types.settings import Settings
 from native.binding import NativeError
 from native.cpu import instruction_sets, usable_cores, usable_memory
@@ -50,6 +55,8 @@ def examine(settings: Settings) -> Iterator[Finding]:
     for library in LIBRARIES:
         yield _library(library, settings, cpu)
     yield _kernels(settings)
+    with closing(Quartet(settings)) as quartet:
+        yield from map(_model, [*quartet.pool.models, quartet.pool.reader])
     from huggingface_hub.constants import HF_HUB_CACHE
 
     yield _cache("Converted models", settings.cache_dir)
@@ -91,18 +98,36 @@ def _library(name: str, settings: Settings, cpu: dict[str, bool]) -> Finding:
 def _kernels(settings: Settings) -> Finding:
     """From real products, in a process like a worker's."""
     subject = "Quartet's kernels"
-    if settings.llama_lib:
-        return Finding(subject, "not used, since llama_lib is set")
+    if settings.llama_lib or not settings.kernels:
+        return Finding(subject, "not used, as the settings ask")
     try:
         library = kernels.built(settings.cache_dir)
-        environment = worker_environment(settings)
-        speed_ups = kernels.measure(library, environment)
-        slower = kernels.slower_work(library, environment)
     except NativeError as error:
         return Finding(subject, f"not used, since {error}")
-    measured = ", ".join(f"{work} {speed_up:.1f}x" for work, speed_up in speed_ups.items())
-    left = f"; left to llama.cpp: {', '.join(slower)}" if slower else ""
-    return Finding(subject, f"in use, with {usable_sets()[0].name}; times llama.cpp's speed: {measured}{left}")
+    try:
+        speed_ups = kernels.measure(library, worker_environment(settings))
+    except NativeError as error:
+        return Finding(subject, "not used", f"They were built, but {error}. Models run without them, and slower.")
+    measured = ", ".join(f"{work} {speed_up:.1f}x" for work, speed_up in speed_ups.items() if speed_up)
+    value = f"in use, with {usable_sets()[0].name}; times llama.cpp's speed: {measured}"
+    if slower := kernels.slower_work(speed_ups):
+        value += f"; left to llama.cpp: {', '.join(slower)}"
+    wrong = ", ".join(kernels.wrong_work(speed_ups))
+    return Finding(subject, value, wrong and f"Their results differ from ggml's for {wrong}, which is left to ggml.")
+
+
+def _model(model: Model) -> Finding:
+    """Load it, from the quickest setup down. A worker is ready only once it has answered."""
+    role = model.spec.role
+    model.spec = replace(model.spec, retest=True)
+    try:
+        info = model.describe()
+    except QuartetError:
+        way_out = f" `--{role} none` does without it." if ROLES[role].optional else ""
+        return Finding(role, f"{model.name} does not answer", f"{model.status.detail}{way_out}")
+    finally:
+        model.close()
+    return Finding(role, f"{model.name} answers. {info.notice}".strip())
 
 
 def _cache(subject: str, folder: Path) -> Finding:

@@ -141,18 +141,11 @@ class Speech:
         else:
             yield Progress(FINDING_SPEAKERS)
             try:
-                yield from jobs.adopt(self._speaker_model().submit(request, jobs.visitor))
+                yield from jobs.adopt(self._pool.find(None, "speakers").submit(request, jobs.visitor))
             except QuartetError as error:
                 finished = finished.with_notices(Notice(f"{NO_SPEAKERS}. {error}"))
         if not jobs.cancelled.is_set():
             yield finished
-
-    def _speaker_model(self) -> Model:
-        """Nothing shows that it failed to load, so no one would retry it. Each request does."""
-        model = self._pool.find(None, "speakers")
-        if model.status.state == "failed":
-            model.start()
-        return model
 
     def _checked(self, audio: bytes | str | os.PathLike[str]) -> bytes | Path:
         file = audio if isinstance(audio, bytes) else Path(audio).absolute()

@@ -2,24 +2,28 @@
 
 import math
 import os
+import platform
+import subprocess
+import sys
 from pathlib import Path
 
 import psutil
 
 CGROUP = Path("/sys/fs/cgroup")
+DEVICES = Path("/sys/devices")
 # ggml's name for each extension, and Linux's.
 _FLAGS = {name: name.lower() for name in ("AVX", "AVX2", "F16C", "FMA", "BMI2", "AVX_VNNI", "AVX512_VNNI", "AMX_INT8")}
 _FLAGS |= {"AVX512": "avx512bw", "AVX512_BF16": "avx512_bf16", "NEON": "asimd", "DOTPROD": "asimddp", "SVE": "sve"}
 
 
-def usable_cores(cgroup: Path = CGROUP) -> int:
-    """The least of physical cores, affinity, the container's quota and a Space's `CPU_CORES`.
+def usable_cores(cgroup: Path = CGROUP, devices: Path = DEVICES) -> int:
+    """The least of physical performance cores, affinity, the container's quota and a Space's `CPU_CORES`.
 
     ggml's threads spin while they wait for each other, so one too many costs far more than one too few.
     """
     visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     # A small virtual machine's two threads of one core still beat one thread.
-    physical = max(2, psutil.cpu_count(logical=False) or visible)
+    physical = max(2, _performance_cores(devices) or psutil.cpu_count(logical=False) or visible)
     stated = _number(os.environ.get("CPU_CORES", ""))
     return max(1, math.floor(min(visible, physical, _cpu_quota(cgroup), stated)))
 
@@ -32,9 +36,29 @@ def usable_memory(cgroup: Path = CGROUP) -> int:
 
 def instruction_sets() -> dict[str, bool]:
     """Whether this CPU has each vector extension, under ggml's names. Empty where the system does not say."""
-    lines = (line for line in _read(Path("/proc/cpuinfo")).splitlines() if line.startswith(("flags", "Features")))
-    flags = next(lines, "").split()
+    flags = _cpu_info("flags", "Features").split()
     return {name: flag in flags for name, flag in _FLAGS.items()} if flags else {}
+
+
+def cpu_kind() -> str:
+    """The same on machines whose processors are alike."""
+    return " ".join([platform.machine(), _cpu_info("model name", "CPU part"), _cpu_info("flags", "Features")])
+
+
+def _cpu_info(*labels: str) -> str:
+    lines = _read(Path("/proc/cpuinfo")).splitlines()
+    return next((line.partition(":")[2] for line in lines if line.startswith(labels)), "")
+
+
+def _performance_cores(devices: Path) -> int:
+    """0 unless the processor also has efficiency cores, for which the others would wait at every barrier."""
+    if sys.platform == "darwin":
+        answer = subprocess.run(["/usr/sbin/sysctl", "-n", "hw.perflevel0.physicalcpu"], capture_output=True)
+        return int(answer.stdout or 0)
+    # Intel's hybrid processors list the threads of their performance cores, as in "0-7,12".
+    ranges = [part.split("-") for part in _read(devices / "cpu_core/cpus").strip().split(",") if part]
+    threads = [thread for ends in ranges for thread in range(int(ends[0]), int(ends[-1]) + 1)]
+    return len({_read(devices / f"system/cpu/cpu{thread}/topology/thread_siblings_list") for thread in threads})
 
 
 def _cpu_quota(cgroup: Path) -> float:

@@ -1,5 +1,6 @@
 import os
 import shutil
+from dataclasses import replace
 
 import pytest
 from hypothesis import settings
@@ -17,6 +18,10 @@ expect.set_options(timeout=90_000)
 # ggml's threads spin while they wait for each other, so test processes that run side by side divide the cores.
 if processes := os.environ.get("PYTEST_XDIST_WORKER_COUNT"):
     os.environ["CPU_CORES"] = str(max(1, usable_cores() // int(processes)))
+# `make test-no-kernels` sets this for the servers. Settings that a test makes itself do not read the environment.
+if os.environ.get("QUARTET_KERNELS") == "false":
+    with_kernels = Settings.for_model
+    Settings.for_model = lambda self, name: replace(with_kernels(self, name), kernels=False)
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,9 @@ import json
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
@@ -24,12 +26,37 @@ def build_once(path: Path, write: Writer) -> Path:
     Its size is noted beside it, so that a file that is cut short later is built again.
     """
     note = _beside(path, ".size")
+
+    def is_whole() -> bool:
+        return path.exists() and (not note.exists() or note.read_text() == str(path.stat().st_size))
+
+    if is_whole():  # without the lock, which a read-only cache cannot give
+        return path
     with _locked(path):
-        if not path.exists() or (note.exists() and note.read_text() != str(path.stat().st_size)):
+        if not is_whole():
             note.unlink(missing_ok=True)
             _write_whole(path, write)
             _write_whole(note, lambda partial: partial.write_text(str(path.stat().st_size)))
     return path
+
+
+def recall(path: Path) -> Any:
+    """What `remember` left there, or None."""
+    try:
+        note = json.loads(path.read_text())
+        return note["value"] if note["version"] == RECORD_VERSION else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def remember(path: Path, value: object) -> None:
+    """For a finding that can be made again, as it is at every start where the cache cannot be written."""
+    with suppress(OSError), _locked(path):
+        _write_whole(path, lambda partial: partial.write_text(json.dumps({"version": RECORD_VERSION, "value": value})))
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256("\n".join(map(str, parts)).encode()).hexdigest()[:12]
 
 
 def slug(text: str) -> str:
@@ -40,8 +67,7 @@ class Record:
     """What a Hub name last resolved to, so that the next start needs no network."""
 
     def __init__(self, cache_dir: Path, key: str) -> None:
-        digest = hashlib.sha256(key.encode()).hexdigest()[:12]
-        self._path = cache_dir / "names" / f"{slug(key)}-{digest}.json"
+        self._path = cache_dir / "names" / f"{slug(key)}-{digest(key)}.json"
         self._converted = cache_dir / "converted"
 
     def load(self) -> ModelFiles | None:

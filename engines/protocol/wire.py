@@ -3,23 +3,14 @@
 import pickle
 from collections.abc import Iterator
 from dataclasses import dataclass
-from enum import Enum, auto
 from typing import IO, Any
 
 from engines.types.errors import BadInput, QuartetError
+from engines.types.model import Setup
 from engines.types.requests import Request
 from engines.types.roles import Backend
 
 _NOT_PLAIN = "The request holds an object that cannot be sent to the model's process. Use plain dicts, lists and texts."
-
-
-class Stage(Enum):
-    """How far a worker has come. If it dies, this decides what is tried next."""
-
-    FETCHING = auto()
-    LOADING = auto()
-    LOADING_ON_GPU = auto()
-    SERVING = auto()
 
 
 @dataclass(frozen=True)
@@ -34,6 +25,13 @@ class Prepared:
 @dataclass(frozen=True)
 class Load:
     """There is room in memory for the model."""
+
+
+@dataclass(frozen=True)
+class Fallback:
+    """What the next worker should try if this one fails before it is ready. None: nothing else would help."""
+
+    setup: Setup | None
 
 
 @dataclass(frozen=True)

@@ -4,26 +4,24 @@ import itertools
 import logging
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Protocol
 
 from engines.models.names import display_name
 from engines.protocol import wire
-from engines.protocol.wire import Stage
 from engines.supervisor.metrics import ModelMetrics
 from engines.supervisor.process import WorkerProcess
-from engines.supervisor.recovery import Exit, Recovery, Remedy
+from engines.supervisor.recovery import Exit, Recovery
 from engines.supervisor.stream import PendingJob, Stream
 from engines.supervisor.watchdog import TICK_SECONDS, Activity, Liveness, Vitals, Watchdog
 from engines.types.errors import Busy, QuartetError, Unavailable
 from engines.types.events import Progress
-from engines.types.model import ModelInfo, Status, WorkerSpec
+from engines.types.model import ModelInfo, Setup, Status, WorkerSpec
 from engines.types.requests import Event, Request
 
 log = logging.getLogger("quartet.supervisor")
 
-STAGE_LABELS = {Stage.LOADING: "Loading", Stage.LOADING_ON_GPU: "Loading on the GPU"}
 NOT_RESPONDING = Status("loading", "Not responding")
 
 
@@ -55,7 +53,8 @@ class Model:
         self._host = host
         self._environment = environment
         self._worker: WorkerProcess | None = None
-        self._stage = Stage.FETCHING
+        self._serving = False  # whether the present worker has become ready
+        self._fallback: Setup | None = None  # to try if it fails before that
         self._will_load = False  # whether the present worker will serve, or only fetch
         self._recovery = Recovery()
         self._jobs: dict[int, PendingJob] = {}
@@ -78,8 +77,22 @@ class Model:
         with self._host.lock:
             return [job.visitor for job in self._jobs.values()]
 
+    @property
+    def is_failing(self) -> bool:
+        return self._recovery.is_failing(time.monotonic())
+
+    def start_if_due(self) -> None:
+        """Begin loading, unless it is backing off. A worker whose requests keep failing is replaced when it is idle."""
+        with self._host.lock:
+            if self._seconds_to_wait and (self.status.state == "failed" or self.is_failing):
+                return
+            if self.is_failing and self._serving and not self._jobs:
+                self.spec = replace(self.spec, retest=True)
+                self.unload()
+            self.start()
+
     def start(self, *, load: bool = True) -> None:
-        """Begin loading, or try again after a failure. With `load=False`, only fetch and convert."""
+        """Begin loading now, even after a failure. With `load=False`, only fetch and convert."""
         with self._host.lock:
             if self._closed:
                 return
@@ -87,7 +100,7 @@ class Model:
                 self._will_load |= load
                 return
             self._will_load = load
-            self._stage = Stage.FETCHING
+            self._fallback = None
             self.threads = self.spec.threads
             self._worker = WorkerProcess(self.spec, self._environment)
             self._set(Status("loading", "Starting"))
@@ -103,15 +116,16 @@ class Model:
         """Return once loading has ended well."""
         with self._host.lock:
             self._host.lock.wait_for(lambda: self.status.state != "loading", timeout)
-            if self.status.state in ("loading", "failed"):
+            if self.status.state == "failed":
+                raise self._refusal()
+            if self.status.state == "loading":
                 raise Unavailable(f"{self.name} is not ready. {self.status.detail}")
 
     def describe(self) -> ModelInfo:
         """What the model can do, loading it first if it has never been loaded."""
         with self._host.lock:
-            if self.info is None and self.status.state != "failed":
-                self.start()
             if self.info is None:
+                self.start_if_due()
                 self.wait()
             if self.info is None and self.status.detail:
                 raise Busy(self.status.detail)
@@ -124,8 +138,9 @@ class Model:
         packed = wire.pack(request)
         with self._host.lock:
             self._check_open(visitor)
-            self.start()
-            assert self._worker
+            self.start_if_due()
+            if not self._worker:
+                raise self._refusal()
             number = next(self._numbers)
             stream: Stream[Event] = Stream(lambda: self._cancel(number), self.name)
             submission = wire.Submit(number, packed, visitor)
@@ -155,8 +170,8 @@ class Model:
             worker.stop()
 
     def _check_open(self, visitor: str) -> None:
-        if self._closed or self.status.state == "failed":
-            raise Unavailable(f"{self.name} is not available. {self.status.detail}".strip())
+        if self._closed:
+            raise Unavailable(f"{self.name} was shut down.")
         depth = self.spec.limits.queue_depth
         if len(self._jobs) >= self.spec.options.parallel + depth:
             raise Busy(f"{self.name} has a full queue; the limit (queue_depth) is {depth}. Try again soon.")
@@ -191,7 +206,7 @@ class Model:
                     return
                 if verdict is Liveness.HUNG:
                     self._replace_hung(worker, vitals)
-                elif self.info and self._stage is Stage.SERVING:
+                elif self.info and self._serving:
                     self._set(NOT_RESPONDING if verdict is Liveness.STALLED else Status("ready", self.info.notice))
             time.sleep(TICK_SECONDS)
 
@@ -199,21 +214,18 @@ class Model:
         """Jobs that had not begun to answer go to the next worker, but only once: one of them may be the cause."""
         log.warning("The worker of %s has stopped making progress, and is restarted.", self.name)
         worker.kill()
-        if vitals.step.job in self._jobs and vitals.activity is not Activity.STOPPED:
+        is_to_blame = vitals.activity is not Activity.STOPPED
+        if is_to_blame and self._fallback:
+            self._step_down(self._fallback)
+            return
+        if is_to_blame and vitals.step.job in self._jobs:
             deadline = f"{vitals.step.deadline:.0f} seconds (step_seconds)"
             self._end_job(
                 vitals.step.job, Unavailable(f"This request held {self.name} up for {deadline}, and was stopped.")
             )
-        spared = {number: job for number, job in self._jobs.items() if job.resubmission}
-        for number in spared:
-            del self._jobs[number]
-        error = Unavailable(f"The worker of {self.name} stopped making progress and is restarting. Try again.")
-        self._restart(error)
-        assert self._worker
-        self._jobs |= spared
-        self._host.share_cores()
-        for job in spared.values():
-            self._worker.send(job.resubmission)
+        spared = [number for number, job in self._jobs.items() if job.resubmission]
+        self._fail("stopped making progress", spared=spared)
+        for job in self._jobs.values():
             job.resubmission = None
 
     def _handle(self, message: object, worker: WorkerProcess) -> None:
@@ -222,22 +234,36 @@ class Model:
                 self.metrics.count(value)
                 self._jobs[number].deliver(value)
             case wire.End(number, error) if number in self._jobs:
+                if error is None:
+                    self._recovery.served()
+                elif isinstance(error, Unavailable):
+                    self._recovery.failed(time.monotonic())
                 self._end_job(number, error)
                 self._host.share_cores()
             case Progress():
                 self._report(message)
             case wire.Prepared():
                 self._prepared(message, worker)
-            case Stage():
-                self._stage = message
-                self._report(Progress(STAGE_LABELS[message]))
+            case wire.Fallback(setup):
+                self._fallback = setup
             case ModelInfo():
-                self.info = message
-                self._stage = Stage.SERVING
-                self._set(Status("ready", message.notice))
-                self._host.share_cores()
+                self._become_ready(message)
+            case QuartetError() if self._fallback:
+                log.debug("%s: %s", self.name, message)
+                self._step_down(self._fallback)
             case QuartetError():
+                self._recovery.failed(time.monotonic(), lasting=True)
                 self._give_up(str(message))
+
+    def _become_ready(self, info: ModelInfo) -> None:
+        if info.gave_up:
+            log.warning("%s: %s", self.name, info.gave_up)
+        self.info = info
+        self._serving = True
+        self._fallback = None
+        self._recovery.loaded()
+        self._set(Status("ready", info.notice))
+        self._host.share_cores()
 
     def _report(self, progress: Progress) -> None:
         self._set(Status("loading", progress.stage, progress.fraction))
@@ -261,27 +287,58 @@ class Model:
             worker.send(wire.Load())
 
     def _recover(self, ending: Exit) -> None:
-        remedy = self._recovery.after(ending, self._stage, time.monotonic())
-        if remedy is Remedy.GIVE_UP:
-            self._give_up(f"Its worker stopped ({ending}). The server's log has the details.")
-            return
-        if remedy is Remedy.RESTART_ON_CPU:
-            self.spec = replace(self.spec, gpu_failed=True)
-        self._restart(Unavailable(f"The worker of {self.name} stopped ({ending}) and is restarting. Try again."))
+        """A worker that is killed from outside may do better next time. One that aborts while it loads will not."""
+        if self._fallback and not ending.from_outside:
+            self._step_down(self._fallback)
+        else:
+            self._fail(f"stopped ({ending})", lasting=not self._serving and not ending.from_outside)
 
-    def _restart(self, error: QuartetError) -> None:
+    def _step_down(self, setup: Setup) -> None:
+        self.spec = replace(self.spec, setup=setup, retest=True)
+        self._restart(spared=list(self._jobs))
+
+    def _fail(self, what: str, *, lasting: bool = False, spared: Collection[int] = ()) -> None:
+        """The worker is lost. Another takes its place at once, unless it is time to back off."""
+        self._recovery.failed(time.monotonic(), lasting=lasting)
+        if self._seconds_to_wait:
+            self._give_up(f"Its worker {what}. The server's log has the details.")
+        else:
+            self._restart(what, spared=spared)
+
+    def _restart(self, what: str = "stopped", *, spared: Collection[int]) -> None:
+        """The `spared` jobs go to the next worker, and the others fail."""
+        kept = {number: self._jobs.pop(number) for number in spared}
+        error = Unavailable(f"The worker of {self.name} {what} and is restarting. Try again.")
         self._stop(Status("loading", "Starting"), error)
         self.restarts += 1
         self.start(load=self._will_load)
+        assert self._worker
+        self._jobs |= kept
+        self._host.share_cores()
+        for job in kept.values():
+            self._worker.send(job.resubmission)
 
     def _give_up(self, reason: str) -> None:
-        self._stop(Status("failed", reason), Unavailable(f"{self.name} is not available. {reason}"))
+        """Until a request comes after the back-off. If no setup worked, that one begins with the quickest again."""
+        if not self._serving and self.spec.retest:
+            self.spec = replace(self.spec, setup=Setup())
+        self.status = Status("failed", reason)
+        self._stop(self.status, self._refusal())
+
+    @property
+    def _seconds_to_wait(self) -> int:
+        return self._recovery.seconds_to_wait(time.monotonic())
+
+    def _refusal(self) -> Unavailable:
+        seconds = max(1, self._seconds_to_wait)
+        return Unavailable(f"{self.name} is not available. {self.status.detail} Try again in {seconds} s.", seconds)
 
     def _stop(self, status: Status, error: QuartetError) -> None:
         """Part with the worker, and end its jobs with `error`."""
         assert self._worker
         threading.Thread(target=self._worker.stop).start()
         self._worker = None
+        self._serving = False
         self._set(status)
         for number in list(self._jobs):
             self._end_job(number, error)

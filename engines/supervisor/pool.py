@@ -36,6 +36,16 @@ class ModelPool:
         """The models without which the server is not healthy: those of its settings that are fetched at start."""
         return [model for model in self.models if self._is_configured(model) and not self._is_on_demand(model)]
 
+    def check_health(self) -> bool:
+        """A balancer sends no requests to a server that is not healthy, so asking also tries again what is due."""
+        for model in self.essential:
+            if model.status.state == "failed" or model.is_failing:
+                model.start_if_due()
+        needed = [model for model in self.models if self._is_configured(model) and not ROLES[model.spec.role].optional]
+        if any(model.is_failing for model in (*needed, self.reader)):
+            return False
+        return all(model.status.state in ("ready", "standby") for model in self.essential)
+
     def add_from_hub(self, name: str) -> Model:
         """Load a chat model that a person has typed, and wait for it. One that fails is not kept."""
         parse_hub_name(name)

@@ -1,16 +1,13 @@
-"""What to do about a worker that has died."""
+"""How a worker ended, and when a model that has failed is tried again. The rule is the same for every role."""
 
+import math
 import signal
-from collections import deque
 from dataclasses import dataclass
-from enum import Enum, auto
 
-from engines.protocol.wire import Stage
-
-# Past either of these, a model is left down until someone asks for a retry.
-MAX_KILLED_LOADS = 3  # in a row, however long each one took
-MAX_CRASHES = 10  # within the window
-CRASH_WINDOW_SECONDS = 60.0
+PATIENCE = 3  # failures in a row, from which a model is failing
+FIRST_WAIT = 5.0  # seconds; each further wait is twice as long
+LONGEST_WAIT = 60.0
+FORGOTTEN_AFTER = 5 * LONGEST_WAIT  # without a failure
 
 _HINTS: dict[int, str] = {
     signal.SIGILL: "the native libraries were built for another CPU",
@@ -36,35 +33,39 @@ class Exit:
         return f"{name}: {hint}" if hint else name
 
 
-class Remedy(Enum):
-    RESTART = auto()
-    RESTART_ON_CPU = auto()
-    GIVE_UP = auto()
-
-
 class Recovery:
-    """One model's recent deaths, and the remedy that they call for."""
+    """One model's failures since it last served a request: loads, crashes, hangs and errors of its own alike."""
 
     def __init__(self) -> None:
-        self._killed_loads = 0
-        self._crashes: deque[float] = deque(maxlen=MAX_CRASHES)
+        self._failures = 0
+        self._last_failure = -math.inf
+        self._loaded_since = False
+        self._wait = 0.0
+        self._retry_at = -math.inf
 
-    def after(self, ending: Exit, stage: Stage, now: float) -> Remedy:
-        if stage is Stage.LOADING_ON_GPU:
-            return Remedy.RESTART_ON_CPU
-        hopeless = self._crashes_often(now) if stage is Stage.SERVING else self._cannot_load(ending)
-        if not hopeless:
-            return Remedy.RESTART
-        self._killed_loads = 0
-        self._crashes.clear()
-        return Remedy.GIVE_UP
+    def served(self) -> None:
+        self._failures = 0
+        self._wait = 0.0
+        self._retry_at = -math.inf
 
-    def _crashes_often(self, now: float) -> bool:
-        self._killed_loads = 0
-        self._crashes.append(now)
-        return len(self._crashes) == MAX_CRASHES and now - self._crashes[0] < CRASH_WINDOW_SECONDS
+    def loaded(self) -> None:
+        """It is no longer failing. The count stands, so that a model which only ever loads waits longer each time."""
+        self._loaded_since = True
+        self._retry_at = -math.inf
 
-    def _cannot_load(self, ending: Exit) -> bool:
-        """A worker that is killed from outside may do better next time; one that aborts will not."""
-        self._killed_loads += 1
-        return not ending.from_outside or self._killed_loads == MAX_KILLED_LOADS
+    def failed(self, now: float, *, lasting: bool = False) -> None:
+        """`lasting`: the same would happen again at once, so the back-off begins now."""
+        if now - self._last_failure > FORGOTTEN_AFTER:
+            self.served()
+        self._failures += 1
+        self._loaded_since = False
+        if not self.seconds_to_wait(now) and (lasting or self._failures >= PATIENCE):
+            self._wait = min(LONGEST_WAIT, 2 * self._wait or FIRST_WAIT)
+            self._retry_at = now + self._wait
+        self._last_failure = now
+
+    def is_failing(self, now: float) -> bool:
+        return self._failures >= PATIENCE and not self._loaded_since and now - self._last_failure <= FORGOTTEN_AFTER
+
+    def seconds_to_wait(self, now: float) -> int:
+        return math.ceil(max(0, self._retry_at - now))

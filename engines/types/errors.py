@@ -35,3 +35,7 @@ class Busy(QuartetError):
 
 class Unavailable(QuartetError):
     """The model cannot answer: it failed to load, or its worker stopped."""
+
+    def __init__(self, message: str, retry_after: int | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after  # seconds until it is tried again, where that is known

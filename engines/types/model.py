@@ -12,6 +12,27 @@ from engines.types.settings import ModelSettings
 
 
 @dataclass(frozen=True)
+class Setup:
+    """How a model is run. It begins with the quickest, and steps down until it answers."""
+
+    gpu_share: float = 1  # of the layers that are expected to fit the GPU
+    # With Quartet's kernels; with ggml's; with ggml's on weights that it has not repacked.
+    products: Literal["quickest", "ggml", "plain"] = "quickest"
+
+    @property
+    def notice(self) -> str:
+        """What was given up, if anything was."""
+        instead = {
+            "on the CPU": self.gpu_share == 0,
+            "only partly on the GPU": 0 < self.gpu_share < 1,
+            "without Quartet's kernels": self.products != "quickest",
+            "without ggml's repacked weights": self.products == "plain",
+        }
+        ways = " and ".join(way for way, applies in instead.items() if applies)
+        return ways and f"A quicker way failed on this machine, so this model runs {ways}. `doctor` tries again."
+
+
+@dataclass(frozen=True)
 class WorkerSpec:
     """All that a worker needs to find and load its model."""
 
@@ -22,11 +43,12 @@ class WorkerSpec:
     cache_dir: Path
     threads: int
     refresh: bool = False  # ask the Hub for a newer revision even when one is on disk
-    gpu_failed: bool = False  # an earlier attempt to load this model on the GPU failed or crashed
+    setup: Setup = Setup()
+    retest: bool = False  # try `setup`, and not the one that is remembered; ask a remote server for a real answer
 
     @property
     def wants_gpu(self) -> bool:
-        return self.options.gpu_layers != 0 and not self.gpu_failed
+        return self.options.gpu_layers != 0 and self.setup.gpu_share > 0
 
 
 @dataclass(frozen=True)
@@ -48,6 +70,7 @@ class ModelInfo:
     width: int = 0  # floats in one embedding row
     card: tuple[tuple[str, str], ...] = ()  # labels and values to display
     notice: str = ""  # something the operator should know, such as a fall-back to the CPU
+    gave_up: str = ""  # for the log: why it runs slower than it might
     uses_cores: bool = True  # False when another machine does the work
     layers: int = 0  # blocks
     loras: tuple[str, ...] = ()  # the names of its adapters

@@ -108,6 +108,7 @@ class Settings:
     memory_mb: Positive | None = None  # for loaded chat models; None: half of the usable memory
     cache_dir: HomePath = field(default_factory=default_cache_dir)
     llama_lib: HomePath | None = None
+    kernels: bool = True
     trusted_proxies: Annotated[int, Field(ge=0)] | None = None
     verbose: bool = False
     limits: Limits = field(default_factory=Limits)
@@ -155,7 +156,7 @@ class Settings:
             own,
             context=own.context or self.context,
             gpu_layers=self.gpu_layers if own.gpu_layers is None else own.gpu_layers,
-            kernels=own.kernels and not self.llama_lib,  # an own build is run as it was built
+            kernels=own.kernels and self.kernels and not self.llama_lib,  # an own build is run as it was built
         )
 
     def _has_model_for(self, tab: Tab) -> bool:

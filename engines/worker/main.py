@@ -6,29 +6,21 @@ import os
 import queue
 import sys
 import threading
-from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from typing import IO
 
-from engines.models import kernels
-from engines.models.files import ModelFiles
-from engines.models.resolve import resolve
 from engines.protocol import wire
 from engines.protocol.heartbeat import PAGE_BYTES, heartbeat
 from engines.protocol.runner import Job, JobSteps, Runner
 from engines.types.errors import QuartetError, Unavailable
-from engines.types.model import ModelInfo, WorkerSpec
+from engines.types.model import WorkerSpec
 from engines.types.requests import Generate
-from engines.types.roles import ROLES
-from engines.types.sampling import Sampling
-from engines.worker.backends.registry import open_runner
 from engines.worker.inbox import Inbox
+from engines.worker.startup import Send, start
 
 log = logging.getLogger("quartet.worker")
-
-Send = Callable[[object], None]
 
 IDLE_SECONDS = 0.25  # between the heartbeats of a worker that has no jobs
 
@@ -88,26 +80,6 @@ def _for_users(error: Exception, summary: str) -> QuartetError:
     return Unavailable(f"{summary} ({type(error).__name__}). The server's log has the details.")
 
 
-def _load(spec: WorkerSpec, inbox: Inbox, send: Send, page: mmap.mmap) -> Runner:
-    if spec.options.kernels:
-        kernels.install(spec.cache_dir)
-    traits = ROLES[spec.role]
-    files = resolve(spec, send) if traits.takes_model else ModelFiles(traits.backend)
-    send(wire.Prepared(files.backend, files.size, files.width))
-    inbox.may_load.wait()
-    runner = open_runner(files, spec, send)
-    runner.info = replace(runner.info, sampling=_default_sampling(files, spec, runner.info))
-    heartbeat.connect(page, spec.limits.step_seconds, files.size)
-    return runner
-
-
-def _default_sampling(files: ModelFiles, spec: WorkerSpec, info: ModelInfo) -> Sampling:
-    """The owner's, over as much of the makers' as this back end can honour."""
-    recommended = (files.sampling or Sampling()).given()
-    honoured = {name: value for name, value in recommended.items() if name in info.capabilities}
-    return (spec.options.sampling or Sampling()).over(Sampling(**honoured))
-
-
 def _run(incoming: IO[bytes], outgoing: IO[bytes], page: mmap.mmap) -> None:
     send = partial(wire.send, outgoing)
     messages = wire.receive(incoming)
@@ -116,7 +88,7 @@ def _run(incoming: IO[bytes], outgoing: IO[bytes], page: mmap.mmap) -> None:
         return
     inbox = Inbox(messages, spec.threads)
     try:
-        inbox.runner = _load(spec, inbox, send, page)
+        inbox.runner = start(spec, inbox, send, page)
     except Exception as error:
         send(_for_users(error, "The model could not be loaded"))
         return

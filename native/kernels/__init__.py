@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
@@ -22,6 +22,7 @@ CHECKED = {"llama-cpp-python": "0.3.38", "pywhispercpp": "1.5.1"}
 FORMATS = ("Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "IQ4_NL", "Q4_K", "Q5_K", "Q6_K")
 WORK = (*FORMATS, "attention", "the rest")  # in the order of the bits in nodes.h
 _library: ctypes.CDLL | None = None
+_wrong: Collection[str] = ()
 _slower: Collection[str] = ()
 
 
@@ -76,26 +77,31 @@ def _compiler(*arguments: str | Path) -> None:
         raise NativeError(f"the compiler failed: {result.stderr.strip()[-300:]}")
 
 
-def preload(library: Path, slower: Collection[str] = ()) -> None:
-    """Only a ggml that is loaded after this calls the kernels. `slower` is the work that llama.cpp does better."""
-    global _library, _slower
+def preload(library: Path, *, wrong: Collection[str] = (), slower: Collection[str] = ()) -> None:
+    """Only a ggml that is loaded after this calls the kernels.
+
+    `wrong` is the work that they get wrong on this CPU, and `slower` the work that llama.cpp does better.
+    """
+    global _library, _wrong, _slower
+    _wrong = wrong
     _slower = slower
     try:
         _library = ctypes.CDLL(str(library), ctypes.RTLD_GLOBAL)
     except OSError as error:
         raise NativeError(f"they do not load: {error}") from None
+    fall_back(())
 
 
-def takes(*work: str) -> bool:
-    """Whether they do all of this work for llama.cpp."""
-    return _library is not None and not set(work) & set(_slower)
+def handles(*work: str) -> bool:
+    """Whether they are loaded, and do all of this work for llama.cpp."""
+    return _library is not None and not set(work) & {*_wrong, *_slower}
 
 
-def cede(work: Collection[str] | None = None) -> None:
+def fall_back(work: Collection[str] | None = None) -> None:
     """Leave this work to ggml from now on: by default, what llama.cpp does better. Packed weights stay theirs."""
     if _library:
-        bits = sum(1 << WORK.index(name) for name in (_slower if work is None else work))
-        ctypes.c_uint.in_dll(_library, "quartet_ceded").value = bits
+        names = {*_wrong, *(_slower if work is None else work)}
+        ctypes.c_uint.in_dll(_library, "quartet_fallbacks").value = sum(1 << WORK.index(name) for name in names)
 
 
 def nodes_run() -> int:
@@ -108,14 +114,23 @@ def allow_packing() -> None:
     _set("quartet_packs", True)
 
 
-@contextmanager
-def shortlisting(wanted: bool) -> Iterator[None]:
+def reserving(wanted: bool) -> AbstractContextManager[None]:
+    """A model that loads inside keeps the weights that the kernels handle out of ggml's repacked layouts."""
+    return _switched("quartet_reserves", wanted)
+
+
+def shortlisting(wanted: bool) -> AbstractContextManager[None]:
     """Inside, a large output head is read at 4 bits, and only the 128 or more leading logits are made exact."""
-    _set("quartet_shortlists", wanted)
+    return _switched("quartet_shortlists", wanted)
+
+
+@contextmanager
+def _switched(switch: str, value: bool) -> Iterator[None]:
+    _set(switch, value)
     try:
         yield
     finally:
-        _set("quartet_shortlists", False)
+        _set(switch, False)
 
 
 def _set(switch: str, value: bool) -> None:

@@ -57,6 +57,11 @@ typedef struct {
     void *pool;
 } Params;
 
+typedef struct Device {
+    void *earlier_functions[9];
+    bool (*supports)(struct Device *, const Tensor *node);
+} Device;
+
 // llama.cpp and whisper.cpp each bring a ggml.
 typedef struct Ggml {
     Plan (*plan)(const Graph *, int threads, void *pool);

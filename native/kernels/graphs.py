@@ -1,9 +1,8 @@
 """Single operations on either library's ggml, with their tensors placed as a model's would be."""
 
 import ctypes
-from collections.abc import Iterator
 from contextlib import ExitStack
-from ctypes import POINTER, c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
+from ctypes import c_bool, c_float, c_int, c_int64, c_size_t, c_void_p
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from gguf import GGML_QUANT_SIZES, GGMLQuantizationType
 from numpy.typing import NDArray
 
 from native.binding import NativeError, Signature, declare
+from native.layouts import layouts
 from native.llama.ggml import ArenaParams
 
 _HEADER_BYTES = 1_000_000  # for tensors' headers and graphs; their values lie in buffers
@@ -21,18 +21,18 @@ _SIGNATURES: dict[str, Signature] = {
     "ggml_new_tensor": (c_void_p, c_void_p, c_int, c_int, c_void_p),
     "ggml_mul_mat": (c_void_p, c_void_p, c_void_p, c_void_p),
     "ggml_flash_attn_ext": (c_void_p, *[c_void_p] * 5, c_float, c_float, c_float),
+    "ggml_gelu": (c_void_p, c_void_p, c_void_p),
+    "ggml_norm": (c_void_p, c_void_p, c_void_p, c_float),
+    "ggml_cast": (c_void_p, c_void_p, c_void_p, c_int),
     "ggml_nbytes": (c_size_t, c_void_p),
     "ggml_quantize_chunk": (c_size_t, c_int, c_void_p, c_void_p, c_int64, c_int64, c_int64, c_void_p),
     "ggml_new_graph": (c_void_p, c_void_p),
     "ggml_build_forward_expand": (None, c_void_p, c_void_p),
     "ggml_backend_cpu_init": (c_void_p,),
-    "ggml_backend_cpu_reg": (c_void_p,),
     "ggml_backend_cpu_buffer_type": (c_void_p,),
     "ggml_backend_cpu_set_n_threads": (None, c_void_p, c_int),
     "ggml_backend_free": (None, c_void_p),
-    "ggml_backend_get_device": (c_void_p, c_void_p),
     "ggml_backend_supports_op": (c_bool, c_void_p, c_void_p),
-    "ggml_backend_reg_get_proc_address": (c_void_p, c_void_p, c_char_p),
     "ggml_backend_alloc_ctx_tensors_from_buft": (c_void_p, c_void_p, c_void_p),
     "ggml_backend_buffer_set_usage": (None, c_void_p, c_int),
     "ggml_backend_buffer_free": (None, c_void_p),
@@ -73,7 +73,7 @@ class Graphs(ExitStack):
         block, block_bytes = GGML_QUANT_SIZES[kind]
         width = rows.shape[1] // block_bytes * block
         column = self.tensor(np.zeros((1, width), np.float32))
-        for buffer_type in [*(self._own_layouts() if repacked else ()), self.ggml.ggml_backend_cpu_buffer_type()]:
+        for buffer_type in [*(layouts(self.ggml) if repacked else ()), self.ggml.ggml_backend_cpu_buffer_type()]:
             made, buffer = self._allocate(kind, (len(rows), width), buffer_type)
             if self.ggml.ggml_backend_supports_op(self._backend, self.ggml.ggml_mul_mat(self._arena(), made, column)):
                 break
@@ -121,12 +121,3 @@ class Graphs(ExitStack):
 
     def _fill(self, tensor: int, values: NDArray[Any]) -> None:
         self.ggml.ggml_backend_tensor_set(tensor, values.ctypes.data, 0, values.nbytes)
-
-    def _own_layouts(self) -> Iterator[int]:
-        name = b"ggml_backend_dev_get_extra_bufts"
-        address = self.ggml.ggml_backend_reg_get_proc_address(self.ggml.ggml_backend_cpu_reg(), name)
-        listed = ctypes.CFUNCTYPE(POINTER(c_void_p), c_void_p)(address)
-        for buffer_type in listed(self.ggml.ggml_backend_get_device(self._backend)):
-            if not buffer_type:
-                return
-            yield buffer_type

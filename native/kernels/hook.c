@@ -1,4 +1,5 @@
-// Stands in for two of ggml's functions: the one that plans a graph, and the one that is offered each node first.
+// Stands in for three of ggml's functions: the one that a loader asks where weights may lie, the one that plans a
+// graph, and the one that is offered each node first.
 // The dynamic linker binds a name to its first definition in the process, so a ggml that is loaded after this library
 // calls the functions below in place of its own.
 
@@ -9,8 +10,8 @@
 
 #include "nodes.h"
 
-unsigned quartet_ceded;
-bool quartet_packs, quartet_shortlists;
+unsigned quartet_fallbacks;
+bool quartet_reserves, quartet_packs, quartet_shortlists;
 EXPORTED atomic_long quartet_nodes_run;  // read from Python, as proof that the kernels are in use
 
 static void look_up(Ggml *ggml, void *library) {
@@ -56,6 +57,20 @@ static const Ggml *ggml_of(void *caller, Known *known) {
 static ptrdiff_t scratch_for(const Ggml *ggml, const Tensor *node, int threads) {
     const Kernel *kernel = ggml->kernels[node->op];
     return kernel ? kernel->scratch(ggml, node, threads) : DECLINED;
+}
+
+// A loader tries each of ggml's repacked layouts for a tensor, and plain memory last. Refusing the layouts keeps that
+// one tensor for the kernels. Experts, and formats that fall back, are still repacked.
+EXPORTED bool ggml_backend_dev_supports_op(Device *device, const Tensor *node) {
+    static _Thread_local Known known;
+    if (quartet_reserves) {
+        const Ggml *ggml = ggml_of(device->supports, &known);
+        const Tensor *source = node->sources[0];
+        Weights weights;
+        const bool is_ours = ggml->kernels[node->op] == PRODUCT_KERNEL && weights_of(source, &weights);
+        if (is_ours && source->buffer && strcmp(ggml->buffer_name(source->buffer), "CPU")) return false;
+    }
+    return device->supports(device, node);
 }
 
 // ggml's scratch space is made to hold a line for the team's count, and then any kernel's needs, both aligned.

@@ -33,7 +33,7 @@ static bool convolution_of(const Ggml *ggml, const Tensor *node, Convolution *c)
         .filters = (uint16_t *)filters->data,
         .outputs = (float *)node->data,
     };
-    if (is_ceded(THE_REST)) return false;
+    if (falls_back(THE_REST)) return false;
     if (rows_of(patches) != c->height || c->width % 16 || c->width > WIDEST_PATCH || c->columns % 4) return false;
     return is_dense(ggml, patches, TYPE_F16) && is_dense(ggml, filters, TYPE_F16) && is_dense(ggml, node, TYPE_F32);
 }
@@ -116,7 +116,7 @@ static bool attention_of(const Ggml *ggml, const Tensor *node, Attention *a) {
         .mask = heads_of(mask),
         .cell_rows = cell_rows ? (int32_t *)cell_rows->data : NULL,
     };
-    if (is_ceded(ATTENTION) || alibi || sinks) return false;
+    if (falls_back(ATTENTION) || alibi || sinks) return false;
     if (queries->type != TYPE_F32 || keys->type != TYPE_F16 || values->type != TYPE_F16) return false;
     if (a->key_width % 16 || a->value_width % 16) return false;
     if (a->key_width > WIDEST_HEAD || a->value_width > WIDEST_HEAD) return false;
@@ -140,7 +140,7 @@ static void run_attention(const Ggml *ggml, const Team *team, const Tensor *node
 
 static ptrdiff_t rows_need(const Ggml *ggml, const Tensor *node, int result_type) {
     const Tensor *source = node->sources[0];
-    if (is_ceded(THE_REST) || source->shape[0] % 16) return DECLINED;
+    if (falls_back(THE_REST) || source->shape[0] % 16) return DECLINED;
     return is_dense(ggml, source, TYPE_F32) && is_dense(ggml, node, result_type) ? 0 : DECLINED;
 }
 

@@ -20,11 +20,12 @@ extern const Kernel *const PRODUCT_KERNEL, *const ROWS_KERNEL;
 enum { ATTENTION = FORMATS, THE_REST };  // kinds of work, after the product of each format
 
 // Set from Python.
-extern EXPORTED unsigned quartet_ceded;  // a bit for each kind of work that is left to ggml
-extern EXPORTED bool quartet_packs;       // weights may be packed where they lie: nothing but the CPU reads them
-extern EXPORTED bool quartet_shortlists;  // only the leading logits need be exact
+extern EXPORTED unsigned quartet_fallbacks;  // a bit for each kind of work that is left to ggml
+extern EXPORTED bool quartet_reserves;       // a model is loading whose weights will be packed
+extern EXPORTED bool quartet_packs;          // weights may be packed where they lie: nothing but the CPU reads them
+extern EXPORTED bool quartet_shortlists;     // only the leading logits need be exact
 
-INLINE bool is_ceded(int work) { return quartet_ceded >> work & 1; }
+INLINE bool falls_back(int work) { return quartet_fallbacks >> work & 1; }
 
 // Whether a product or a lookup of rows could run on its first source, were that packed.
 bool reads_panels(const Ggml *, const Tensor *node);

@@ -1,4 +1,4 @@
-"""`python -m native.kernels.trial LIBRARY` times the kernels against llama.cpp's own, and prints the result as JSON.
+"""`python -m native.kernels.trial LIBRARY` checks and times the kernels against llama.cpp's own, and prints JSON.
 
 It is a program of its own because the kernels must be loaded before llama.cpp is.
 """
@@ -7,7 +7,7 @@ import json
 import math
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -30,25 +30,28 @@ def _normal(*shape: int) -> np.ndarray:
 
 
 def _speed_up(graphs: Graphs, ours: int, theirs: int) -> float:
-    """Of one node over its twin, in this thread's CPU time, since other workers may be loading."""
+    """Of one node over its twin, in this thread's CPU time, since other workers may be loading. 0 if it is wrong."""
     best = {ours: math.inf, theirs: math.inf}
     built = {node: graphs.graph(node) for node in best}
     before = kernels.nodes_run()
     for _ in range(RUNS):
         for node, graph in built.items():
-            kernels.cede(() if node == ours else kernels.WORK)
+            kernels.fall_back(() if node == ours else kernels.WORK)
             began = time.thread_time()
             graphs.run(graph)
             best[node] = min(best[node], time.thread_time() - began)
     if kernels.nodes_run() != before + RUNS:
         raise NativeError("llama.cpp does not call them")
     expected = graphs.read(theirs)
-    if not np.allclose(graphs.read(ours), expected, atol=TOLERANCE * np.abs(expected).max()):
-        raise NativeError("their results differ from llama.cpp's")
-    return best[theirs] / best[ours]
+    is_right = np.allclose(graphs.read(ours), expected, atol=TOLERANCE * np.abs(expected).max())
+    return best[theirs] / best[ours] if is_right else 0
 
 
-def _products(graphs: Graphs, name: str) -> Iterable[float]:
+def _twins(graphs: Graphs, operation: str, *arguments: object) -> float:
+    return _speed_up(graphs, graphs.node(operation, *arguments), graphs.node(operation, *arguments))
+
+
+def _products(graphs: Graphs, name: str) -> Iterator[float]:
     rows = np.tile(graphs.quantised(_normal(32, WIDTH), name), (WIDTH // 32, 1))
     ours = graphs.weights(rows, name)
     theirs = graphs.weights(rows, name, repacked=True)
@@ -57,19 +60,30 @@ def _products(graphs: Graphs, name: str) -> Iterable[float]:
         yield _speed_up(graphs, graphs.node("mul_mat", ours, inputs), graphs.node("mul_mat", theirs, inputs))
 
 
-def _attention(graphs: Graphs) -> Iterable[float]:
+def _attention(graphs: Graphs) -> Iterator[float]:
     cache = graphs.tensor(_normal(2, WIDTH, HEAD_WIDTH).astype(np.float16))
     for tokens in COLUMNS:
-        arguments = (graphs.tensor(_normal(4, tokens, HEAD_WIDTH)), cache, cache, None, HEAD_WIDTH**-0.5, 0, 0)
-        yield _speed_up(graphs, graphs.node("flash_attn_ext", *arguments), graphs.node("flash_attn_ext", *arguments))
+        queries = graphs.tensor(_normal(4, tokens, HEAD_WIDTH))
+        yield _twins(graphs, "flash_attn_ext", queries, cache, cache, None, HEAD_WIDTH**-0.5, 0, 0)
+
+
+def _the_rest(graphs: Graphs) -> Iterator[float]:
+    """The steps that only the encoders have. A product of halves is their convolution."""
+    values = _normal(64, WIDTH)
+    floats = graphs.tensor(values)
+    halves = graphs.tensor(values.astype(np.float16))
+    yield _twins(graphs, "gelu", floats)
+    yield _twins(graphs, "norm", floats, 1e-5)
+    yield _twins(graphs, "mul_mat", halves, halves)
 
 
 def speed_ups() -> dict[str, float]:
-    """For each format and for attention: times llama.cpp's speed, as the geometric mean of decoding and reading."""
+    """For each kind of work: times llama.cpp's speed, as the geometric mean of its cases. 0 if any is wrong."""
     kernels.allow_packing()
     with Graphs(ggml()) as graphs:
         ratios = {name: list(_products(graphs, name)) for name in kernels.FORMATS}
         ratios["attention"] = list(_attention(graphs))
+        ratios["the rest"] = list(_the_rest(graphs))
     return {name: math.prod(each) ** (1 / len(each)) for name, each in ratios.items()}
 
 

@@ -19,7 +19,7 @@ static bool is_packed(const Tensor *tensor) { return tensor->extra && tensor->ex
 
 bool weights_of(const Tensor *tensor, Weights *weights) {
     for (Format format = 0; format < FORMATS; format++) {
-        if (TYPES[format].number != tensor->type || (is_ceded(format) && !is_packed(tensor))) continue;
+        if (TYPES[format].number != tensor->type || (falls_back(format) && !is_packed(tensor))) continue;
         *weights = (Weights){format, tensor->shape[1], tensor->shape[0], tensor->data, is_packed(tensor)};
         const bool is_matrix = tensor->shape[2] * tensor->shape[3] == 1;
         return is_matrix && weights->width <= WIDEST && tensor->stride[1] == row_bytes(format, weights->width);

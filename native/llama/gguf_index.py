@@ -31,10 +31,13 @@ def map_tensor(path: Path, name: str) -> StoredTensor | None:
         return StoredTensor(library.gguf_get_tensor_type(header, index), np.memmap(path, np.uint8, "r", start, (size,)))
 
 
-def has_experts(path: Path) -> bool:
+def block_count(path: Path) -> int:
+    """0 when the file does not say."""
+    library = ggml()
     with _header_of(path) as header:
-        count = ggml().gguf_get_n_tensors(header)
-        return any(b"_exps." in ggml().gguf_get_tensor_name(header, index) for index in range(count))
+        keys = (library.gguf_get_key(header, index) for index in range(library.gguf_get_n_kv(header)))
+        found = (index for index, key in enumerate(keys) if key.endswith(b".block_count"))
+        return next((int(library.gguf_get_val_u32(header, index)) for index in found), 0)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from native.binding import NativeError
+from native.layouts import withhold_amx
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +33,7 @@ def llama() -> Any:
     library = import_module("llama_cpp.llama_cpp")
     library.llama_log_set(_on_log, None)
     library.llama_backend_init()
+    withhold_amx(library._lib)
     return library
 
 

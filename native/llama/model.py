@@ -9,7 +9,6 @@ from typing import Any
 
 from native import kernels
 from native.llama.ggml import ggml
-from native.llama.gguf_index import has_experts
 from native.llama.library import failure, llama
 
 _MULTI_ROPE = 8  # the bit that M-RoPE and its interleaved form share in enum llama_rope_type
@@ -25,21 +24,23 @@ class LlamaModel:
         gpu_layers: int = 0,  # -1: all
         mmap: bool = True,
         mlock: bool = False,
+        repack: bool = True,  # into the layouts that ggml prefers on this CPU
     ) -> None:
         lib = llama()
         params = lib.llama_model_default_params()
         params.n_gpu_layers = gpu_layers
         params.load_mode = mmap | mlock << 1  # enum llama_load_mode
-        kernels.cede()
-        if ggml().ggml_backend_dev_count() == 1:
+        params.use_extra_bufts = self.repacked = repack
+        kernels.fall_back()
+        cpu_alone = ggml().ggml_backend_dev_count() == 1
+        if cpu_alone:
             kernels.allow_packing()
-            # ggml's own repacking would take weights from the kernels, which pack neither mapped ones nor experts.
-            params.use_extra_bufts = mmap or not kernels.takes(*kernels.FORMATS) or any(map(has_experts, parts))
         no_devices = (ctypes.c_void_p * 1)()
         if gpu_layers == 0:  # otherwise llama.cpp still runs large batches on a GPU
             params.devices = ctypes.cast(no_devices, ctypes.c_void_p)
         paths = (ctypes.c_char_p * len(parts))(*map(os.fsencode, parts))
-        self.handle = lib.llama_model_load_from_splits(paths, len(parts), params)
+        with kernels.reserving(cpu_alone and not mmap):  # mapped weights cannot be packed
+            self.handle = lib.llama_model_load_from_splits(paths, len(parts), params)
         if not self.handle:
             raise failure("cannot load the model")
         self.vocabulary = LlamaVocabulary(lib.llama_model_get_vocab(self.handle))

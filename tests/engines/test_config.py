@@ -84,6 +84,19 @@ def test_threads_follow_the_real_allowance(tmp_path, monkeypatch):
     assert usable_cores(tmp_path / "none") == 1
 
 
+def test_efficiency_cores_are_left_out(tmp_path, monkeypatch):
+    monkeypatch.delenv("CPU_CORES", raising=False)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(16))
+    monkeypatch.setattr("psutil.cpu_count", lambda logical: 12)
+    assert usable_cores(tmp_path, tmp_path) == 12
+    (tmp_path / "cpu_core").mkdir()
+    (tmp_path / "cpu_core/cpus").write_text("0-5,6,7\n")
+    for thread in range(8):
+        (topology := tmp_path / f"system/cpu/cpu{thread}/topology").mkdir(parents=True)
+        (topology / "thread_siblings_list").write_text(f"{thread & ~1}-{thread | 1}\n")
+    assert usable_cores(tmp_path, tmp_path) == 4
+
+
 def test_a_programs_settings_are_understood_or_refused():
     assert Settings(chat="owner/repo").chat == Settings(chat=["owner/repo"]).chat == ("owner/repo",)
     assert Settings(cache_dir="~/models").cache_dir == Path.home() / "models"

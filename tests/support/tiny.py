@@ -38,10 +38,11 @@ def checkpoint(folder, kind="llama", **config):
     return folder
 
 
-def text_gguf(path, architecture, tokenizer=None, tokens=VOCABULARY, **writer_options):
+def text_gguf(path, architecture, tokenizer=None, tokens=VOCABULARY, formats=None, **writer_options):
     """`llama`, `qwen2vl` (M-RoPE) or `mamba` (a memory that cannot be cut back).
 
     `tokenizer` is a folder with another tokenizer than SmolLM2's, of at most `tokens` tokens.
+    `formats` gives the quantisation of some tensors, by their names.
     """
     writer = gguf.GGUFWriter(path, architecture, **writer_options)
     writer.add_block_count(1)
@@ -74,6 +75,11 @@ def text_gguf(path, architecture, tokenizer=None, tokens=VOCABULARY, **writer_op
     shapes = {f"blk.0.{name}": shape for name, shape in (layer | {"attn_norm.weight": ROW}).items()}
     shapes |= {f"{name}.weight": (tokens, WIDTH) for name in ("token_embd", "output")}
     tensors = random_tensors(shapes | {"output_norm.weight": ROW})
+    for name, kind in (formats or {}).items():
+        kind = gguf.GGMLQuantizationType[kind]
+        block, block_bytes = gguf.GGML_QUANT_SIZES[kind]
+        height, width = tensors.pop(name).shape
+        writer.add_tensor(name, np.full((height, width // block * block_bytes), 0x21, np.uint8), raw_dtype=kind)
     return _write(writer, {name: -abs(t) if name.endswith("ssm_a") else t for name, t in tensors.items()}, path)
 
 

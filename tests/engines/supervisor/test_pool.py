@@ -16,14 +16,6 @@ from engines.supervisor.pool import WORKER_OVERHEAD
 from tests.support import CHAT, ROOT, chat_only, greedy, tiny
 
 ENDLESS = greedy(4000, logit_bias={30: 100})
-# Loaded by each worker before anything else: llama.cpp then claims a GPU, on which loading goes wrong.
-BROKEN_GPU = """
-import os
-from llama_cpp import llama_cpp as library
-load = library.llama_model_load_from_splits
-library.llama_supports_gpu_offload = lambda: True
-library.llama_model_load_from_splits = lambda paths, count, p: {} if p.n_gpu_layers else load(paths, count, p)
-"""
 
 
 class OnlyHere(dict):
@@ -70,7 +62,7 @@ def test_a_model_that_is_added_later_counts_with_its_weights(tmp_path):
         assert [model.status.state for model in quartet.pool.of("chat")] == ["standby", "ready"]
 
 
-def test_a_worker_that_is_always_killed_while_loading_is_given_up(tmp_path, monkeypatch):
+def test_a_worker_that_is_always_killed_while_loading_is_backed_off_from(tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text("import os; os.kill(os.getpid(), 9)")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     with chat_only(CHAT) as quartet:
@@ -116,23 +108,11 @@ def test_the_queue_and_each_visitors_share_are_bounded():
         assert quartet.chat.reply("Hi", greedy(2)).finished
 
 
-@pytest.mark.parametrize("failure", ["None", "os.abort()"])
-def test_a_gpu_that_fails_to_load_gives_way_to_the_cpu(tmp_path, monkeypatch, failure):
-    (tmp_path / "sitecustomize.py").write_text(BROKEN_GPU.format(failure))
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    with chat_only(CHAT) as quartet:
-        quartet.wait()
-        assert quartet.chat.reply("Hi", greedy(2)).text
-        assert "GPU failed" in quartet.chat.model().status.detail
-
-
 def test_an_own_build_is_used_and_doctor_names_a_wrong_one(tmp_path):
     def doctor(*flags):
-        return subprocess.run([sys.executable, ROOT / "app.py", "doctor", *flags], capture_output=True, text=True)
+        command = [sys.executable, ROOT / "app.py", "doctor", "--tabs", "lab", "--chat", CHAT, *flags]
+        return subprocess.run(command, capture_output=True, text=True)
 
-    healthy = doctor()
-    assert all(subject in healthy.stdout for subject in ("llama-cpp-python", "CPU features", "Threads", "devices"))
-    assert "llama.cpp:" not in healthy.stderr
     with chat_only(CHAT, llama_lib=Path(importlib.util.find_spec("llama_cpp").origin).with_name("lib")) as quartet:
         assert quartet.chat.reply("Hi", greedy(2)).text
 

@@ -20,9 +20,6 @@ SIGNATURES = {
     "ggml_get_rows": (c_void_p, c_void_p, c_void_p, c_void_p),
     "ggml_view_2d": (c_void_p, c_void_p, c_void_p, c_int64, c_int64, c_size_t, c_size_t),
     "ggml_permute": (c_void_p, c_void_p, c_void_p, c_int, c_int, c_int, c_int),
-    "ggml_gelu": (c_void_p, c_void_p, c_void_p),
-    "ggml_norm": (c_void_p, c_void_p, c_void_p, c_float),
-    "ggml_cast": (c_void_p, c_void_p, c_void_p, c_int),
     "ggml_set_name": (c_void_p, c_void_p, c_char_p),
 }
 random = np.random.default_rng(0)
@@ -40,7 +37,7 @@ def whole_numbers(columns, width):
 
 
 def result(graphs, node, *, ours, taken=True):
-    kernels.cede(() if ours else kernels.WORK)
+    kernels.fall_back(() if ours else kernels.WORK)
     before = kernels.nodes_run()
     graphs.run(graphs.graph(node))
     assert (kernels.nodes_run() > before) == (ours and taken)

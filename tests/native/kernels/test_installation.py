@@ -1,14 +1,15 @@
 """Building, loading and choosing the kernels."""
 
-import subprocess
-import sys
+import logging
+import re
+import shutil
 
 import psutil
 import pytest
 
 from engines import ModelSettings, Settings
-from engines.doctor import examine
 from engines.models import kernels as installation
+from engines.models import store
 from native import kernels
 from native.binding import NativeError
 from native.cpu import instruction_sets
@@ -21,25 +22,54 @@ def has_kernels(quartet):
     return any(kernels.fingerprint() in part.path for part in psutil.Process(quartet.chat.model().pid).memory_maps())
 
 
+def test_only_a_clear_loss_or_a_wrong_result_is_left_to_ggml():
+    speed_ups = {"Q4_K": 0.99, "Q5_K": 0.9, "Q8_0": 0.7, "Q6_K": 1.5, "attention": 0}
+    assert installation.slower_work(speed_ups) == ["Q8_0"]
+    assert installation.wrong_work(speed_ups) == ["attention"]
+
+
 @needs_avx2
-def test_doctor_shows_from_real_products_that_they_are_in_use():
-    [finding] = (each for each in examine(Settings()) if each.subject == "Quartet's kernels")
-    assert finding.value.startswith("in use")
-    assert all(work in finding.value for work in (*kernels.FORMATS, "attention"))
+def test_the_trial_runs_once_for_each_kind_of_cpu(tmp_path, monkeypatch):
+    shutil.copytree(installation.built(Settings().cache_dir).parent, tmp_path / "kernels")
+    monkeypatch.setattr(kernels, "preload", lambda *_, **found: choices.append(found))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    choices, records = [], []
+    for kind in ("one", "one", "another"):
+        monkeypatch.setattr(installation, "cpu_kind", lambda kind=kind: kind)
+        installation.install(tmp_path)
+        records.append((tmp_path / f"kernels/trial-{installation.machine()}.json").stat().st_ino)
+    assert records[0] == records[1] != records[2]
+    assert [choice["wrong"] for choice in choices] == [[]] * 3
 
 
-def test_on_a_cpu_where_ggml_may_win_the_choice_is_measured_once(tmp_path, monkeypatch):
-    trials = []
-    monkeypatch.setattr(installation, "measure", lambda path, _: trials.append(path) or {"Q8_0": 0.8, "Q4_K": 1.5})
-    library = tmp_path / "kernels.so"
-    monkeypatch.setattr(installation, "instruction_sets", lambda: {"AVX2": True, "AVX512": False})
-    assert installation.slower_work(library) == []
-    monkeypatch.setattr(installation, "instruction_sets", lambda: {"AVX2": True, "AVX512": True})
-    assert installation.slower_work(library) == installation.slower_work(library) == ["Q8_0"]
-    assert len(trials) == 1
-    monkeypatch.setattr(installation, "instruction_sets", lambda: {"AVX2": True, "AVX_VNNI": True})
-    installation.slower_work(library)
-    assert len(trials) == 2
+@needs_avx2
+def test_a_cache_that_cannot_be_written_still_gives_them(tmp_path, monkeypatch):
+    def refuse(_):
+        raise PermissionError
+
+    library = installation.built(Settings().cache_dir)
+    monkeypatch.setattr(store, "_locked", refuse)  # permissions would not stop root
+    monkeypatch.setattr(installation, "cpu_kind", lambda: "one that has had no trial")
+    monkeypatch.setattr(kernels, "preload", lambda path, **_: loaded.append(path))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    loaded = []
+    installation.install(Settings().cache_dir)
+    assert loaded == [library]
+
+
+@needs_avx2
+@pytest.mark.parametrize(("slower", "repacked"), [((), set()), (("IQ4_NL",), {"iq4_nl"}), (("Q4_0",), {"q4_0"})])
+def test_a_format_that_is_left_to_ggml_takes_no_other_along(tmp_path, caplog, slower, repacked):
+    caplog.set_level(logging.DEBUG, "quartet.native")
+    formats = {"blk.0.attn_q.weight": "Q4_0", "blk.0.ffn_up.weight": "IQ4_NL"}
+    model = tiny.text_gguf(tmp_path / "mixed.gguf", "llama", formats=formats)
+    (tmp_path / "kernels").mkdir()
+    shutil.copy(installation.built(Settings().cache_dir), tmp_path / "kernels")
+    trial = dict.fromkeys(kernels.WORK, 2) | dict.fromkeys(slower, 0.5)
+    store.remember(tmp_path / f"kernels/trial-{installation.machine()}.json", trial)
+    with chat_only(model, cache_dir=tmp_path) as quartet:
+        assert quartet.chat.reply("Hi", greedy(2)).finished
+    assert set(re.findall(r"repack tensor \S+ with (\w+)_\dx\d", caplog.text)) == repacked
 
 
 @needs_avx2
@@ -53,13 +83,12 @@ def test_a_model_answers_alike_with_and_without_them():
 
 
 @pytest.mark.parametrize("compiler", ["false", "no-such-compiler"])
-def test_without_a_working_compiler_models_run_and_doctor_says_why(tmp_path, monkeypatch, compiler):
+def test_without_a_working_compiler_models_run_and_the_log_says_why(tmp_path, monkeypatch, caplog, compiler):
     monkeypatch.setenv("CC", compiler)
     with chat_only(tiny.text_gguf(tmp_path / "tiny.gguf", "llama"), cache_dir=tmp_path) as quartet:
         assert quartet.chat.reply("Hi", greedy(2)).finished
         assert not has_kernels(quartet)
-    doctor = [sys.executable, ROOT / "app.py", "doctor", "--cache-dir", tmp_path]
-    assert "not used, since" in subprocess.run(doctor, capture_output=True, text=True).stdout
+    assert caplog.text.count("kernels are not used, since") == 1
 
 
 def test_they_were_checked_against_the_pinned_releases():

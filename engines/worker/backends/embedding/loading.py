@@ -45,7 +45,7 @@ def load(files: ModelFiles, spec: WorkerSpec) -> Runner:
     most = min(filter(None, (recipe.max_tokens, spec.options.context)))
     opened = _on_llama(files, spec, most) if files.backend == "llama" else _on_onnx(files, spec, most)
     pooling = recipe.pooling or opened.pooling
-    [states] = opened.encoder.encode([opened.tokenize("a")], spec.threads)  # shows a broken model now
+    [states] = opened.encoder.encode([opened.tokenize("a")], spec.threads)  # for its width
     info = ModelInfo(
         opened.library,
         capabilities=frozenset({Capability.EMBEDDINGS}),
@@ -59,7 +59,7 @@ def load(files: ModelFiles, spec: WorkerSpec) -> Runner:
 
 def _on_llama(files: ModelFiles, spec: WorkerSpec, most: int) -> _Opened:
     with llama_failures():
-        model = LlamaModel(files.weights, mmap=False)
+        model = LlamaModel(files.weights, mmap=False, repack=spec.setup.products != "plain")
         max_tokens = min(most, model.trained_context)
         encoder = LlamaEncoder(model, max_tokens, spec.threads)
     own_vocabulary = model.metadata("tokenizer.ggml.model") != "no_vocab"

@@ -29,7 +29,7 @@ def open_draft(
     """`shared` and `capacity` are those of the large model's context."""
     try:
         with llama_failures():
-            model = LlamaModel(files.weights, gpu_layers=gpu_layers, mmap=False)
+            model = LlamaModel(files.weights, gpu_layers=gpu_layers, mmap=False, repack=large.repacked)
             handles.callback(model.close)
             _check(model, large)
             cells = capacity.cells + MAX_DRAFT * capacity.parallel

@@ -1,6 +1,7 @@
 """Opening a GGUF model and assembling its Runner."""
 
 import logging
+import math
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
@@ -27,6 +28,8 @@ from engines.worker.generation.runner import TextRunner
 from native import kernels
 from native.cpu import usable_memory
 from native.llama.context import ContextOptions, LlamaContext
+from native.llama.ggml import free_gpu_memory
+from native.llama.gguf_index import block_count
 from native.llama.library import llama
 from native.llama.model import LlamaModel
 from native.llama.mtmd import Projector
@@ -35,6 +38,8 @@ log = logging.getLogger(__name__)
 
 BATCH = 512
 MAX_SCORE_BYTES = 1000 * MEGABYTE
+WEIGHTS_SHARE_OF_GPU = 0.85  # of its free memory; the rest is for the KV pool and the buffers
+NO_ROOM_ON_GPU = "Not one layer fits the GPU's free memory, so this model runs on the CPU."
 NO_GPU = "The installed llama.cpp finds no GPU, so this model runs on the CPU."
 
 
@@ -47,11 +52,22 @@ def uses_gpu(spec: WorkerSpec) -> bool:
 
 
 def load(files: ModelFiles, spec: WorkerSpec) -> Runner:
-    wanted = spec.options.gpu_layers
     with llama_failures():
         if uses_gpu(spec):
-            return _assemble(files, spec, wanted if isinstance(wanted, int) else -1, "")
-        return _assemble(files, spec, 0, "" if wanted in (0, "auto") else NO_GPU)
+            gpu_layers = _gpu_layers(files, spec)
+            return _assemble(files, spec, gpu_layers, "" if gpu_layers else NO_ROOM_ON_GPU)
+        return _assemble(files, spec, 0, "" if spec.options.gpu_layers in (0, "auto") else NO_GPU)
+
+
+def _gpu_layers(files: ModelFiles, spec: WorkerSpec) -> int:
+    """The setup's share of those that the owner asks for, or else of those that are expected to fit."""
+    layers = block_count(files.weights[0]) + 1  # llama.cpp counts the output head as one
+    wanted = spec.options.gpu_layers
+    if isinstance(wanted, int) and wanted > 0:
+        layers = min(layers, wanted)
+    elif wanted == "auto" and (free := free_gpu_memory()):
+        layers = min(layers, math.floor(layers * WEIGHTS_SHARE_OF_GPU * free / files.size))
+    return math.floor(layers * spec.setup.gpu_share)
 
 
 def _assemble(files: ModelFiles, spec: WorkerSpec, gpu_layers: int, notice: str) -> Runner:
@@ -59,7 +75,8 @@ def _assemble(files: ModelFiles, spec: WorkerSpec, gpu_layers: int, notice: str)
     with ExitStack() as handles:
         # Weights that are read get huge pages and decode a tenth faster; mapped ones can be paged out.
         mmap = files.size > usable_memory() / 4 if options.mmap is None else options.mmap
-        model = LlamaModel(files.weights, gpu_layers=gpu_layers, mmap=mmap, mlock=options.mlock)
+        repack = spec.setup.products != "plain"
+        model = LlamaModel(files.weights, gpu_layers=gpu_layers, mmap=mmap, mlock=options.mlock, repack=repack)
         handles.callback(model.close)
         template = options.chat_template or model.metadata("tokenizer.chat_template")
         builder = PromptBuilder(model.vocabulary, template, _context_length(model, options), normaliser(model))
@@ -75,7 +92,7 @@ def _assemble(files: ModelFiles, spec: WorkerSpec, gpu_layers: int, notice: str)
         settings = _context_options(model, options, batch, spec.threads, gpu_layers)
         context = LlamaContext(model, settings)
         handles.callback(context.close)
-        if kernels.takes() and not mmap:
+        if kernels.handles() and not mmap:
             context.warm_up()
         capacity = _capacity(model, options, settings, context.batch)
         draft = open_draft(files.draft, model, settings, capacity, gpu_layers, handles) if files.draft else None
@@ -117,7 +134,7 @@ def _context_options(
     # Plain attention needs an unquantised cache, and a buffer for its scores. After a thousand tokens it decodes a
     # third faster than llama.cpp's flash attention for CPUs, but not faster than Quartet's.
     needs_flash = options.kv_type.startswith("q") or model.recurrent or model.multi_rope
-    suits_flash = gpu_layers != 0 or kernels.takes("attention") or 4 * cells * batch * model.heads > MAX_SCORE_BYTES
+    suits_flash = gpu_layers != 0 or kernels.handles("attention") or 4 * cells * batch * model.heads > MAX_SCORE_BYTES
     return ContextOptions(
         cells=cells,
         slots=2 * options.parallel,
@@ -155,6 +172,12 @@ def _card(model: LlamaModel, files: ModelFiles, capacity: Capacity, gpu_layers: 
         "Vocabulary": f"{model.vocabulary.size:,} tokens",
         "Context": f"{capacity.context:,} tokens (trained for {model.trained_context:,})",
         "Licence": model.metadata("general.license"),
-        "Runs on": "GPU" if gpu_layers else "CPU",
+        "Runs on": _device(model, gpu_layers),
     }
     return tuple((label, value) for label, value in entries.items() if value)
+
+
+def _device(model: LlamaModel, gpu_layers: int) -> str:
+    if gpu_layers > model.layers:
+        return "GPU"
+    return f"GPU for {gpu_layers} layers, CPU for the rest" if gpu_layers else "CPU"

@@ -68,7 +68,7 @@ def _wanted(spec: WorkerSpec) -> list[str]:
 
 def _accelerators(spec: WorkerSpec) -> list[str]:
     available = onnxruntime().get_available_providers()
-    return [] if spec.gpu_failed else [name for name in _wanted(spec) if name in available]
+    return [name for name in _wanted(spec) if name in available] if spec.setup.gpu_share else []
 
 
 def _assemble(files: ModelFiles, spec: WorkerSpec, accelerators: list[str]) -> Runner:
