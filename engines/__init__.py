@@ -1,9 +1,10 @@
-"""Quartet's Python API. docs/python.md shows it in use; what is not exported here is private."""
+"""Quartet's Python API. docs/python.md documents all of it; what is not exported here is private."""
 
 from native import systems  # noqa: F401 (refuses an unsupported system, before another import fails there)
 
 # isort: split
-from engines.lab.findings import Answers, Experiment
+from engines.config import load_settings
+from engines.lab.findings import Answers, Experiment, FilledPrompt, FilledSlot, NextTokens, SweepPoint
 from engines.media.subtitles import srt, vtt
 from engines.quartet import Quartet
 from engines.speech import Transcript
@@ -12,7 +13,7 @@ from engines.types.adaptation import Lora, Steering
 from engines.types.answer_options import AnswerOptions
 from engines.types.documents import Document, Page, Passage, Sources
 from engines.types.errors import BadInput, Busy, ContextOverflow, QuartetError, TooLarge, Unavailable, UnknownModel
-from engines.types.events import Delta, Echo, Finished, Progress, ToolCallDelta
+from engines.types.events import Delta, Echo, Embedding, Finished, InputRows, Progress, Started, ToolCallDelta
 from engines.types.inspection import Attention, HiddenStates, Lens, Patching
 from engines.types.limits import Limits
 from engines.types.messages import Message, Picture, Rows, Tokens
@@ -20,7 +21,7 @@ from engines.types.reply import Reply
 from engines.types.sampling import Sampling
 from engines.types.settings import ModelSettings, Settings
 from engines.types.tools import Tool, ToolCall
-from engines.types.transcription import Diarized, Segment, SpeechOptions, Word
+from engines.types.transcription import Diarized, Language, Notice, Segment, SpeechOptions, Transcribed, Word
 
 __all__ = [
     "AnswerOptions",
@@ -33,14 +34,21 @@ __all__ = [
     "Diarized",
     "Document",
     "Echo",
+    "Embedding",
     "Experiment",
+    "FilledPrompt",
+    "FilledSlot",
     "Finished",
     "HiddenStates",
+    "InputRows",
+    "Language",
     "Lens",
     "Limits",
     "Lora",
     "Message",
     "ModelSettings",
+    "NextTokens",
+    "Notice",
     "Page",
     "Passage",
     "Patching",
@@ -55,17 +63,21 @@ __all__ = [
     "Settings",
     "Sources",
     "SpeechOptions",
+    "Started",
     "Steering",
     "Stream",
+    "SweepPoint",
     "Tokens",
     "TooLarge",
     "Tool",
     "ToolCall",
     "ToolCallDelta",
+    "Transcribed",
     "Transcript",
     "Unavailable",
     "UnknownModel",
     "Word",
+    "load_settings",
     "srt",
     "vtt",
 ]

@@ -1,6 +1,7 @@
 """Settings from a TOML file, the environment and flags, in rising order of precedence."""
 
 import difflib
+import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import fields
@@ -20,7 +21,7 @@ TABLES = ("limits", "models", "examples")
 EXAMPLE_KINDS = {"speech": SpeechExample, "vision": VisionExample, "lab": LabExample}
 
 
-def load_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> Settings:
+def load_settings(flags: Mapping[str, Any], environment: Mapping[str, str] = os.environ) -> Settings:
     """`flags` maps names of settings, and `config`, to values; None means not given."""
     given = {entry.name: flags[entry.name] for entry in fields(Settings) if flags.get(entry.name) is not None}
     path = flags.get("config") or environment.get("QUARTET_CONFIG")

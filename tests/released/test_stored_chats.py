@@ -2,7 +2,7 @@ import json
 
 from playwright.sync_api import expect
 
-from tests.released import STORED
+from tests.released import STORED, assert_holds
 from tests.support.conversation import Talk
 
 
@@ -23,6 +23,20 @@ def test_an_exported_chat(server, page):
     chat = Talk(page)
     chat.import_file(STORED / "chat-export.json")
     assert_open_whole(chat, json.loads((STORED / "chat-export.json").read_text(encoding="utf-8")))
+
+
+def test_an_exported_chat_of_version_2(server, page):
+    text = (STORED / "chat-export-2.json").read_text(encoding="utf-8")
+    page.goto(server.url)
+    chat = Talk(page)
+    chat.import_file(STORED / "chat-export-2.json")
+    expect(chat.answers.last).to_contain_text("The café closes at five.")
+    again = chat.exported()
+    # The conversation and its attachment get new ids, so that they replace nothing.
+    stored = json.loads(text.replace(json.loads(text)["attachments"][0]["id"], again["attachments"][0]["id"]))
+    for message in stored["messages"]:
+        message.get("sources", {}).pop("notice", None)  # the message's own notice holds it too
+    assert_holds(again, stored | {"id": again["id"]})
 
 
 def test_a_chat_in_the_browsers_storage(server, page):

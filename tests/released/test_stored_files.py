@@ -4,22 +4,10 @@ from dataclasses import asdict
 
 import numpy as np
 
+from demos.lab.setup import open_setup, save_setup
 from demos.transcripts import parse_file, render
-from engines import Limits
-from engines.config import load_settings
-from tests.released import STORED
-
-
-def assert_holds(actual, stored):
-    """`actual` may have gained keys, and has lost nothing."""
-    if isinstance(stored, dict):
-        for key, value in stored.items():
-            assert_holds(actual[key], value)
-    elif isinstance(stored, list):
-        for ours, theirs in zip(actual, stored, strict=True):
-            assert_holds(ours, theirs)
-    else:
-        assert actual == stored
+from engines import Answers, Limits, load_settings
+from tests.released import STORED, assert_holds
 
 
 def test_a_config_file_with_every_key():
@@ -33,6 +21,16 @@ def test_lab_rows(quartet):
     rows = quartet.inject.load((STORED / "rows.npy").read_bytes())
     np.testing.assert_array_equal(rows.values, np.load(STORED / "rows.npy"))
     np.testing.assert_array_equal(rows.values, quartet.inject.rows(" New Zealand").values)
+
+
+def test_an_experiment_opens_whole_and_runs(quartet, tmp_path):
+    data = (STORED / "experiment.json").read_bytes()
+    setup, files = open_setup(data, Limits())
+    paths = {name: tmp_path / name for name in files}
+    for name, path in paths.items():
+        path.write_bytes(files[name])
+    assert_holds(json.loads(save_setup(setup, paths)), json.loads(data))
+    assert "New Zealand" in quartet.inject.run(setup.experiment(paths), model=setup.model).result(Answers).injected
 
 
 def test_a_transcript_is_read_back_whole():
