@@ -21,6 +21,7 @@ from engines.supervisor.pool import ModelPool
 from engines.types.capabilities import Capability
 from engines.types.catalogue import LAB_MODEL
 from engines.types.events import Candidate, Embedding, InputRows, SampledToken, Started, TextEvent
+from engines.types.fairness import address_of, visitor_at
 from engines.types.inspection import Position
 from engines.types.languages import LANGUAGES
 from engines.types.limits import MEGABYTE
@@ -91,6 +92,7 @@ __all__ = [
     "TextEvent",
     "Transcribed",
     "VisionExample",
+    "address_of",
     "clock",
     "compression_ratio",
     "decode_text",
@@ -110,6 +112,7 @@ __all__ = [
     "split_words",
     "stretched",
     "timed_words",
+    "visitor_at",
     "with_inaudible",
     "with_turns",
 ]

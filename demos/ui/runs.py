@@ -40,7 +40,7 @@ class Run:
 
     def __init__(self, request: gr.Request) -> None:
         self.session = request.session_hash
-        self.visitor = visitor_of(request.request)
+        self.visitor = visitor_of(request)
         self.stopped = False
         self._streams: list[Stream[Any]] = []
 

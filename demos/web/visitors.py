@@ -1,11 +1,18 @@
-"""Telling visitors apart, for their allowance and their place in the queue."""
+"""Telling visitors apart: by address for their allowance, and by what only they know for their caches."""
 
+import hashlib
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
-from starlette.requests import Request
+import gradio as gr
+from starlette.requests import HTTPConnection
 from starlette.types import Scope
 
-KEY = "quartet.visitor"
+from engines.internal import visitor_at
+
+ADDRESS = "quartet.address"  # keys of a request's scope
+SALTS = "quartet.salts"
+BROWSER_HEADER = "x-quartet-browser"  # a random id; a cookie would be blocked in a frame on another site
+SECRET_HEADERS = ("authorization", "x-api-key", BROWSER_HEADER)
 FORWARDING_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")
 # Where a host's own proxies stand. Nobody on the internet has one of these addresses.
 INNER_NETWORKS = [
@@ -20,30 +27,47 @@ def identify(scope: Scope, trusted_proxies: int | None) -> None:
 
     None stands for a host's proxies, whose number is unknown. They are recognised by their private addresses.
     """
-    request = Request(scope)
+    request = HTTPConnection(scope)
     hops = [hop.strip() for line in request.headers.getlist("x-forwarded-for") for hop in line.split(",")]
     hops = [*filter(None, hops), _peer(request)]
     if trusted_proxies is None:
-        visitor = next((hop for hop in reversed(hops) if not _is_inner(hop)), hops[0])
+        claimed = next((hop for hop in reversed(hops) if not _is_inner(hop)), hops[0])
     else:
-        visitor = hops[max(0, len(hops) - 1 - trusted_proxies)]
-    address = parse_address(visitor)
+        claimed = hops[max(0, len(hops) - 1 - trusted_proxies)]
+    address = parse_address(claimed)
     if isinstance(address, IPv6Address):
-        scope[KEY] = str(ip_network((int(address), IPV6_PREFIX), strict=False) if address.is_global else address)
+        scope[ADDRESS] = str(ip_network((int(address), IPV6_PREFIX), strict=False) if address.is_global else address)
     else:
-        scope[KEY] = str(address or visitor)
+        scope[ADDRESS] = str(address or claimed)
 
 
-def visitor_of(request: Request | None) -> str:
-    return str(request.scope.get(KEY) or _peer(request)) if request else ""
+def add_salts(request: HTTPConnection, *salts: str | None) -> None:
+    """Narrow the request's visitor by what its body says. Requests with other salts then share no cache with it."""
+    if any(salts):
+        request.scope[SALTS] = salts
 
 
-def is_identified(request: Request) -> bool:
+def visitor_of(request: HTTPConnection | gr.Request | None) -> str:
+    """The name under which the engines serve a request. None is the owner's own program."""
+    session = None
+    if isinstance(request, gr.Request):
+        session, request = request.session_hash, request.request
+    if request is None:
+        return ""
+    # Gradio's own components cannot send a header, so each page load is a visitor. /call makes up a session each time.
+    if BROWSER_HEADER in request.headers or "/call/" in request.scope.get("path", ""):
+        session = None
+    secrets = ([request.headers.get(name) for name in SECRET_HEADERS], session, request.scope.get(SALTS))
+    digest = hashlib.sha256(ascii(secrets).encode()).hexdigest()
+    return visitor_at(request.scope.get(ADDRESS) or _peer(request), digest)
+
+
+def is_identified(request: HTTPConnection) -> bool:
     """False inside somebody else's page, where no guard has seen the request."""
-    return KEY in request.scope
+    return ADDRESS in request.scope
 
 
-def is_forwarded(request: Request) -> bool:
+def is_forwarded(request: HTTPConnection) -> bool:
     return any(name in request.headers for name in FORWARDING_HEADERS)
 
 
@@ -60,5 +84,5 @@ def _is_inner(hop: str) -> bool:
     return address is not None and any(address in network for network in INNER_NETWORKS)
 
 
-def _peer(request: Request) -> str:
+def _peer(request: HTTPConnection) -> str:
     return request.client.host if request.client else "unknown"

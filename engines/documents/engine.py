@@ -38,7 +38,7 @@ FACTUAL = Sampling(temperature=0)
 class Documents:
     """Reads PDF, Word, text and pictures of text. To ask about a Document, make it a part of a message to Chat.
 
-    Results are kept by content, so a caller may send the same file or text again on every turn.
+    Results are kept by visitor and content, so a caller may send the same file or text again on every turn.
     """
 
     def __init__(self, pool: ModelPool) -> None:
@@ -47,7 +47,7 @@ class Documents:
         self._retriever = Retriever(pool)
         self._summariser = Summariser()
         self._lock = threading.Lock()
-        self._read: LRUCache[bytes, Document] = LRUCache(100 * MEGABYTE, _size)
+        self._read: LRUCache[tuple[str, bytes], Document] = LRUCache(100 * MEGABYTE, _size)
 
     def load(self, file: File, *, name: str | None = None) -> Document:
         """Read a file, or its bytes, for use as a part of a message."""
@@ -96,7 +96,7 @@ class Documents:
         return file if isinstance(file, bytes) else Path(file).read_bytes()
 
     def _read_steps(self, jobs: JobGroup, data: bytes, name: str) -> Iterator[Progress | Document]:
-        key = hashlib.sha256(data).digest()
+        key = (jobs.visitor, hashlib.sha256(data).digest())
         with self._lock:
             known = self._read.get(key)
         if known:
@@ -117,7 +117,7 @@ class Documents:
                 raise Unavailable("The reader crashed or hung. If it does so again, this file is the cause.") from None
             raise
 
-    def _keep(self, key: bytes, document: Document) -> None:
+    def _keep(self, key: tuple[str, bytes], document: Document) -> None:
         with self._lock:
             if _size(document) <= self._read.maxsize:
                 self._read[key] = document

@@ -33,19 +33,19 @@ LABEL_TOKENS = 6
 
 
 class Retriever:
-    """Searches documents, and keeps the indexes of recent ones by their content."""
+    """Searches documents, and keeps the indexes of recent ones by visitor and content."""
 
     def __init__(self, pool: ModelPool) -> None:
         self._pool = pool
         self._lock = threading.Lock()
-        self._indexes: LRUCache[bytes, Index] = LRUCache(200 * MEGABYTE, lambda index: index.size)
+        self._indexes: LRUCache[tuple[str, bytes], Index] = LRUCache(200 * MEGABYTE, lambda index: index.size)
 
     def choose(
         self, jobs: JobGroup, documents: Sequence[Document], question: str, earlier: str, tokens: int
     ) -> Generator[Progress, None, tuple[list[Passage], str]]:
         """The best passages that fit in `tokens`, in the documents' order, and a notice of how they were chosen."""
         yield Progress("Finding passages")
-        search = Search([self._index(document) for document in documents], question, earlier)
+        search = Search([self._index(document, jobs.visitor) for document in documents], question, earlier)
         vector = None
         how = " They were chosen by their words alone, since this server has no embedding model."
         if embedder := self._embedder():
@@ -70,7 +70,7 @@ class Retriever:
         embedder = self._embedder()
         if not embedder or fits(document.text, self._pool.settings.context // 2):  # it will go in whole
             return
-        index = self._index(document)
+        index = self._index(document, jobs.visitor)
         for start in range(0, len(index.passages), PREPARE_BATCH):
             batch = range(start, min(start + PREPARE_BATCH, len(index.passages)))
             missing = [position for position in batch if position not in index.vectors]
@@ -88,9 +88,9 @@ class Retriever:
     def _embedder(self) -> Model | None:
         return next(iter(self._pool.of("embedding")), None)
 
-    def _index(self, document: Document) -> Index:
+    def _index(self, document: Document, visitor: str) -> Index:
         content = (document.name, [(page.label, page.text) for page in document.pages])
-        key = hashlib.sha256(repr(content).encode()).digest()
+        key = (visitor, hashlib.sha256(repr(content).encode()).digest())
         with self._lock:
             index = self._indexes.get(key)
         if index:

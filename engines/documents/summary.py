@@ -58,12 +58,12 @@ class _Excerpt:
 class Summariser:
     """Writes a note on each part of a document, then notes on the notes, until they fit.
 
-    Notes are kept, so asking again after Stop goes on from where it stopped.
+    Notes are kept for each visitor, so asking again after Stop goes on from where it stopped.
     """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._notes: LRUCache[bytes, str] = LRUCache(10_000)
+        self._notes: LRUCache[tuple[str, bytes], str] = LRUCache(10_000)
 
     def notes(self, jobs: JobGroup, document: Document, tokens: int) -> Generator[Progress, None, list[Passage]]:
         """Notes on the whole document that take at most about `tokens`."""
@@ -86,7 +86,7 @@ class Summariser:
         return [Passage(document.name, stretch.label, stretch.text) for stretch in stretches]
 
     def _note(self, jobs: JobGroup, text: str, tokens: int) -> str:
-        key = hashlib.sha256(f"{jobs.model.name}\n{tokens}\n{text}".encode()).digest()
+        key = (jobs.visitor, hashlib.sha256(f"{jobs.model.name}\n{tokens}\n{text}".encode()).digest())
         with self._lock:
             note = self._notes.get(key)
         if note is None:

@@ -1,6 +1,5 @@
 """Processes that decode visitors' files, so that the server itself never does."""
 
-import itertools
 import pickle
 import signal
 import subprocess
@@ -14,11 +13,13 @@ from engines.installation import module_command
 from engines.supervisor.model import Host
 from engines.supervisor.stream import Stream
 from engines.types.errors import BadInput, Busy, QuartetError, TooLarge, Unavailable
+from engines.types.fairness import Gate, Shares, Ticket
 from engines.types.limits import Limits
 
 T = TypeVar("T")
 
-MAX_RUNNING = 2  # a visitor gets only one, so the other is left for everyone else
+MAX_RUNNING = 2
+POLL_SECONDS = 0.25  # for the end of a turn, while a job waits
 
 
 class _Process:
@@ -64,7 +65,6 @@ class _Process:
 @dataclass
 class _Job:
     task: Callable[[], object]
-    visitor: str
     stream: Stream[Any]
     process: _Process | None = None  # while it runs
 
@@ -79,8 +79,9 @@ class MediaPool:
         self.limits = limits
         self._host = host
         self._environment = environment
-        self._jobs: dict[int, _Job] = {}  # running or waiting, oldest first
-        self._numbers = itertools.count()
+        self._gate = Gate(MAX_RUNNING)
+        self._jobs: dict[Ticket, _Job] = {}  # running or waiting, oldest first
+        self._poll: threading.Timer | None = None
         self._spare: _Process | None = None  # kept from the last job, since starting one takes most of a second
         self._closed = False
 
@@ -88,7 +89,7 @@ class MediaPool:
     def visitors(self) -> list[str]:
         """The owner of each job in flight."""
         with self._host.lock:
-            return [job.visitor for job in self._jobs.values()]
+            return [ticket.visitor for ticket in self._jobs]
 
     @property
     def running(self) -> int:
@@ -101,32 +102,56 @@ class MediaPool:
         with self._host.lock:
             if self._closed:
                 raise Unavailable("The server was shut down.")
-            depth = self.limits.queue_depth
-            if len(self._jobs) >= MAX_RUNNING + depth:
-                raise Busy(f"Too many files wait to be decoded; the limit (queue_depth) is {depth}. Try again soon.")
             self._host.admit(visitor)
-            number = next(self._numbers)
-            stream: Stream[T] = Stream(lambda: self._cancel(number))
-            self._jobs[number] = _Job(task, visitor, stream)
+            if len(self._jobs) >= MAX_RUNNING + self.limits.queue_depth:
+                self._make_room(visitor)
+            ticket = self._gate.join(visitor)
+            stream: Stream[T] = Stream(lambda: self._cancel(ticket))
+            self._jobs[ticket] = _Job(task, stream)
             self._dispatch()
             return stream
 
     def close(self) -> None:
         with self._host.lock:
             self._closed = True
-            for number, job in list(self._jobs.items()):
+            for ticket, job in list(self._jobs.items()):
                 job.stream.end(Unavailable("The server was shut down."))
-                self._cancel(number)
+                self._cancel(ticket)
             if self._spare:
                 self._spare.close()
 
+    def _make_room(self, visitor: str) -> None:
+        """In a full queue, whoever holds more than their share loses the newest job. Otherwise the newcomer does."""
+        depth = self.limits.queue_depth
+        refusal = Busy(f"Too many files wait to be decoded; the limit (queue_depth) is {depth}. Try again soon.")
+        waiting = [ticket for ticket in self._jobs if not ticket.is_inside]
+        ticket = Shares(self.visitors).surplus(waiting, visitor)
+        if ticket is None:
+            raise refusal
+        self._jobs[ticket].stream.end(refusal)
+        self._cancel(ticket)
+
     def _dispatch(self) -> None:
-        for number, job in self._jobs.items():
-            served = [other.visitor for other in self._jobs.values() if other.process]
-            if len(served) < MAX_RUNNING and job.visitor not in served and not self._closed:
+        if self._closed:
+            return
+        self._gate.admit()
+        for ticket, job in self._jobs.items():
+            if job.process and not ticket.is_inside:  # it was displaced, and will start again
+                job.process.kill()
+                job.process = None
+            elif ticket.is_inside and not job.process:
                 job.process = self._take_process()
-                threading.Thread(target=self._run, args=(number, job.task, job.process), daemon=True).start()
+                threading.Thread(target=self._run, args=(ticket, job, job.process), daemon=True).start()
         self._host.share_cores()
+        if self._gate.waiting and not self._poll:
+            self._poll = threading.Timer(POLL_SECONDS, self._dispatch_again)
+            self._poll.daemon = True
+            self._poll.start()
+
+    def _dispatch_again(self) -> None:
+        with self._host.lock:
+            self._poll = None
+            self._dispatch()
 
     def _take_process(self) -> _Process:
         spare = self._spare
@@ -137,25 +162,31 @@ class MediaPool:
             spare.close()
         return _Process(self.limits, self._environment)
 
-    def _run(self, number: int, task: Callable[[], object], process: _Process) -> None:
-        outcome = process.call(task)
+    def _run(self, ticket: Ticket, job: _Job, process: _Process) -> None:
+        outcome = process.call(job.task)
         with self._host.lock:
-            job = self._jobs.pop(number, None)
-            reused = job is not None and self._spare is None
+            is_wanted = job.process is process  # or else it was killed
+            reused = is_wanted and self._spare is None
             if reused:
                 self._spare = process
-            self._dispatch()
-        if job and isinstance(outcome, QuartetError):
-            job.stream.end(self._host.explained(outcome))
-        elif job:
+            if is_wanted:
+                self._remove(ticket)
+        if is_wanted and isinstance(outcome, QuartetError):
+            job.stream.end(outcome)
+        elif is_wanted:
             job.stream.put(outcome)
             job.stream.end()
         if not reused:
             process.close()
 
-    def _cancel(self, number: int) -> None:
+    def _cancel(self, ticket: Ticket) -> None:
         with self._host.lock:
-            job = self._jobs.pop(number, None)
-            if job and job.process:
-                job.process.kill()
-                self._dispatch()
+            if job := self._jobs.get(ticket):
+                if job.process:
+                    job.process.kill()
+                self._remove(ticket)
+
+    def _remove(self, ticket: Ticket) -> None:
+        self._jobs.pop(ticket).process = None
+        self._gate.leave(ticket)
+        self._dispatch()

@@ -1,4 +1,4 @@
-"""Visitors' pictures, decoded by the media pool and kept, since each turn of a conversation sends them again."""
+"""Visitors' pictures, decoded by the media pool and kept for each visitor, whose every turn sends them again."""
 
 import hashlib
 import threading
@@ -16,14 +16,14 @@ from engines.types.limits import MEGABYTE
 from engines.types.messages import Detail, Picture
 
 _lock = threading.Lock()
-_kept: LRUCache[tuple[Hashable, Detail], Picture] = LRUCache(100 * MEGABYTE, lambda picture: picture.pixels.nbytes)
+_kept: LRUCache[tuple[str, Hashable, Detail], Picture] = LRUCache(100 * MEGABYTE, lambda picture: picture.pixels.nbytes)
 
 
 def load_pictures(media: MediaPool, jobs: JobGroup, images: Sequence[tuple[ImageSource, Detail]]) -> list[Picture]:
     """The pictures of one request, in order. It waits for them."""
     for _, detail in images:
         check_detail(detail)
-    keys = [(_key(source), detail) for source, detail in images]
+    keys = [(jobs.visitor, _key(source), detail) for source, detail in images]
     with _lock:
         decoded = {key: _kept[key] for key in keys if key in _kept}
     new = {key: image for key, image in zip(keys, images, strict=True) if key not in decoded}

@@ -16,6 +16,7 @@ from engines.worker.generation.output.answer_reader import AnswerReader
 from engines.worker.generation.output.completion import Completion
 from engines.worker.generation.output.logprobs import PromptScoring
 from engines.worker.generation.output.meter import Meter
+from engines.worker.generation.prefix_cache import Author
 from engines.worker.generation.sequence import Sequence
 
 
@@ -31,7 +32,7 @@ class Answerer:
         self,
         request: Generate,
         spans: list[Span],
-        visitor: str,
+        author: Author,
         *,
         started: Started,
         readers: list[AnswerReader],
@@ -42,13 +43,13 @@ class Answerer:
             completions = []
             for index, reader in enumerate(readers):
                 sampling = _sampling_of(request.sampling, index)
-                sequence = Sequence(spans, visitor)
+                sequence = Sequence(spans, author)
                 sequence.request = readers[0]
                 completion = Completion(sequence, sampling, self._decoder, reader, copy(meter), index)
                 completions.append(cleanup.enter_context(closing(completion)))
             yield started
             if request.options.echo:
-                echo = yield from self._echo(request, spans, visitor)
+                echo = yield from self._echo(request, spans, author)
                 yield echo
             running = [cleanup.enter_context(closing(self._batcher.run(each))) for each in completions]
             first = completions[0]
@@ -57,10 +58,10 @@ class Answerer:
                 yield None
             yield from _together(running)
 
-    def _echo(self, request: Generate, spans: list[Span], visitor: str) -> Generator[object, None, Echo]:
+    def _echo(self, request: Generate, spans: list[Span], author: Author) -> Generator[object, None, Echo]:
         scores: list[SampledToken] = []
         if request.sampling.logprobs is not None:
-            scoring = PromptScoring(spans, visitor, request.sampling.logprobs, self._vocabulary)
+            scoring = PromptScoring(spans, author, request.sampling.logprobs, self._vocabulary)
             yield from self._batcher.run(scoring)
             scores = scoring.scores
         if not request.raw:

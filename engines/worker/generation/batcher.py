@@ -125,6 +125,10 @@ class Batcher:
             for (sequence, entry), outputs in zip(plan.entries.items(), results, strict=True):
                 self._deliver(self._tasks[sequence], entry, outputs)
 
+    def vacate(self) -> None:
+        for sequence in self._scheduler.vacate():
+            self._tasks[sequence].restart()
+
     def _answering(self) -> list[Sequence]:
         return [sequence for sequence in self._scheduler.running if sequence.pending == 1]
 

@@ -133,7 +133,7 @@ class DraftModel:
         if min(unread, default=0) < 0 or max(unread, default=0) >= self._decoder.vocabulary.size:
             return None
         if not follower:
-            slot = self._cache.claim(sequence.cells)
+            slot = self._cache.claim(sequence.cells, sequence.author)
             self._cache.swap_out_idle()
             follower = self._followers[sequence] = _Follower(slot, sure=len(slot))
         follower.learn(sequence)

@@ -6,14 +6,15 @@ import numpy as np
 
 from engines.types.messages import Floats, Span
 from engines.worker.generation.batcher import Task
+from engines.worker.generation.prefix_cache import Author
 from engines.worker.generation.sequence import Outputs, Sequence
 
 
 class Pooling(Task):
     """The mean of a text's final hidden states."""
 
-    def __init__(self, spans: Iterable[Span], visitor: str = "") -> None:
-        super().__init__(Sequence(spans, visitor, Outputs.HIDDEN_STATES))
+    def __init__(self, spans: Iterable[Span], author: Author) -> None:
+        super().__init__(Sequence(spans, author, Outputs.HIDDEN_STATES))
         self._sums: list[Floats] = []  # [width], one for each step
 
     def consume(self, outputs: Floats) -> None:

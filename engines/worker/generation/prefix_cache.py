@@ -5,6 +5,16 @@ from dataclasses import dataclass, field
 from engines.worker.generation.decoder import Capacity, KvPool, KvSwap
 from engines.worker.generation.prompt.cells import Cells
 
+CUT_MARGIN = 64  # cells freed beyond the need, so that the answers do not cut an idle slot at every step
+
+
+@dataclass(frozen=True)
+class Author:
+    """Whose a text is. Were a cached prefix served to anyone else, its length would tell them what it holds."""
+
+    visitor: str = ""
+    public_cells: int = 0  # at its start, the template and system prompt of the server's owner, which anyone may reuse
+
 
 @dataclass(eq=False)
 class Slot:
@@ -12,6 +22,7 @@ class Slot:
 
     number: int
     keys: list[int] = field(default_factory=list)  # of the cells that it holds
+    author: Author = field(default_factory=Author)
     busy: bool = False
     swapped: object | None = None  # its cells, while they are out of the pool
 
@@ -20,7 +31,7 @@ class Slot:
 
 
 class PrefixCache:
-    """Hands out slots, each already holding as much of its prompt as any slot did."""
+    """Hands out slots, each already holding as much of its prompt as its author may take from any slot."""
 
     def __init__(self, pool: KvPool, capacity: Capacity) -> None:
         self._pool = pool
@@ -28,15 +39,21 @@ class PrefixCache:
         self._capacity = capacity
         self.slots = [Slot(number) for number in range(capacity.slots)]  # least recently used first
 
-    def claim(self, prompt: Cells, *, reuse: bool = True) -> Slot:
+    def claim(self, prompt: Cells, author: Author, *, reuse: bool = True) -> Slot:
         # The last cell is always evaluated again, since its logits are not kept.
         most = prompt.boundary(len(prompt) - 1) if reuse else 0
-        matches = ((self._shared(slot, prompt, most), slot) for slot in self.slots)
-        shared, source = max(matches, key=lambda match: (match[0], not match[1].busy, -len(match[1])))
+        matches = {slot: self._shared(slot, prompt, min(most, _open_to(author, slot))) for slot in self.slots}
+
+        def is_own(slot: Slot) -> bool:
+            return not slot.busy and slot.author.visitor == author.visitor
+
+        source = max(matches, key=lambda slot: (matches[slot], is_own(slot), not slot.busy, -len(slot)))
+        shared = matches[source]
         # Cutting into another conversation would cost its owner a whole prefill; a short tail is no loss.
-        takes_over = shared and not source.busy and len(source) - shared <= shared // 4
+        takes_over = shared and is_own(source) and len(source) - shared <= shared // 4
         slot = source if takes_over else self._least_valuable()
         slot.busy = True
+        slot.author = author
         if not shared or slot is not source:
             self._empty(slot)
         if shared:
@@ -56,20 +73,25 @@ class PrefixCache:
             self._pool.cut(slot.number, cells.position(kept))
 
     def cut(self, slot: Slot, length: int) -> None:
-        """Keep the first `length` cells of a busy slot that holds only tokens."""
+        """Keep the first `length` cells of a slot that is in the pool and holds only tokens."""
         if length < len(slot):
             self._pool.cut(slot.number, length)
             del slot.keys[length:]
 
     def shrink_to(self, cells: int) -> None:
-        """Empty idle slots, least recently used first, until they hold at most `cells`, in the pool or out."""
+        """Cut back idle slots, least recently used first, until they hold at most `cells`, in the pool or out."""
         idle = self._idle()
         excess = sum(map(len, idle)) - cells
         for slot in idle:
             if excess <= 0:
                 return
+            kept = len(slot) - excess - CUT_MARGIN
             excess -= len(slot)
-            self._empty(slot)
+            # A long prompt that made way for a short one then loses little more than the short one needs.
+            if kept > 0 and slot.swapped is None and self._can_cut(slot) and min(slot.keys) >= 0:
+                self.cut(slot, kept)
+            else:
+                self._empty(slot)
 
     def swap_out_idle(self) -> None:
         if not self._swap:
@@ -112,11 +134,20 @@ class PrefixCache:
         limit = min(len(slot), most)
         pairs = zip(range(limit), slot.keys, prompt.keys, strict=False)
         shared = prompt.boundary(next((cell for cell, ours, theirs in pairs if ours != theirs), limit))
+        return shared if self._can_cut(slot) or shared == len(slot) else 0
+
+    def _can_cut(self, slot: Slot) -> bool:
         window = self._capacity.sliding_window
-        can_cut = self._capacity.can_cut and (not window or len(slot) < window)
-        return shared if can_cut or shared == len(slot) else 0
+        return self._capacity.can_cut and (not window or len(slot) < window)
 
     def _can_swap_in(self, slot: Slot) -> bool:
         """A slot comes back whole before it can be cut, so all of it must fit beside the running ones."""
         running = sum(len(other) for other in self.slots if other.busy)
         return running + len(slot) <= self._capacity.cells
+
+
+def _open_to(author: Author, slot: Slot) -> int:
+    """How many of the slot's first cells the author may take."""
+    if slot.author.visitor == author.visitor:
+        return len(slot)
+    return min(slot.author.public_cells, author.public_cells)

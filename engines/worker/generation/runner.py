@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from engines.types.events import Embedding, InputRows, Started
 from engines.types.messages import Message, Part, Picture, Rows, Span, Tokens
 from engines.types.model import ModelInfo, WorkerSpec
 from engines.types.requests import Embed, Generate, InputEmbeddings, NearestTokens
+from engines.types.sampling import Sampling
 from engines.worker.generation.answers import Answerer
 from engines.worker.generation.batcher import Batcher
 from engines.worker.generation.checks import check_spans
@@ -24,11 +26,14 @@ from engines.worker.generation.output.meter import Meter
 from engines.worker.generation.output.text_stream import TextStream
 from engines.worker.generation.output.token_mask import output_vocabulary
 from engines.worker.generation.pooling import Pooling
+from engines.worker.generation.prefix_cache import Author
 from engines.worker.generation.prompt import truncation
 from engines.worker.generation.prompt.builder import Prompt, PromptBuilder, PromptPart
 from engines.worker.generation.prompt.system_prompt import with_system_prompt
 from engines.worker.generation.prompt.tiles import TileEncoder
 from engines.worker.generation.token_table import TokenTable
+
+UNLIKE_QUESTIONS = ("a", "1")  # their prompts part where a user's text begins
 
 
 class TextRunner(Runner):
@@ -62,7 +67,7 @@ class TextRunner(Runner):
                 yield from self._embed(inputs, job.visitor)
             case InputEmbeddings(inputs):
                 for part in inputs:
-                    rows = yield from self._input_rows(part)
+                    rows = yield from self._input_rows(part, job.visitor)
                     yield rows
             case NearestTokens(rows, count) if self._table:
                 self._check([rows] if rows else [])
@@ -70,6 +75,10 @@ class TextRunner(Runner):
 
     def step(self) -> None:
         self._batcher.step(self.threads)
+
+    def vacate(self) -> None:
+        """Free every KV cell. The answers under way read theirs again at their next step."""
+        self._batcher.vacate()
 
     def close(self) -> None:
         self._decoder.close()
@@ -98,13 +107,32 @@ class TextRunner(Runner):
         )
         prompt = self._prompt(request, kept)
         form = AnswerForm(request, prompt.rendered, self._builder.renderer.thinking.format, self._output_vocabulary)
-        spans, tiles_encoded = yield from self._spans(prompt)
+        spans, tiles_encoded = yield from self._spans(prompt, visitor)
         size = self._size(spans)
         if not size:
             raise BadInput("The prompt is empty.")
         readers = [AnswerReader(form, self._text(request, form)) for _ in range(request.options.n)]
         started = Started(size, dropped_messages=len(request.messages) - len(kept), tiles_encoded=tiles_encoded)
-        yield from self._answerer.run(request, spans, visitor, started=started, readers=readers, meter=meter)
+        author = Author(visitor, self._public_cells(spans[0]))
+        yield from self._answerer.run(request, spans, author, started=started, readers=readers, meter=meter)
+
+    def _public_cells(self, first: Span) -> int:
+        """The length of the opening that the owner's template and system prompt give, if a prompt has all of it.
+
+        A part of it would not do: how far a visitor's own system prompt agrees with the owner's is private too.
+        It is rendered afresh each time, since a template may print the date.
+        """
+        openings = []
+        for question in UNLIKE_QUESTIONS:
+            request = self._with_defaults(Generate((Message("user", question),), Sampling()))
+            try:
+                opening = self._prompt(request, request.messages).parts[0]
+            except BadInput:  # a template that wants arguments, or a system prompt that fills the context
+                return 0
+            assert isinstance(opening, Tokens)
+            openings.append(opening.ids)
+        common = tuple(ours for ours, _ in takewhile(lambda pair: pair[0] == pair[1], zip(*openings, strict=False)))
+        return len(common) if isinstance(first, Tokens) and first.ids[: len(common)] == common else 0
 
     def _with_defaults(self, request: Generate) -> Generate:
         request = with_system_prompt(request, self._spec, takes_system=self._builder.template.takes_system)
@@ -133,16 +161,16 @@ class TextRunner(Runner):
     def _embed(self, inputs: Sequence[str | Tokens], visitor: str) -> JobSteps:
         self._check(inputs)
         for part in inputs:
-            spans, _ = yield from self._spans(self._builder.raw([part], special=False))
+            spans, _ = yield from self._spans(self._builder.raw([part], special=False), visitor)
             size = self._size(spans)
             self._check_size(size)
-            pooling = Pooling(spans, visitor)
+            pooling = Pooling(spans, Author(visitor))
             yield from self._batcher.run(pooling)
             yield Embedding(pooling.vector(), size)
 
-    def _input_rows(self, part: str | Tokens | Picture) -> Generator[object, None, InputRows]:
+    def _input_rows(self, part: str | Tokens | Picture, visitor: str) -> Generator[object, None, InputRows]:
         if isinstance(part, Picture):
-            spans, _ = yield from self._spans([part])
+            spans, _ = yield from self._spans([part], visitor)
             return InputRows(Rows(np.concatenate([span.values for span in spans if isinstance(span, Rows)])))
         assert self._table
         self._check([part])
@@ -150,10 +178,10 @@ class TextRunner(Runner):
         self._check_size(len(ids))
         return InputRows(Rows(self._table.rows(ids)), ids)
 
-    def _spans(self, parts: Iterable[PromptPart]) -> Generator[object, None, tuple[list[Span], int]]:
+    def _spans(self, parts: Iterable[PromptPart], visitor: str) -> Generator[object, None, tuple[list[Span], int]]:
         """Pictures become rows. Also returns how many tiles had to be encoded."""
         if self._tiles:
-            return (yield from self._tiles.expand(list(parts), lambda: self.threads))
+            return (yield from self._tiles.expand(list(parts), visitor, lambda: self.threads))
         return [part for part in parts if not isinstance(part, Picture)], 0
 
     def _size(self, parts: Iterable[Part]) -> int:

@@ -1,10 +1,10 @@
 """Continuous batching: who runs, and which cells each step evaluates. Bookkeeping only."""
 
-from collections import Counter
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from operator import attrgetter
 
+from engines.types.fairness import Shares, address_of, send_back
 from engines.types.messages import Tokens
 from engines.worker.generation.decoder import BatchEntry, Capacity, KvPool
 from engines.worker.generation.prefix_cache import PrefixCache
@@ -12,6 +12,12 @@ from engines.worker.generation.sequence import Outputs, Sequence
 
 # Free cells wanted for each running sequence before another joins, so that it is not put out again at once.
 HEADROOM = 32
+SMALL_PROMPT = 512  # cells
+# How long a sequence runs before it makes way for a visitor who has none running.
+SHORT_TURN = 1.0  # seconds, for a small prompt that has yet to start
+LONG_TURN = 4.0  # seconds of answering, for any other
+# A long turn also lasts this many times its reading, which is lost if its cells are evicted while it waits.
+TURN_PER_READING = 4
 
 
 @dataclass(frozen=True)
@@ -25,13 +31,15 @@ class Plan:
 class Scheduler:
     """Keeps the running sequences within the KV pool, and shares each step fairly among them."""
 
-    def __init__(self, pool: KvPool, capacity: Capacity) -> None:
+    def __init__(self, pool: KvPool, capacity: Capacity, clock: Callable[[], float] = time.monotonic) -> None:
         self.capacity = capacity
         self.cache = PrefixCache(pool, capacity)
-        self.waiting: list[Sequence] = []  # in order of arrival
+        self.waiting: list[Sequence] = []  # each visitor's in order of arrival, after their preempted ones
         self.running: list[Sequence] = []  # in order of admission
+        self._clock = clock
 
     def add(self, sequence: Sequence) -> None:
+        sequence.since = self._clock()
         self.waiting.append(sequence)
 
     def remove(self, sequence: Sequence) -> None:
@@ -40,23 +48,33 @@ class Scheduler:
             self.running.remove(sequence)
             sequence.slot = None
             sequence.draft = ()
+            sequence.answering_since = None
+            send_back(self.waiting, sequence.visitor)
         elif sequence in self.waiting:
             self.waiting.remove(sequence)
 
+    def vacate(self) -> list[Sequence]:
+        """Empty the pool. Returns the sequences that were running."""
+        preempted = [self._put_back(sequence) for sequence in self.running[::-1]]
+        self.cache.shrink_to(0)
+        return preempted
+
     def plan(self, prefill: int) -> Plan:
         """The next step: a token for every sequence that is answering, and about `prefill` cells of prompts."""
-        preempted = self._preempt() + self._make_way()
-        admitted = self._admit()
+        preempted = []
+        while self._demand() > self.capacity.cells:  # the answers have outgrown the pool
+            preempted.append(self._put_back(self.running[-1]))
+        admitted = []
+        while self.waiting and (making_way := self._making_way(first := self._next())) is not None:
+            preempted += map(self._put_back, making_way)
+            admitted.append(self._admit(first))
         room = self.capacity.cells - self._demand()
         entries = {}
-        # Shortest first, and each takes at most an even share, so a short prompt never waits for a long one.
+        # Shortest first, and each takes only its share, so a short prompt never waits for a long one.
         ordered = sorted(self.running, key=lambda sequence: sequence.pending)
         for rank, sequence in enumerate(ordered):
             draft = sequence.draft[:room] if sequence.pending == 1 else ()
-            share = self.capacity.fixed_prefill or max(1, prefill // (len(ordered) - rank))
-            if self.capacity.whole_prompt and not sequence.evaluated:
-                share = self.capacity.whole_prompt
-            entries[sequence] = _entry(sequence, share, draft)
+            entries[sequence] = _entry(sequence, self._share(sequence, ordered[rank:], prefill), draft)
             room -= len(draft)
             if sequence.pending > 1:
                 prefill -= len(entries[sequence].span)
@@ -74,60 +92,110 @@ class Scheduler:
             # The newest token has yet to be evaluated, and the draft from its place on was evaluated for nothing.
             kept = min(evaluated, len(sequence) - 1)
         self.cache.record(sequence.slot, sequence.cells, evaluated, kept)
+        if sequence.outputs is Outputs.NEXT_LOGITS and entry.outputs and sequence.answering_since is None:
+            sequence.answering_since = self._clock()
 
     def _demand(self) -> int:
         return sum(map(len, self.running))
 
-    def _preempt(self) -> list[Sequence]:
-        """When answers outgrow the pool, the newest sequence waits."""
-        preempted = []
-        while self._demand() > self.capacity.cells:
-            preempted.append(self._put_back(self.running[-1]))
-        return preempted
-
-    def _make_way(self) -> list[Sequence]:
-        """A request or a visitor that runs several sequences gives up the newest, for one that runs none."""
-        preempted = []
-        while self.waiting and not self._fits(first := self._next()):
-            surplus = self._surplus(first, attrgetter("visitor")) or self._surplus(first, attrgetter("request"))
-            if not surplus:
-                break
-            preempted.append(self._put_back(surplus[-1]))
-        return preempted
-
-    def _surplus(self, newcomer: Sequence, owner: Callable[[Sequence], object]) -> list[Sequence]:
-        """The running sequences of the owners who have several, if the newcomer's owner has none."""
-        counts = Counter(map(owner, self.running))
-        if counts[owner(newcomer)]:
-            return []
-        return [sequence for sequence in self.running if counts[owner(sequence)] > 1]
-
-    def _put_back(self, sequence: Sequence) -> Sequence:
-        self.remove(sequence)
-        self.waiting.insert(0, sequence)
-        return sequence
+    def _share(self, sequence: Sequence, unserved: list[Sequence], prefill: int) -> int:
+        """The most cells that it may take in this step, of the `prefill` that is left for the `unserved`."""
+        if self.capacity.whole_prompt and not sequence.evaluated:
+            return self.capacity.whole_prompt
+        if self.capacity.fixed_prefill:
+            # An answer that is read again goes a token at a time, as it was written, and so gives the same bits.
+            return max(1, min(self.capacity.fixed_prefill, sequence.prompt_length - sequence.evaluated))
+        if sequence.pending == 1:
+            return 1
+        addresses = [address_of(each.visitor) for each in unserved]
+        sharers = len(set(addresses)) * addresses.count(address_of(sequence.visitor))
+        if sequence.pending <= SMALL_PROMPT and sum(each.visitor == sequence.visitor for each in self.running) == 1:
+            sharers = min(sharers, 2)
+        return max(1, prefill // sharers)
 
     def _next(self) -> Sequence:
-        """A request with nothing running goes first, and then the visitor with the fewest running sequences."""
+        """Of whoever has the fewest running: a request with nothing running, or else a small one, or the oldest."""
+        shares = Shares(sequence.visitor for sequence in self.running)
         requests = {sequence.request for sequence in self.running}
-        served = Counter(sequence.visitor for sequence in self.running)
-        return min(self.waiting, key=lambda sequence: (sequence.request in requests, served[sequence.visitor]))
 
-    def _fits(self, sequence: Sequence) -> bool:
-        cells = self._demand() + len(sequence) + HEADROOM * len(self.running)
-        return len(self.running) < self.capacity.parallel and cells <= self.capacity.cells
+        def rank(sequence: Sequence) -> tuple[int, int, bool, bool]:
+            of_address, own = shares.of(sequence.visitor)
+            return of_address, own, sequence.request in requests, bool(own) or not _is_small_and_new(sequence)
 
-    def _admit(self) -> list[Sequence]:
-        admitted = []
-        while self.waiting and self._fits(first := self._next()):
-            self.waiting.remove(first)
-            self.running.append(first)
-            reuse = first.outputs is Outputs.NEXT_LOGITS and not self.capacity.whole_prompt
-            first.slot = self.cache.claim(first.cells, reuse=reuse)
-            if first.cached is None:
-                first.cached = first.evaluated
-            admitted.append(first)
-        return admitted
+        return min(self.waiting, key=rank)
+
+    def _making_way(self, claimant: Sequence) -> list[Sequence] | None:
+        """The running sequences that must wait so that it fits, or None if it must wait itself."""
+        staying = list(self.running)
+        while not self._fits(claimant, staying):
+            leaving = _surplus(claimant, staying) or self._past_its_turn(claimant, staying)
+            if leaving is None:
+                return None
+            staying.remove(leaving)
+        return [sequence for sequence in reversed(self.running) if sequence not in staying]
+
+    def _fits(self, sequence: Sequence, beside: list[Sequence]) -> bool:
+        cells = sum(map(len, beside)) + len(sequence) + HEADROOM * len(beside)
+        return len(beside) < self.capacity.parallel and cells <= self.capacity.cells
+
+    def _past_its_turn(self, claimant: Sequence, running: list[Sequence]) -> Sequence | None:
+        """When every visitor runs a single sequence, they take turns. The one that has run longest makes way."""
+        if self.capacity.whole_prompt:  # such a model reads a prompt in another way than an answer
+            return None
+        now = self._clock()
+        shares = Shares(sequence.visitor for sequence in running)
+        rivals = [rival for rival in running if shares.shuts_out(rival.visitor, claimant.visitor)]
+        if _is_small_and_new(claimant):
+            due = [rival for rival in rivals if _can_resume(rival) and now - rival.since >= SHORT_TURN]
+            # Of those that must start again, the newest loses least.
+            due += [rival for rival in reversed(rivals) if not _can_resume(rival) and len(rival) > SMALL_PROMPT]
+        elif claimant.cached is None or now - claimant.since >= LONG_TURN:
+            due = [rival for rival in rivals if _has_had_long_turn(rival, now)]
+        else:
+            due = []
+        return next(iter(due), None)
+
+    def _admit(self, sequence: Sequence) -> Sequence:
+        self.waiting.remove(sequence)
+        self.running.append(sequence)
+        reuse = _can_resume(sequence) and not self.capacity.whole_prompt
+        sequence.slot = self.cache.claim(sequence.cells, sequence.author, reuse=reuse)
+        sequence.since = self._clock()
+        if sequence.cached is None:
+            sequence.cached = sequence.evaluated
+        return sequence
+
+    def _put_back(self, sequence: Sequence) -> Sequence:
+        """It waits behind other addresses' sequences, and ahead of the others of its own."""
+        self.waiting.insert(0, sequence)
+        self.remove(sequence)
+        sequence.since = self._clock()
+        return sequence
+
+
+def _surplus(claimant: Sequence, running: list[Sequence]) -> Sequence | None:
+    """The newest sequence of whoever runs more than their share, or else of a request that runs several."""
+    surplus = Shares(sequence.visitor for sequence in running).surplus(running, claimant.visitor)
+    requests = [sequence.request for sequence in running]
+    if surplus or claimant.request in requests:
+        return surplus
+    own = (rival for rival in reversed(running) if rival.visitor == claimant.visitor)
+    return next((rival for rival in own if requests.count(rival.request) > 1), None)
+
+
+def _is_small_and_new(sequence: Sequence) -> bool:
+    return sequence.cached is None and len(sequence) <= SMALL_PROMPT
+
+
+def _can_resume(sequence: Sequence) -> bool:
+    return sequence.outputs is Outputs.NEXT_LOGITS
+
+
+def _has_had_long_turn(sequence: Sequence, now: float) -> bool:
+    if sequence.answering_since is None:
+        return False
+    reading = sequence.answering_since - sequence.since
+    return now - sequence.answering_since >= max(LONG_TURN, TURN_PER_READING * reading)
 
 
 def _entry(sequence: Sequence, limit: int, draft: tuple[int, ...]) -> BatchEntry:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from enum import Enum, auto
 
 from engines.types.messages import Span
-from engines.worker.generation.prefix_cache import Slot
+from engines.worker.generation.prefix_cache import Author, Slot
 from engines.worker.generation.prompt.cells import Cells
 
 
@@ -19,19 +19,25 @@ class Outputs(Enum):
 class Sequence:
     """The one owner of a text's cells. Everything else reads them, or keeps a copy of its own."""
 
-    def __init__(self, spans: Iterable[Span], visitor: str = "", outputs: Outputs = Outputs.NEXT_LOGITS) -> None:
+    def __init__(self, spans: Iterable[Span], author: Author, outputs: Outputs = Outputs.NEXT_LOGITS) -> None:
         self.cells = Cells(spans)
         self.prompt_length = len(self.cells)
-        self.visitor = visitor
+        self.author = author
         self.request: object = self  # the same for all the answers to one request
         self.outputs = outputs
         self.shortlist = False  # only the leading logits need be exact
         self.draft: tuple[int, ...] = ()  # tokens that are expected next, to be checked in the same step
         self.slot: Slot | None = None  # while it runs
         self.cached: int | None = None  # cells found in the cache when it first ran
+        self.since = 0.0  # when it began to wait, or to run
+        self.answering_since: float | None = None  # when it had read its cells, in its present run
 
     def __len__(self) -> int:
         return len(self.cells)
+
+    @property
+    def visitor(self) -> str:
+        return self.author.visitor
 
     @property
     def evaluated(self) -> int:

@@ -1,6 +1,5 @@
 """The speech Runner: a recording's windows go to the lanes, and their findings come back in order."""
 
-import threading
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future
@@ -16,7 +15,7 @@ from engines.types.limits import Limits
 from engines.types.transcription import Language, SpeechOptions, Transcribe
 from engines.worker.transcription.calls import CallDetector
 from engines.worker.transcription.coverage import Finding
-from engines.worker.transcription.lanes import Lanes
+from engines.worker.transcription.lanes import Lanes, Listener
 from engines.worker.transcription.languages import ENOUGH_SECONDS
 from engines.worker.transcription.reader import WindowReader
 from engines.worker.transcription.recogniser import Recogniser
@@ -50,7 +49,7 @@ class SpeechRunner(WaitingRunner):
         call = detector.call()
         recording = Recording(request.audio, self._limits, options.track)
         state = RecordingState(by_channel=call is not None)
-        stopped = threading.Event()
+        listener = Listener(job.visitor)
         try:
             with closing(WindowReader(recording, call, voice_detection=options.voice_detection)) as reader:
                 while not reader.ended and reader.speech_seconds < OPENING_SECONDS:
@@ -58,9 +57,9 @@ class SpeechRunner(WaitingRunner):
                     yield from self._pause()
                 if reader.ready:
                     tasks = self._tasks(reader.ready, options, request.expected_language)
-                    yield from self._transcribe(reader, tasks, state, stopped)
+                    yield from self._transcribe(reader, tasks, state, listener)
         finally:
-            self._lanes.leave(stopped)
+            self._lanes.leave(listener)
         yield from state.finish(recording.position, reader.notices())
 
     def close(self) -> None:
@@ -93,20 +92,18 @@ class SpeechRunner(WaitingRunner):
             yield task
 
     def _transcribe(
-        self, reader: WindowReader, tasks: Iterator[WindowTask], state: RecordingState, stopped: threading.Event
+        self, reader: WindowReader, tasks: Iterator[WindowTask], state: RecordingState, listener: Listener
     ) -> JobSteps:
         running: deque[tuple[WindowTask, Future[list[Finding]]]] = deque()
-        started = 0
         while reader.ready or running or not reader.ended:
             may_start = reader.ready and len(running) <= self._lanes.count
             if len(reader.ready) < 2 and not reader.ended:  # read ahead, to know which window is the last
                 reader.read()
                 self.wake()
-            elif may_start and self._lanes.claim(stopped, first_window=not started):
+            elif may_start and self._lanes.claim(listener):
                 task = next(tasks)
-                findings = self._lanes.start(task.run, stopped, first_window=not started, last_window=not reader.ready)
+                findings = self._lanes.start(task.run, listener, last_window=not reader.ready)
                 running.append((task, findings))
-                started += 1
                 self.wake()
             while running and running[0][1].done():
                 task, findings = running.popleft()

@@ -1,6 +1,7 @@
 """The processes that decode files. The tasks here are the standard library's, which any process can import."""
 
 import os
+import subprocess
 import time
 from contextlib import closing
 from functools import partial
@@ -47,3 +48,19 @@ def test_a_task_that_goes_wrong_fails_alone(task, error, cause):
         with pytest.raises(error, match=cause):
             failing.result(object)
         assert following.result(int) == 1
+
+
+def test_a_newcomer_is_served_while_others_hold_every_process_and_the_whole_queue(tmp_path):
+    go = tmp_path / "go"
+    wait_for_go = partial(subprocess.call, f"until [ -e '{go}' ]; do sleep 0.1; done", shell=True)
+    with pool_with(queue_depth=1) as pool:
+        first, second, displaced = (pool.media.submit(wait_for_go, visitor) for visitor in "aab")
+        try:
+            with pytest.raises(Busy, match="queue_depth"):
+                pool.media.submit(os.getpid, "b")
+            assert pool.media.submit(partial(abs, -1), "c").result(int) == 1
+        finally:
+            go.touch()
+        with pytest.raises(Busy, match="queue_depth"):
+            second.result(int)
+        assert [first.result(int), displaced.result(int)] == [0, 0]

@@ -4,12 +4,15 @@ import io
 import resource
 import time
 from contextlib import closing, suppress
+from functools import partial
 
 from engines.media.image_file import ImageFile, NotAnImage
 from engines.models.files import ModelFiles
 from engines.protocol.runner import Job, JobSteps, Runner
 from engines.types.documents import Document
 from engines.types.errors import BadInput, TooLarge
+from engines.types.events import Progress
+from engines.types.fairness import Gate
 from engines.types.limits import MEGABYTE
 from engines.types.model import ModelInfo, WorkerSpec
 from engines.types.requests import ReadDocument
@@ -19,9 +22,11 @@ from engines.worker.backends.documents.plain import read_text
 from engines.worker.backends.documents.scans import read_images
 from engines.worker.backends.documents.steps import Steps
 from engines.worker.backends.documents.word import is_office_file, read_word
+from engines.worker.turns import through
 
 MAX_OPEN = 4  # files being read at once; each may hold a few hundred megabytes of pixels
 MAX_MEMORY = 6000 * MEGABYTE
+WAITING = Progress("Waiting for other files")
 
 
 def load(files: ModelFiles, spec: WorkerSpec) -> Runner:
@@ -38,20 +43,18 @@ class DocumentRunner(Runner):
         self.info = ModelInfo("documents")
         self._limits = spec.limits
         self._ocr = Ocr(spec.threads, share=lambda: self.threads)
-        self._open = 0
+        self._gate = Gate(MAX_OPEN)
 
     def run(self, job: Job) -> JobSteps:
         assert isinstance(job.request, ReadDocument)
-        while self._open >= MAX_OPEN:
-            yield None
-        self._open += 1
+        yield from through(self._gate, job.visitor, WAITING, partial(self._read_within_limits, job.request.data))
+
+    def _read_within_limits(self, data: bytes) -> JobSteps:
         try:
-            with closing(self._read(job.request.data)) as steps:
+            with closing(self._read(data)) as steps:
                 yield from self._timed(steps)
         except MemoryError:
             raise TooLarge("Reading the file takes too much memory.") from None
-        finally:
-            self._open -= 1
 
     def _timed(self, steps: Steps[Document]) -> JobSteps:
         """Only a job's own steps count against its time, and not its waiting for the others."""

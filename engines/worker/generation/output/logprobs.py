@@ -7,6 +7,7 @@ from engines.types.events import Candidate, SampledToken
 from engines.types.messages import Floats, Span
 from engines.worker.generation.batcher import Task
 from engines.worker.generation.decoder import Vocabulary
+from engines.worker.generation.prefix_cache import Author
 from engines.worker.generation.sequence import Outputs, Sequence
 from engines.worker.logits import likeliest, log_softmax
 
@@ -21,8 +22,8 @@ def sampled_token(token: int, logprobs: Floats, alternatives: int, vocabulary: V
 class PromptScoring(Task):
     """Reads a whole prompt, and scores each of its tokens by the cells before it. Rows have no score."""
 
-    def __init__(self, spans: Iterable[Span], visitor: str, alternatives: int, vocabulary: Vocabulary) -> None:
-        super().__init__(Sequence(spans, visitor, Outputs.ALL_LOGITS))
+    def __init__(self, spans: Iterable[Span], author: Author, alternatives: int, vocabulary: Vocabulary) -> None:
+        super().__init__(Sequence(spans, author, Outputs.ALL_LOGITS))
         self._alternatives = alternatives
         self._vocabulary = vocabulary
         self.scores: list[SampledToken] = []

@@ -1,4 +1,4 @@
-"""Pictures to rows: each distinct tile is encoded once, and a job pauses between tiles."""
+"""Pictures to rows: each distinct tile of a visitor is encoded once, and a job pauses between tiles."""
 
 import hashlib
 from collections.abc import Callable, Generator, Hashable, Sequence
@@ -43,7 +43,7 @@ Layout = list[Tokens | Tile]
 
 
 class TileEncoder:
-    """Turns the pictures of a prompt into rows, through a cache of encoded tiles."""
+    """Turns the pictures of a prompt into rows, through a cache of each visitor's encoded tiles."""
 
     def __init__(self, lay_out: Callable[[Picture], Layout], cache_bytes: int, weight_share: float = 1) -> None:
         """`weight_share` is the image encoder's part of the model's bytes."""
@@ -56,27 +56,27 @@ class TileEncoder:
         return sum(map(len, self._layout(picture)))
 
     def expand(
-        self, parts: Sequence[PromptPart], threads: Callable[[], int]
+        self, parts: Sequence[PromptPart], visitor: str, threads: Callable[[], int]
     ) -> Generator[object, None, tuple[list[Span], int]]:
         """The spans, with pictures replaced, and the number of tiles that were not in the cache."""
         items = [item for part in parts for item in (self._layout(part) if isinstance(part, Picture) else [part])]
-        tiles = {item.key: item for item in items if isinstance(item, Tile)}
+        tiles = {(visitor, item.key): item for item in items if isinstance(item, Tile)}
         rows = {key: self._cache[key] for key in tiles if key in self._cache}
-        missing = [tile for key, tile in tiles.items() if key not in rows]
+        missing = [(key, tile) for key, tile in tiles.items() if key not in rows]
         encoded = 0
-        for number, tile in enumerate(missing):
+        for number, (key, tile) in enumerate(missing):
             yield Progress(f"Looking at tile {number + 1} of {len(missing)}", number / len(missing))
             yield None
             # Another job, such as the one begun at upload, may have got there during the pause.
-            if tile.key in self._cache:
-                rows[tile.key] = self._cache[tile.key]
+            if key in self._cache:
+                rows[key] = self._cache[key]
                 continue
             with heartbeat.forward_pass(self._cells_per_row * tile.rows):
-                rows[tile.key] = tile.encode(tile.cut(), tile.chunk, threads())
+                rows[key] = tile.encode(tile.cut(), tile.chunk, threads())
             encoded += 1
-            if rows[tile.key].values.nbytes <= self._cache.maxsize:
-                self._cache[tile.key] = rows[tile.key]
-        return [rows[item.key] if isinstance(item, Tile) else item for item in items], encoded
+            if rows[key].values.nbytes <= self._cache.maxsize:
+                self._cache[key] = rows[key]
+        return [rows[visitor, item.key] if isinstance(item, Tile) else item for item in items], encoded
 
     def _layout(self, picture: Picture) -> Layout:
         if picture not in self._layouts:

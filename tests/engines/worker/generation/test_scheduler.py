@@ -9,6 +9,7 @@ from engines import Rows, Tokens
 from engines.worker.generation.batcher import Batcher, Task
 from engines.worker.generation.decoder import Capacity
 from engines.worker.generation.pooling import Pooling
+from engines.worker.generation.prefix_cache import Author
 from engines.worker.generation.prompt.cells import keys_of
 from engines.worker.generation.sequence import Sequence
 
@@ -70,8 +71,8 @@ class ToyDecoder:
 class Answer(Task):
     """Takes the toy model's tokens. Its drafts are right for a while, and then wrong."""
 
-    def __init__(self, spans, length, visitor="", right_drafts=0):
-        super().__init__(Sequence(spans, visitor))
+    def __init__(self, spans, length, visitor="", right_drafts=0, public=0):
+        super().__init__(Sequence(spans, Author(visitor, public)))
         self.expected = list(self.sequence.cells.keys)
         for _ in range(length):
             self.expected.append(state_after(self.expected)[0])
@@ -90,12 +91,14 @@ class Answer(Task):
 
 
 class Worker:
-    """Runs tasks as the worker's loop does."""
+    """Runs tasks as the worker's loop does. By its clock, a step takes a quarter of a second."""
 
     def __init__(self, **options):
         self.decoder = ToyDecoder(**options)
         self.batcher = Batcher(self.decoder, speculate=True)
         self.jobs = {}
+        self.now = 0
+        self.batcher._scheduler._clock = lambda: self.now
 
     def start(self, task):
         self.jobs[task] = self.batcher.run(task)
@@ -110,6 +113,19 @@ class Worker:
                 del self.jobs[task]
         self.batcher._cells_per_second = 0  # the smallest steps, whatever the clock says
         self.batcher.step(1)
+        self.now += 0.25
+
+    def seconds_until_answer(self, task):
+        began = self.now
+        self.start(task)
+        while len(task.sequence) == task.sequence.prompt_length:
+            self.step()
+        return self.now - began
+
+    def cached(self, task):
+        self.start(task)
+        self.finish()
+        return task.sequence.cached
 
     def finish(self):
         for _ in range(5000):
@@ -135,8 +151,9 @@ def assert_right(task):
 tokens = st.builds(run_of, st.integers(0, 1), st.sampled_from([1, 5, 40, 40]))
 rows = st.builds(lambda n, value, causal: Rows(np.full((n, 2), value), causal), *[st.integers(1, 4)] * 2, st.booleans())
 prompts = st.lists(tokens | tokens | rows, min_size=1, max_size=3)
-answers = st.builds(Answer, prompts, st.integers(1, 40), st.sampled_from("ab"), st.integers(0, 7))
-tasks = answers | answers | st.builds(Pooling, prompts)
+visitors = st.sampled_from(["a#1", "a#1", "a#2", "b", "c"])
+answers = st.builds(Answer, prompts, st.integers(1, 40), visitors, st.integers(0, 7), st.sampled_from([0, 5]))
+tasks = answers | answers | st.builds(Pooling, prompts, st.builds(Author, visitors))
 # A task, the steps since the one before it, and after how many steps it is cancelled.
 jobs = st.tuples(tasks, st.sampled_from([0, 0, 3, 25]), st.none() | st.none() | st.integers(1, 20))
 memories = st.sampled_from([{"swaps": True}, {"swaps": True}, {}, {"can_cut": False}])
@@ -183,7 +200,7 @@ def test_newcomers_who_share_the_start_of_a_long_idle_chat_fit_the_pool():
 def test_a_preempted_embedding_starts_its_sum_again():
     worker = Worker(cells=200)
     worker.start(Answer([run_of(1, 20)], 120, right_drafts=15))
-    pooling = worker.start(Pooling([run_of(2, 140)]))
+    pooling = worker.start(Pooling([run_of(2, 140)], Author()))
     progress = []
     while worker.jobs:
         worker.step()
@@ -249,3 +266,66 @@ def test_visitors_who_alternate_each_find_their_prefix():
         worker.finish()
         cached.append(task.sequence.cached)
     assert cached == [0, 0, 20, 20]
+
+
+@pytest.mark.parametrize("memory", [{}, {"swaps": True}])
+def test_a_prefix_is_served_to_its_author_and_only_the_owners_opening_to_others(memory):
+    worker = Worker(**memory)
+    secret = [run_of(1, 40), run_of(2, 5)]
+
+    def cached(visitor, public):
+        return worker.cached(Answer([*secret, run_of(3, 1)], 1, visitor, public=public))
+
+    assert cached("a#1", public=40) == 0
+    assert cached("a#2", public=40) == 40
+    assert cached("b", public=0) == 0
+    assert cached("a#1", public=40) == 45
+
+
+def test_what_a_visitor_typed_is_not_served_as_the_owners_opening():
+    worker = Worker()
+    worker.cached(Answer([run_of(1, 30), run_of(2, 5)], 1, "a"))
+    assert worker.cached(Answer([run_of(1, 45)], 1, "b", public=40)) == 0
+
+
+@pytest.mark.parametrize("holders", ["abcd", "abcdefgh" * 3, [f"{a}#{n}" for a in "abcde" for n in range(5)]])
+@pytest.mark.parametrize("newcomer", ["z", "a#neighbour"])
+def test_a_newcomer_is_answered_while_long_answers_hold_every_slot(holders, newcomer):
+    worker = Worker(cells=1000)
+    long = [worker.start(Answer([run_of(1, 2)], 150, visitor)) for visitor in holders]
+    for _ in range(8):
+        worker.step()
+    most = 1.25 if newcomer == "z" else 5
+    assert worker.seconds_until_answer(Answer([run_of(2, 2)], 1, newcomer)) <= most
+    worker.finish()
+    for task in long:
+        assert_right(task)
+
+
+def test_more_long_answers_than_slots_take_turns():
+    worker = Worker(parallel=2, cells=1000)
+    tasks = [worker.start(Answer([run_of(1, 2)], 150, visitor)) for visitor in "abc"]
+    for _ in range(120):
+        worker.step()
+    assert all(50 < len(task.sequence) < 110 for task in tasks)
+
+
+def test_invented_names_win_an_address_no_more_slots():
+    worker = Worker()
+    many = [worker.start(Answer([run_of(1, 2)], 100, f"a#{number}")) for number in range(8)]
+    worker.step()
+    others = [worker.start(Answer([run_of(1, 2)], 100, "b")) for _ in range(8)]
+    worker.step()
+    assert [sum(task.sequence.slot is not None for task in tasks) for tasks in (many, others)] == [2, 2]
+
+
+def test_a_prompt_that_fills_the_pool_makes_way_and_keeps_most_of_its_cells():
+    worker = Worker(context=1000, cells=1000)
+    long = worker.start(Answer([run_of(1, 990)], 5, "a"))
+    while long.sequence.evaluated < 980:
+        worker.step()
+    assert worker.seconds_until_answer(Answer([run_of(2, 30)], 1, "b")) <= 1
+    worker.step()
+    assert long.sequence.evaluated > 880
+    worker.finish()
+    assert_right(long)

@@ -13,7 +13,7 @@ from engines import Segment, SpeechOptions, Word
 from engines.media.audio import RATE
 from engines.types.transcription import Language, Notice
 from engines.worker.transcription.coverage import WindowTranscriber
-from engines.worker.transcription.lanes import Lanes
+from engines.worker.transcription.lanes import Lanes, Listener
 from engines.worker.transcription.languages import LanguageJudge
 from engines.worker.transcription.recogniser import Phrase, Recognition, Verdict
 from engines.worker.transcription.voice import WindowPacker
@@ -91,16 +91,28 @@ def test_a_window_with_two_languages_is_cut_between_them():
     assert [(each.language.code, each.window.speech_seconds) for each in passages] == [("en", 8), ("de", 8)]
 
 
-def test_jobs_take_the_lanes_in_rotation_and_a_first_window_does_not_wait():
+def test_visitors_take_the_lanes_in_rotation_and_a_newcomers_clip_waits_for_no_queue():
     lanes = Lanes(SimpleNamespace(threads=1, wake=lambda: None), 4)
-    long, other, clip, release = (threading.Event() for _ in range(4))
-    assert lanes.claim(long, first_window=False)
-    running = lanes.start(lambda _: release.wait(), long, first_window=False, last_window=False)
-    assert not lanes.claim(other, first_window=False)
-    assert not lanes.claim(long, first_window=False)
-    assert lanes.claim(clip, first_window=True)
-    release.set()
-    running.result()
-    assert not lanes.claim(long, first_window=False)
-    assert lanes.claim(other, first_window=False)
+    long, other = Listener("a", windows=1), Listener("b", windows=1)
+    clips = [Listener(f"a#{number}") for number in range(5)]
+    newcomer = Listener("c")
+
+    def serve(*asking):
+        """The one that is given a lane, and a call that ends its window."""
+        served = next(filter(lanes.claim, asking))
+        release = threading.Event()
+        running = lanes.start(lambda _: release.wait(), served, last_window=False)
+        return served, lambda: (release.set(), running.result())
+
+    _, end_long = serve(long)
+    _, end_clip = serve(clips[0])
+    waiting = [long, *clips[1:], other, newcomer]
+    assert not any(map(lanes.claim, waiting))
+    end_clip()
+    served, end_newcomer = serve(*waiting)
+    assert served is newcomer
+    end_long()
+    assert not lanes.claim(long)
+    assert lanes.claim(other)
+    end_newcomer()
     lanes.close()

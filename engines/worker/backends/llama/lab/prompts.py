@@ -27,14 +27,14 @@ class PromptReader:
         self._tiles = tiles
 
     def read(
-        self, prompts: Sequence[InspectedPrompt], threads: Callable[[], int]
+        self, prompts: Sequence[InspectedPrompt], visitor: str, threads: Callable[[], int]
     ) -> Generator[object, None, list[list[Span]]]:
         """Every prompt's size is checked before any picture is encoded."""
         built = [self._build(prompt) for prompt in prompts]
         spans = []
         for parts in built:
             if self._tiles:
-                expanded, _ = yield from self._tiles.expand(parts, threads)
+                expanded, _ = yield from self._tiles.expand(parts, visitor, threads)
             else:
                 expanded = [part for part in parts if not isinstance(part, Picture)]
             spans.append(expanded)

@@ -3,14 +3,16 @@
 from collections.abc import Callable, Hashable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from engines.protocol.runner import Job, JobSteps, Runner
 from engines.types.capabilities import Capability
 from engines.types.errors import BadInput, WrongWidth
 from engines.types.events import Progress
+from engines.types.fairness import Gate, Ticket
 from engines.types.inspection import Inspection
+from engines.types.messages import Span
 from engines.types.requests import Generate
 from engines.types.sampling import Sampling
 from engines.worker.backends.llama.lab.architectures import TAP_POINTS
@@ -19,9 +21,11 @@ from engines.worker.backends.llama.lab.inspector import Inspector
 from engines.worker.backends.llama.lab.isolation import AdaptedDecoder, IsolatedContext
 from engines.worker.backends.llama.lab.prompts import PromptReader
 from engines.worker.generation.decoder import Decoder
+from engines.worker.generation.runner import TextRunner
+from engines.worker.turns import through, wait_at
 from native.llama.model import LlamaModel
 
-# Each holds KV cells in plain memory, and takes its share of the steps.
+# Each holds KV cells in plain memory.
 MAX_ADAPTED = 4
 MAX_INSPECTIONS = 2
 WAITING = Progress("Waiting for other experiments")
@@ -34,26 +38,21 @@ class LabParts:
     model: LlamaModel
     open_context: Callable[[], IsolatedContext]
     open_inspector: Callable[[Callable[[], int]], Inspector]
-    make_runner: Callable[[Decoder], Runner]
+    make_runner: Callable[[Decoder], TextRunner]
     prompts: PromptReader
     adapters: tuple[str, ...]
 
 
-@dataclass(eq=False)
-class _Adapted:
-    runner: Runner
-    jobs: int = 0
-
-
 class LabRunner(Runner):
-    """Wraps the plain Runner. Each choice of steering and adapters gets another, and so a prefix cache of its own."""
+    """Wraps the plain Runner. A steered, adapted or repeatable answer gets another, with its own prefix cache."""
 
     def __init__(self, plain: Runner, parts: LabParts) -> None:
         self._plain = plain
         self._parts = parts
         self._points = TAP_POINTS.get(parts.model.architecture)
-        self._adapted: dict[Hashable, _Adapted] = {}  # the one that was stepped longest ago first
-        self._inspections = 0
+        self._answers = Gate(MAX_ADAPTED)
+        self._inspections = Gate(MAX_INSPECTIONS)
+        self._idle: dict[Hashable, TextRunner] = {}  # kept for follow-ups, the least recently used first
         capabilities = plain.info.capabilities | self._capabilities()
         self.info = replace(plain.info, capabilities=capabilities, layers=parts.model.layers, loras=parts.adapters)
 
@@ -61,23 +60,18 @@ class LabRunner(Runner):
         self.wake()
         match job.request:
             case Inspection() as request:
-                yield from self._inspect(request)
+                yield from self._inspect(request, job.visitor)
             case Generate(sampling=sampling) if sampling.steering or sampling.lora or sampling.repeatable:
                 yield from self._generate(job, sampling)
             case _:
                 yield from self._plain.run(job)
 
     def step(self) -> None:
-        """Only one adapted runner steps each time, so plain answers never wait for more than one."""
+        """The lab's jobs do their own steps, so that the worker's rotation counts them."""
         self._plain.step()
-        key = next((key for key, adapted in self._adapted.items() if adapted.jobs), None)
-        if key is not None:
-            self._adapted[key] = self._adapted.pop(key)
-            self._adapted[key].runner.step()
 
     def wake(self) -> None:
-        for runner in (self._plain, *(adapted.runner for adapted in list(self._adapted.values()))):
-            runner.threads = self.threads
+        self._plain.threads = self.threads
 
     def close(self) -> None:
         self._plain.close()
@@ -103,26 +97,42 @@ class LabRunner(Runner):
 
     def _generate(self, job: Job, sampling: Sampling) -> JobSteps:
         self._check_adaptation(sampling)
-        # A repeatable answer must not find a prefix that was evaluated in other chunks, so it shares with nobody.
-        key = object() if sampling.repeatable else (sampling.steering, sampling.lora)
-        yield from _wait_for(lambda: key in self._adapted or self._make_room())
-        if key not in self._adapted:
-            self._adapted[key] = _Adapted(self._parts.make_runner(AdaptedDecoder(self._context, sampling)))
-            self.wake()
-        adapted = self._adapted[key]
-        adapted.jobs += 1
+        key = (job.visitor, sampling.steering, sampling.lora)
+        ticket = self._answers.join(job.visitor)
         try:
-            yield from adapted.runner.run(job)
+            yield from wait_at(self._answers, ticket, WAITING)
+            # A repeatable answer must not find a prefix that was evaluated in other chunks, nor leave one.
+            runner = None if sampling.repeatable else self._idle.pop(key, None)
+            runner = runner or self._parts.make_runner(AdaptedDecoder(self._context, sampling))
+            runner.threads = self.threads
+            yield from self._answer(job, runner, ticket, None if sampling.repeatable else key)
         finally:
-            adapted.jobs -= 1
-            if sampling.repeatable:
-                self._adapted.pop(key).runner.close()
+            self._answers.leave(ticket)
 
-    def _make_room(self) -> bool:
-        idle = next((key for key, adapted in self._adapted.items() if not adapted.jobs), None)
-        if len(self._adapted) == MAX_ADAPTED and idle is not None:
-            self._adapted.pop(idle).runner.close()
-        return len(self._adapted) < MAX_ADAPTED
+    def _answer(self, job: Job, runner: TextRunner, ticket: Ticket, key: Hashable | None) -> JobSteps:
+        """Afterwards the runner is kept under `key`, unless a step of it has failed."""
+        try:
+            with closing(runner.run(job)) as steps:
+                for event in steps:
+                    yield event
+                    if event is not None:
+                        continue
+                    if not ticket.is_inside:
+                        runner.vacate()
+                        yield from wait_at(self._answers, ticket, WAITING)
+                    self._evict_idle()
+                    runner.threads = self.threads
+                    runner.step()
+        except Exception:
+            key = None
+            raise
+        finally:
+            if key is None or self._idle.setdefault(key, runner) is not runner:
+                runner.close()
+
+    def _evict_idle(self) -> None:
+        while len(self._idle) + len(self._answers.inside) > MAX_ADAPTED:
+            self._idle.pop(next(iter(self._idle))).close()
 
     def _check_adaptation(self, sampling: Sampling) -> None:
         for steering in sampling.steering:
@@ -133,21 +143,12 @@ class LabRunner(Runner):
             if lora.name not in self.info.loras:
                 raise BadInput(f"There is no adapter {lora.name[:60]!r}. Choose from: {', '.join(self.info.loras)}.")
 
-    def _inspect(self, request: Inspection[Any]) -> JobSteps:
+    def _inspect(self, request: Inspection[Any], visitor: str) -> JobSteps:
+        prompts = yield from self._parts.prompts.read(request.prompts, visitor, lambda: self.threads)
+        yield from through(self._inspections, visitor, WAITING, partial(self._watch, request, prompts))
+
+    def _watch(self, request: Inspection[Any], prompts: list[list[Span]]) -> JobSteps:
         assert self._points
-        prompts = yield from self._parts.prompts.read(request.prompts, lambda: self.threads)
-        yield from _wait_for(lambda: self._inspections < MAX_INSPECTIONS)
-        self._inspections += 1
-        try:
-            with ExitStack() as stack:
-                passes = [ForwardPass(spans, self._context, self._points, lambda: self.threads) for spans in prompts]
-                yield from self._inspector.inspect(request, [stack.enter_context(closing(each)) for each in passes])
-        finally:
-            self._inspections -= 1
-
-
-def _wait_for(ready: Callable[[], bool]) -> JobSteps:
-    if not ready():
-        yield WAITING
-    while not ready():
-        yield None
+        with ExitStack() as stack:
+            passes = [ForwardPass(spans, self._context, self._points, lambda: self.threads) for spans in prompts]
+            yield from self._inspector.inspect(request, [stack.enter_context(closing(each)) for each in passes])

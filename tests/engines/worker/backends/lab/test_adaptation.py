@@ -2,16 +2,18 @@
 
 import json
 from dataclasses import replace
+from itertools import islice, takewhile
 
 import gguf
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from engines import BadInput, HiddenStates, Lora, Message, ModelSettings, Reply, Steering, Unavailable
+from engines import BadInput, HiddenStates, Lora, Message, ModelSettings, Progress, Reply, Steering, Unavailable
 from engines.media.arrays import save_rows
 from engines.models.adapters import resolve_adapter
 from engines.models.convert.lora import Base
+from engines.worker.backends.llama.lab.runner import WAITING
 from tests.support import chat_only, greedy, spare_cache, tiny
 
 QUESTION = "What is the capital of France?"
@@ -49,6 +51,21 @@ def test_visitors_with_different_steering_each_get_what_they_would_alone(quartet
     assert [Reply().add(stream).tokens for stream in streams] == alone
     assert bystander.text == "The capital of France is Paris."
     assert "kitten" in "".join(token.chosen.text for token in alone[0]).lower()
+
+
+def test_a_newcomer_displaces_a_repeatable_answer_which_then_goes_on_with_the_same_bits(quartet):
+    endless = {"repeatable": True, "logit_bias": {2: -100}}
+    *others, last = (quartet.chat.stream("Go on.", greedy(2000, logprobs=0, **endless), visitor=v) for v in "abcd")
+    events, reply = iter(last), Reply()
+    while not reply.tokens:
+        reply.add([next(events)])
+    assert Reply().add(quartet.chat.stream("Hi", greedy(1, repeatable=True), visitor="e")).finished
+    for stream in others:
+        stream.cancel()
+    reply.add(takewhile(lambda event: event != WAITING, events))
+    reply.add(islice((event for event in events if not isinstance(event, Progress)), 4))
+    last.cancel()
+    assert reply.tokens == tokens(quartet, "Go on.", len(reply.tokens), **endless)
 
 
 def test_a_steered_answer_is_the_same_from_the_shortlist_as_from_the_whole_head(quartet, toward_cats):

@@ -1,0 +1,83 @@
+"""How the jobs of one worker take turns: at its thread, and at a Gate."""
+
+import time
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import closing
+
+from engines.protocol.runner import JobSteps
+from engines.types.events import Progress
+from engines.types.fairness import Gate, Ticket, address_of
+
+ROUND_SECONDS = 0.02  # enough for every job that only passes on its events
+HALF_LIFE_SECONDS = 2.0  # of the time that a job is remembered to have taken
+FADED = 1e-4  # seconds
+
+
+class Rotation:
+    """The order in which jobs get the worker's thread: first the address that has had least of it lately.
+
+    A round ends once it has taken ROUND_SECONDS. So the work that jobs share, such as a batch of answers, waits for
+    one costly step at a time, however many jobs have one.
+    """
+
+    def __init__(self, clock: Callable[[], float] = time.perf_counter) -> None:
+        self._clock = clock
+        self._accounts: dict[int, tuple[Hashable, ...]] = {}  # by job: its address, its visitor and itself
+        self._seconds: dict[Hashable, float] = {}  # by account; they outlast their jobs, until they have faded
+        self._began = clock()
+        self.was_cut_short = False  # the last round
+
+    def add(self, job: int, visitor: str) -> None:
+        self._accounts[job] = (("address", address_of(visitor)), ("visitor", visitor), job)
+
+    def remove(self, job: int) -> None:
+        del self._accounts[job]
+
+    def round(self) -> Iterator[int]:
+        """Jobs to advance. Each is charged the time until the next is asked for."""
+        self._begin_round()
+        for job, accounts in sorted(self._accounts.items(), key=lambda entry: self._usage(entry[1])):
+            before = self._clock()
+            if before - self._began > ROUND_SECONDS:
+                self.was_cut_short = True
+                return
+            yield job
+            seconds = self._clock() - before
+            for account in accounts:
+                self._seconds[account] = self._seconds.get(account, 0) + seconds
+
+    def _begin_round(self) -> None:
+        decay = 0.5 ** ((self._clock() - self._began) / HALF_LIFE_SECONDS)
+        self._seconds = {account: seconds * decay for account, seconds in self._seconds.items() if seconds > FADED}
+        self._began = self._clock()
+        self.was_cut_short = False
+
+    def _usage(self, accounts: tuple[Hashable, ...]) -> list[float]:
+        return [self._seconds.get(account, 0) for account in accounts]
+
+
+def wait_at(gate: Gate, ticket: Ticket, waiting: Progress) -> JobSteps:
+    """Pause until the ticket holds a place."""
+    gate.admit()
+    if not ticket.is_inside:
+        yield waiting
+    while not ticket.is_inside:
+        yield None
+        gate.admit()
+
+
+def through(gate: Gate, visitor: str, waiting: Progress, start: Callable[[], JobSteps]) -> JobSteps:
+    """Run the steps that `start` gives in a place at the gate. If they are displaced, they start again later."""
+    ticket = gate.join(visitor)
+    try:
+        while True:
+            yield from wait_at(gate, ticket, waiting)
+            with closing(start()) as steps:
+                for event in steps:
+                    yield event
+                    if not ticket.is_inside:
+                        break
+                else:
+                    return
+    finally:
+        gate.leave(ticket)
