@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --disable-pip-version-check --progress-bar o
 JS_TOOLS := tests/scripts/node_modules
 LLAMA_PIN = $(shell grep -m1 -o '^llama-cpp-python==[0-9.]*' requirements.txt)
 
-.PHONY: run setup test lint test-reference test-sophgo test-arm fuzz stress bench
+.PHONY: run setup test test-no-kernels lint test-reference test-sophgo test-arm fuzz stress bench
 
 run: setup
 	@exec $(BIN)/python app.py $(ARGS)
@@ -14,6 +14,12 @@ setup: .venv/ready
 
 test: .venv/ready-test $(JS_TOOLS)/ready
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+# As a Mac runs, or a machine with no compiler: each engine, on ggml's own products.
+NO_KERNELS_TESTS := $(addprefix tests/engines/,test_chat.py test_vision.py test_captions.py \
+	worker/backends/test_whisper.py worker/backends/test_embedding.py worker/backends/lab/test_inspection.py)
+test-no-kernels: .venv/ready-test
+	QUARTET_KERNELS=false $(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(NO_KERNELS_TESTS) $(ARGS)
 
 lint: export PATH := $(CURDIR)/$(JS_TOOLS)/.bin:$(PATH)
 lint: .venv/ready-test .venv/ready-lint $(JS_TOOLS)/ready

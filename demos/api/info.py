@@ -11,10 +11,10 @@ NAMED_ROLES: tuple[Role, ...] = ("chat", "vision", "speech", "embedding")  # tho
 
 
 async def health(quartet: Quartet, request: Request) -> Response:
-    models = quartet.pool.models
-    ready = all(model.status.state in ("ready", "standby") for model in quartet.pool.essential)
-    states = [{"id": model.name, "role": model.spec.role, **vars(model.status)} for model in models]
-    return JSONResponse({"ready": ready, "models": states}, 200 if ready else 503)
+    pool = quartet.pool
+    ready = pool.check_health()
+    models = [{"id": model.name, "role": model.spec.role, **_state(model)} for model in pool.models]
+    return JSONResponse({"ready": ready, "models": models, "documents": _state(pool.reader)}, 200 if ready else 503)
 
 
 async def list_models(quartet: Quartet, request: Request) -> Response:
@@ -28,6 +28,10 @@ async def list_models(quartet: Quartet, request: Request) -> Response:
 async def get_model(quartet: Quartet, request: Request) -> Response:
     name = request.path_params["name"]
     return JSONResponse(_entry(name, quartet.pool.find(name, *NAMED_ROLES)))
+
+
+def _state(model: Model) -> Json:
+    return {**vars(model.status), "failing": model.is_failing}
 
 
 def _entry(name: str, model: Model) -> Json:

@@ -1,9 +1,6 @@
 """The small real job that a worker must finish before it says that it is ready."""
 
-import math
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
+import logging
 from typing import Any
 
 import numpy as np
@@ -12,8 +9,8 @@ from engines.installation import ROOT
 from engines.protocol.heartbeat import heartbeat
 from engines.protocol.runner import Job, Runner
 from engines.types.capabilities import Capability
-from engines.types.errors import BadInput, Unavailable
-from engines.types.events import Delta, Embedding
+from engines.types.errors import BadInput, ContextOverflow, Unavailable
+from engines.types.events import Embedding
 from engines.types.messages import Message, Picture
 from engines.types.model import ModelInfo
 from engines.types.requests import Embed, Generate, ReadDocument, Request
@@ -21,6 +18,9 @@ from engines.types.roles import Role
 from engines.types.sampling import Sampling
 from engines.types.transcription import Diarize, Segment, SpeechOptions, Transcribe
 
+log = logging.getLogger("quartet.worker")
+
+NO_SENSE = "It gives no sound result for a short test input. The weights may be damaged."
 TEXT = "One, two, three, four,"
 SPEECH = ROOT / "assets/examples/speech.wav"
 SPEECH_SECONDS = 2  # of its start
@@ -29,13 +29,19 @@ SPEECH_BYTES = SPEECH_SECONDS * 16_000 * 2  # 16-bit samples; a WAV file may end
 
 def self_test(runner: Runner, role: Role) -> None:
     """Raises if the job fails. A fault in a native library ends the process instead."""
-    with suppress(BadInput):  # a refusal is an answer: the context may be tiny, or a remote server strict
+    try:
         for event in runner.run(Job(_request(role, runner.info), "self-test")):
             heartbeat.record()
             if event is None:
                 runner.step()
-            elif not all(map(math.isfinite, _numbers(event))):
-                raise Unavailable("It computes values that are not numbers.")
+            elif isinstance(event, Embedding) and not np.isfinite(event.vector).all():
+                raise Unavailable(NO_SENSE)
+    except ContextOverflow:  # the owner has set a context too small for even this
+        return
+    except BadInput as refusal:
+        if runner.info.uses_cores:  # from a remote server, a refusal is an answer
+            log.error("%s", refusal)
+            raise Unavailable(NO_SENSE) from None
 
 
 def _request(role: Role, info: ModelInfo) -> Request[Any]:
@@ -57,8 +63,6 @@ def _generation(info: ModelInfo) -> Generate:
     sampling = Sampling(temperature=0, max_tokens=2)
     if not info.uses_cores:  # a remote server does not say truly what more it can do
         return Generate((Message("user", TEXT),), sampling)
-    if Capability.LOGPROBS in info.capabilities:
-        sampling = replace(sampling, logprobs=0)
     pictures = [Picture(np.full((64, 64, 3), 128, np.uint8), "low")] if Capability.IMAGES in info.capabilities else []
     raw = Capability.COMPLETIONS in info.capabilities  # so that no template can refuse it
     return Generate((Message("user", (*pictures, TEXT)),), sampling, raw=raw)
@@ -66,11 +70,3 @@ def _generation(info: ModelInfo) -> Generate:
 
 def _speech() -> bytes:
     return SPEECH.read_bytes()[:SPEECH_BYTES]
-
-
-def _numbers(event: object) -> Iterator[float]:
-    match event:
-        case Delta():
-            yield from (token.chosen.logprob for token in event.tokens)
-        case Embedding():
-            yield from event.vector

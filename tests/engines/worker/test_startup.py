@@ -131,6 +131,6 @@ def test_a_model_that_computes_no_numbers_is_never_ready(own_cache, tmp_path):
     with path.open("r+b") as file:
         file.seek(-4, 2)
         file.write(b"\xff" * 4)  # the last weight of the final norm
-    with chat_only(path, cache_dir=own_cache) as quartet, pytest.raises(Unavailable, match="not available"):
+    with chat_only(path, cache_dir=own_cache) as quartet, pytest.raises(Unavailable, match="no sound result"):
         quartet.wait()
     assert not (own_cache / "setups").exists()

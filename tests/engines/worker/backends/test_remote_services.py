@@ -166,6 +166,19 @@ def test_failures_name_their_cause(playing, sent, cause):
         quartet.chat.reply("Hi")
 
 
+def test_a_server_whose_answers_keep_failing_is_unhealthy_until_one_comes(playing):
+    replies = [*[(502, "<html>Bad Gateway</html>")] * 3, answer({"content": "Yes"})]
+    quartet, _ = playing(lambda body: replies.pop(0) if len(replies) > 1 else replies[0])
+    health = []
+    for _ in range(3):
+        with pytest.raises(Unavailable, match="502"):
+            quartet.chat.reply("Hi")
+        health.append(quartet.chat.model().is_failing)
+    assert health == [False, False, True]
+    assert quartet.chat.reply("Hi").text == "Yes"
+    assert not quartet.chat.model().is_failing
+
+
 def test_a_limit_that_counts_against_the_context_costs_no_message(playing):
     def vllm(body):
         prompt = 1000 * len(body["messages"])
