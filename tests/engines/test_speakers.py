@@ -6,7 +6,7 @@ import pytest
 from engines import Diarized, Quartet, Settings, SpeechOptions, Transcript
 from engines.media.audio import RATE, wav_bytes
 from engines.types.transcription import Transcribed
-from tests.support import SPEECH
+from tests.support import SPEECH, wait_until
 from tests.support.audio import encoded, hum_model, meeting, note, silence, tone, words
 
 
@@ -48,6 +48,6 @@ def test_a_model_labels_the_voices_once_it_can_be_had(tmp_path):
         assert "could not load" in plain.finished.notice
 
         hum_model(tmp_path / "hum.onnx")
-        heard = hear(quartet, audio)
+        heard = wait_until(lambda: (again := hear(quartet, audio)).notices == [] and again)  # after the back-off
         assert speakers_of(heard, "station") == ["A", "B", "A"]
         assert (words(heard.text), heard.notices) == (words(plain.text), [])
