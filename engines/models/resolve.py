@@ -29,6 +29,8 @@ def resolve(spec: WorkerSpec, report: Report) -> ModelFiles:
     """Download and convert whatever is not on disk yet."""
     try:
         files = _resolve(spec, report)
+        if files.backend not in ROLES[spec.role].packages:
+            raise Unavailable(f"The {files.backend} back end cannot serve as the {spec.role} model.")
         drafts = spec.options.draft and spec.options.speculate and files.backend == "llama"
         return replace(files, draft=_draft(spec, report)) if drafts and spec.role in DRAFTED_ROLES else files
     except OSError as error:
@@ -110,7 +112,7 @@ def _weights(source: Source, selection: Selection, spec: WorkerSpec, report: Rep
         case "onnx":
             graph, *companions = selection.files
             paths = tuple(map(source.fetch, [graph, *external_data(source, graph), *companions]))
-            return ModelFiles(traits.backend if traits.lone_graph else "onnx", paths)
+            return ModelFiles("onnx", paths)
         case "ready-made":
             paths = tuple(map(source.fetch, selection.files))
             projector = selection.projector

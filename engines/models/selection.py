@@ -72,7 +72,7 @@ def _best_file(source: Source, folder: str, quant: str | None, role: Role) -> st
     ready_made = choose.whisper_models(files) if traits.backend == "whisper" else choose.gguf_models(files)
     if ready_made:
         return choose.by_quant(ready_made, quant)
-    if graphs and traits.takes_onnx and not _converts(Subfolder(source, folder), role):
+    if graphs and "onnx" in traits.packages and not _converts(Subfolder(source, folder), role):
         # Four bits speed up decoding, which is bound by memory. Reading a text once gains nothing from them.
         return choose.by_quant(graphs, quant, choose.ONNX_QUANTS if role == "chat" else ())
     return None
@@ -96,7 +96,7 @@ def _onnx(source: Source, graph: str, role: Role) -> Selection:
     traits = ROLES[role]
     if traits.lone_graph:
         return Selection("onnx", [graph])
-    if not traits.takes_onnx:
+    if "onnx" not in traits.packages:
         raise Unavailable(f"An ONNX file cannot serve as the {role} model.")
     companions = choose.beside(graph, ONNX_SIDE_FILES, source.files)
     return Selection(

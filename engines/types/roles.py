@@ -1,5 +1,6 @@
 """The jobs that a worker can have. Each is a row here and, if it takes a model, a field of Settings."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,35 +15,43 @@ class RoleTraits:
     """How the models of one role are named, found and kept."""
 
     summary: str  # for --help
-    backend: Backend  # opens its ready-made files and its converted checkpoints
+    # For each format that it takes, the package in worker/backends that serves it. Checkpoints convert to the first.
+    packages: Mapping[Backend, str]
     tabs: tuple[Tab, ...]  # its default model is left out unless one of these is shown
-    package: str = ""  # in worker/backends, where the back end's own will not do
     takes_model: bool = True
-    takes_onnx: bool = False  # an ONNX graph may serve instead
-    lone_graph: bool = False  # that graph has no tokenizer
+    lone_graph: bool = False  # it is an ONNX graph with no tokenizer
     needs_projector: bool = False
     side_files: tuple[str, ...] = ()  # fetched with the weights, where the model has them
     several: bool = False  # the setting is a list. Its models share the memory budget, and load on demand.
     on_demand: bool = False  # fetched and loaded when it is first asked, and the server is healthy without it
     optional: bool = False  # the work is done without it, with a notice
 
+    @property
+    def backend(self) -> Backend:
+        """The one for its ready-made files and its converted checkpoints."""
+        return next(iter(self.packages))
+
 
 ROLES: dict[Role, RoleTraits] = {
     "chat": RoleTraits(
         summary="a text model; repeat it for more, the default first",
-        backend="llama",
+        packages={"llama": "llama", "onnx": "onnx", "sophgo": "sophgo", "remote": "remote"},
         tabs=("chat", "lab"),
-        takes_onnx=True,
         several=True,
     ),
-    "vision": RoleTraits(summary="the image+text model", backend="llama", tabs=("vision",), needs_projector=True),
-    "speech": RoleTraits(summary="the Whisper model", backend="whisper", tabs=("speech",)),
+    "vision": RoleTraits(
+        summary="the image+text model",
+        packages={"llama": "llama", "remote": "remote"},
+        tabs=("vision",),
+        needs_projector=True,
+    ),
+    "speech": RoleTraits(
+        summary="the Whisper model", packages={"whisper": "whisper", "remote": "remote"}, tabs=("speech",)
+    ),
     "embedding": RoleTraits(
         summary="the encoder that turns texts into vectors",
-        backend="llama",
+        packages={"llama": "embedding", "onnx": "embedding", "remote": "remote"},
         tabs=("chat",),
-        package="embedding",
-        takes_onnx=True,
         side_files=(
             "config.json",
             "tokenizer.json",
@@ -55,15 +64,17 @@ ROLES: dict[Role, RoleTraits] = {
     ),
     "speakers": RoleTraits(
         summary="the ONNX model that tells voices apart",
-        backend="onnx",
+        packages={"onnx": "speakers"},
         tabs=("speech",),
-        package="speakers",
-        takes_onnx=True,
         lone_graph=True,
         on_demand=True,
         optional=True,
     ),
     "documents": RoleTraits(
-        summary="the reader of documents", backend="documents", tabs=(), takes_model=False, on_demand=True
+        summary="the reader of documents",
+        packages={"documents": "documents"},
+        tabs=(),
+        takes_model=False,
+        on_demand=True,
     ),
 }

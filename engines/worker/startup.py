@@ -77,7 +77,7 @@ def _load(files: ModelFiles, spec: WorkerSpec, send: Send) -> Runner:
 
     One that can do without its GPU also has `uses_gpu`, which says whether `load` will try one.
     """
-    backend = import_module(f"{__package__}.backends.{ROLES[spec.role].package or files.backend}")
+    backend = import_module(f"{__package__}.backends.{ROLES[spec.role].packages[files.backend]}")
     on_gpu = hasattr(backend, "uses_gpu") and backend.uses_gpu(spec)
     send(Progress("Loading on the GPU" if on_gpu else "Loading"))
     send(wire.Fallback(_step_down(spec.setup, files.backend, on_gpu=on_gpu)))

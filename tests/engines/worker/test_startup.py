@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from engines import ModelSettings, Settings, Unavailable
+from engines import ModelSettings, Quartet, Settings, Unavailable
 from engines.models.kernels import built
 from native.binding import NativeError
 from native.cpu import instruction_sets
@@ -124,6 +124,12 @@ def test_a_gpu_gets_as_many_layers_as_work(own_cache, tmp_path, monkeypatch, gpu
         model = quartet.chat.model()
         assert dict(model.info.card)["Runs on"].startswith(runs_on)
         assert (model.restarts, "failed on this machine" in model.status.detail) == (restarts, restarts > 0)
+
+
+def test_a_back_end_is_refused_for_a_role_that_it_cannot_serve():
+    with Quartet(Settings(chat=(), vision=None, speech="sophgo:model.bmodel")) as quartet:
+        with pytest.raises(Unavailable, match="sophgo back end cannot serve as the speech model"):
+            quartet.wait()
 
 
 def test_a_model_that_computes_no_numbers_is_never_ready(own_cache, tmp_path):

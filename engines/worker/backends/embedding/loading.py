@@ -35,12 +35,6 @@ class _Opened:
 
 
 def load(files: ModelFiles, spec: WorkerSpec) -> Runner:
-    if files.backend == "remote":
-        from engines.worker.backends import remote  # its HTTP client takes a while to import
-
-        return remote.load(files, spec)
-    if files.backend not in ("llama", "onnx"):
-        raise Unavailable("An embedding model must be a checkpoint, a GGUF file, an ONNX graph or a remote one.")
     recipe = read_recipe(spec.name, files.side_files)
     most = min(filter(None, (recipe.max_tokens, spec.options.context)))
     opened = _on_llama(files, spec, most) if files.backend == "llama" else _on_onnx(files, spec, most)

@@ -57,8 +57,6 @@ class OnnxEmbedder:
     """Each call runs on the caller's thread alone, so that several can run at once."""
 
     def __init__(self, files: ModelFiles) -> None:
-        if files.backend != "onnx":
-            raise Unavailable(NOT_A_SPEAKER_MODEL)
         try:
             self._session = OnnxSession(files.weights[0], [CPU], threads=1)
         except NativeError as error:
