@@ -2,8 +2,6 @@
 
 import re
 import shlex
-import subprocess
-import sys
 from dataclasses import asdict, fields
 
 import pytest
@@ -13,14 +11,12 @@ from demos.api import api_routes
 from engines import Limits, ModelSettings, Quartet, Settings
 from engines.config import load_settings
 from tests.support import ROOT
-
-PAGES = {path.name: path.read_text() for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
+from tests.support.manual import PAGES, assert_prints_what_its_comments_say, examples
 
 
 def blocks(language):
-    pattern = re.compile(rf"```{language}\n(.*?)```", re.DOTALL)
-    pages = [page for page in sorted(PAGES.items()) if page[0] != "library.md"]  # that one runs against the wheel
-    return [pytest.param(code, id=name) for name, text in pages for code in pattern.findall(text)]
+    found = examples(PAGES, language)
+    return [pytest.param(*each, id=each[0]) for each in found if each[0] != "library.md"]  # run against the wheel
 
 
 def anchors(text):
@@ -29,16 +25,13 @@ def anchors(text):
     return [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
 
 
-@pytest.mark.parametrize("code", blocks("python"))
-def test_python_examples_print_what_their_comments_say(request, code):
-    server = request.getfixturevalue("granite" if code in PAGES["clients.md"] else "server")
-    command = [sys.executable, "-c", code.replace("http://127.0.0.1:7860", server.url)]
-    printed = subprocess.check_output(command, cwd=ROOT, text=True)
-    assert re.search(".*".join(re.findall(r"print\(.*  # (.*)", code)), printed, re.DOTALL | re.IGNORECASE)
+@pytest.mark.parametrize(("page_name", "code"), blocks("python"))
+def test_python_examples_print_what_their_comments_say(request, page_name, code):
+    assert_prints_what_its_comments_say(request, page_name, code)
 
 
-@pytest.mark.parametrize("code", blocks("toml"))
-def test_the_config_example_loads(tmp_path, code):
+@pytest.mark.parametrize(("page_name", "code"), blocks("toml"))
+def test_the_config_example_loads(tmp_path, page_name, code):
     (path := tmp_path / "quartet.toml").write_text(code)
     assert load_settings({"config": path}, {}) != Settings()
 

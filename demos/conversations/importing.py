@@ -7,14 +7,14 @@ from typing import Any
 from demos.conversations.markdown import answer_html
 from demos.conversations.saved import Attachment, SavedMessage, read_conversation
 from engines import Limits
-from engines.internal import MEGABYTE, decode_text, parse_json
+from engines.internal import MEGABYTE, parse_json
 
 Json = dict[str, Any]
 
 
 def import_file(file: Path, limits: Limits) -> Json:
     limits.check("body_mb", file.stat().st_size / MEGABYTE, "The file has {} MB")
-    return page_records(parse_json(decode_text(file.read_bytes()), limits, "The conversation"))
+    return page_records(parse_json(file.read_bytes(), limits, "The conversation"))
 
 
 def page_records(value: object) -> Json:

@@ -38,10 +38,5 @@ def progress_html(label: str, fraction: float | None) -> str:
     return f'<div class="working" role="status"><span>{escape(label)}</span><progress{value}></progress></div>'
 
 
-def facts_html(*facts: str) -> str:
-    """A line of small figures, such as speed and length."""
-    return '<p class="facts">' + "".join(f"<span>{escape(fact)}</span>" for fact in facts if fact) + "</p>"
-
-
 def notice_html(text: str) -> str:
     return f'<p class="notice" role="status">{escape(text)}</p>'

@@ -67,10 +67,6 @@ def parse_name(name: str) -> HubName | LocalName | PrefixedName:
     return parse_hub_name(name)
 
 
-def is_repository(name: str) -> bool:
-    return bool(re.fullmatch(_REPO, name, re.ASCII))
-
-
 def parse_hub_name(name: str) -> HubName:
     """Takes the address of a repository's page, or of a folder, file or commit in it, as well."""
     match = _HUB.fullmatch(_without_address(name)) if len(name) < 500 else None

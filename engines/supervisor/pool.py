@@ -1,8 +1,10 @@
 """The models of one server, and what they share: cores, memory and each visitor's allowance."""
 
 import threading
+from dataclasses import replace
 
 from engines.models.names import HubName, parse_hub_name, parse_name
+from engines.models.remote_key import remote_key
 from engines.supervisor.media_pool import MediaPool
 from engines.supervisor.model import Model
 from engines.supervisor.process import worker_environment
@@ -67,7 +69,7 @@ class ModelPool:
             for model in self.of(role):
                 if model.spec.name == name:
                     return model
-            options = settings.for_model(name)
+            options = replace(settings.for_model(name), remote_key=remote_key(name, settings))
             spec = WorkerSpec(name, role, options, settings.limits, settings.cache_dir, settings.threads)
             model = Model(spec, self, worker_environment(settings))
             if twins := sum(other.name.partition(" (")[0] == model.name for other in self.models):
@@ -93,9 +95,6 @@ class ModelPool:
             raise UnknownModel(f"This server has no {name if name in roles else roles[0]} model.")
         names = ", ".join(model.name for model in candidates)
         raise UnknownModel(f"No model named {str(name)[:100]!r} can serve this request. Choose from: {names}.")
-
-    def route(self, name: str | None, needs: object, *other_roles: Role) -> Model:
-        return self.find(name, *other_roles, "chat", "vision")
 
     def explained(self, error: QuartetError) -> QuartetError:
         """A refusal of rows names the models that they fit, which only the pool knows."""

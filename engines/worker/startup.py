@@ -102,6 +102,6 @@ def _step_down(setup: Setup, backend: Backend, *, on_gpu: bool) -> Setup | None:
 
 def _default_sampling(files: ModelFiles, spec: WorkerSpec, info: ModelInfo) -> Sampling:
     """The owner's, over as much of the makers' as this back end can honour."""
-    recommended = (files.sampling or Sampling()).given()
+    recommended = (files.sampling or info.sampling).given()  # a GGUF file holds its own
     honoured = {name: value for name, value in recommended.items() if name in info.capabilities}
     return (spec.options.sampling or Sampling()).over(Sampling(**honoured))

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from engines import Message, Picture, Progress, Quartet, Reply, Settings, TooLarge
-from tests.support import EXAMPLES, greedy, tiny, wait_for_rest
+from engines import Message, ModelSettings, Picture, Progress, Quartet, Reply, Sampling, Settings, TooLarge
+from tests.support import EXAMPLES, VISION, greedy, tiny, wait_for_rest
 
 
 def noise(side, detail="high", seed=0):
@@ -72,3 +72,11 @@ def test_m_rope_and_non_causal_projectors(tmp_path, text, projector):
     assert first.tokens[0].chosen != other.tokens[0].chosen
     assert cached.finished.cached_tokens >= first.finished.prompt_tokens
     assert cached.tokens[0].chosen.logprob == pytest.approx(fresh.tokens[0].chosen.logprob, abs=0.02)
+
+
+def test_the_owners_sampling_comes_before_the_greedy_default():
+    hot = ModelSettings(sampling=Sampling(temperature=5, top_k=0, top_p=1, min_p=0, max_tokens=4))
+    with Quartet(Settings(tabs=["vision"], vision=VISION, models={VISION: hot})) as quartet:
+        streams = [quartet.vision.stream([Message("user", "Hi")], Sampling(seed=seed)) for seed in (1, 2)]
+        first, second = (Reply().add(stream).text for stream in streams)
+    assert first != second

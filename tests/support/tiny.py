@@ -38,10 +38,10 @@ def checkpoint(folder, kind="llama", **config):
     return folder
 
 
-def text_gguf(path, architecture, tokenizer=None, tokens=VOCABULARY, formats=None, **writer_options):
+def text_gguf(path, architecture, tokenizer=None, tokens=VOCABULARY, formats=None, metadata=None, **writer_options):
     """`llama`, `qwen2vl` (M-RoPE) or `mamba` (a memory that cannot be cut back).
 
-    `tokenizer` is a folder with another tokenizer than SmolLM2's, of at most `tokens` tokens.
+    `tokenizer` is a folder with another tokenizer than SmolLM2's, of at most `tokens` tokens. `metadata` adds keys.
     `formats` gives the quantisation of some tensors, by their names.
     """
     writer = gguf.GGUFWriter(path, architecture, **writer_options)
@@ -49,6 +49,8 @@ def text_gguf(path, architecture, tokenizer=None, tokens=VOCABULARY, formats=Non
     writer.add_context_length(4096)
     writer.add_embedding_length(WIDTH)
     writer.add_layer_norm_rms_eps(1e-6)
+    if metadata:
+        metadata(writer)
     if tokenizer:
         side_files = Checkpoint(tokenizer.name, {file.name: file for file in tokenizer.iterdir()}, [], print)
     else:

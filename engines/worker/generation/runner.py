@@ -98,6 +98,8 @@ class TextRunner(Runner):
     def _generate(self, request: Generate, visitor: str) -> JobSteps:
         meter = Meter()
         self._check([*request.parts, Tokens(tuple(request.sampling.logit_bias))])
+        if Capability.REASONING not in self.info.capabilities:
+            request.options.refuse_thinking()
         request = self._with_defaults(request)
         kept = truncation.fit(
             request,

@@ -65,9 +65,7 @@ def test_tool_choice_with_one_call_at_most(granite, question, choice, calls):
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_reasoning_comes_apart_from_the_content(server, stream):
-    [choice] = ask(
-        server, "Hi", grammar='root ::= "<think>Hm.</think>Yes"', reasoning_effort="low", stream=stream
-    ).choices
+    [choice] = ask(server, "Hi", grammar='root ::= "<think>Hm.</think>Yes"', stream=stream).choices
     assert (choice.message.reasoning_content, choice.message.content) == ("Hm.", "Yes")
 
 

@@ -5,6 +5,7 @@ NAME stands for the name of a tool or of a parameter, and a space for a little o
 """
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass
 
 _SPACE = r"[ \n]{0,2}"
@@ -36,6 +37,14 @@ class ToolFormat:
 
     def head_reader(self) -> re.Pattern[str]:
         return re.compile(expand(self.head, _ANY_TOOL))
+
+    def first_triggers_of(self, names: Sequence[str]) -> Iterator[str]:
+        """Any JSON may begin with the key "name". It is a call only if a tool's name follows."""
+        for trigger in self.first_triggers:
+            if trigger.endswith('"name":'):
+                yield from (f'{trigger}{space}"{name}"' for name in names for space in ("", " "))
+            else:
+                yield trigger
 
     def spells(self, marker: str) -> bool:
         patterns = [self.head, self.tail, self.opening, *(astuple(self.tags) if self.tags else ())]

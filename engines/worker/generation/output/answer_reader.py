@@ -27,7 +27,7 @@ class AnswerReader:
         if form.rendered:
             inside = form.reasoning if form.rendered.in_reasoning else None
             self._splitter = ReasoningSplitter(inside, resumed=form.rendered.resumed)
-        self._finder = CallFinder(form.tool_format, only_first=form.constrained) if form.tool_format else None
+        self._finder = form.tool_format and CallFinder(form.tool_format, form.tools, constrained=form.constrained)
         self._calls: CallReader | None = None  # once they have begun; no text follows them
         self._mask = form.mask.after("") if form.mask and form.constrained else None
         self._grammar_mask = form.grammar_mask and form.grammar_mask.after("")

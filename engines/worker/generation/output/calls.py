@@ -13,9 +13,11 @@ from engines.worker.generation.output.text_stream import safe_length
 class CallFinder:
     """Passes on an answer's text, and holds back whatever is or could become the start of its calls."""
 
-    def __init__(self, format_: ToolFormat, *, only_first: bool) -> None:
-        self._first_triggers = (*format_.first_triggers, *format_.triggers)
-        self._triggers = () if only_first else format_.triggers
+    def __init__(self, format_: ToolFormat, tools: Sequence[Tool], *, constrained: bool) -> None:
+        """A `constrained` answer is calls from its start or not at all, and its grammar tells which."""
+        first = format_.first_triggers if constrained else format_.first_triggers_of([tool.name for tool in tools])
+        self._first_triggers = (*first, *format_.triggers)
+        self._triggers = () if constrained else format_.triggers
         self._held = ""
         self._at_start = True
 

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from engines import BadInput, Message, ModelSettings, Picture, Quartet, Reply, Rows, Sampling, Settings, Tokens
-from tests.support import CHAT, VISION, chat_only, greedy, wait_until
+from tests.support import CHAT, VISION, chat_only, greedy, tiny, wait_until
 
 
 def test_per_model_settings_reach_the_library(caplog):
@@ -32,6 +32,22 @@ def test_per_model_settings_reach_the_library(caplog):
     said = re.sub(" +", " ", caplog.text)
     for setting in ("n_ctx = 20480", "n_seq_max = 6", "freq_scale = 0.5", "freq_base = 110000", "K (q8_0)", "Mapped"):
         assert setting in said
+
+
+def test_a_gguf_files_sampling_and_suppressed_tokens_are_honoured(tmp_path):
+    def recommend(writer):
+        writer.add_sampling_temp(0)
+        writer.add_sampling_top_k(-1)
+        writer.add_sampling_top_p(0.5)
+        writer.add_array("tokenizer.ggml.suppress_tokens", [4649])  # " France"
+
+    file = tiny.text_gguf(tmp_path / "m.gguf", "llama", metadata=recommend)
+    with chat_only(file, ModelSettings(sampling=Sampling(top_p=0.25))) as quartet:
+        assert quartet.chat.model().describe().sampling == Sampling(temperature=0, top_k=0, top_p=0.25)
+        for temperature in (None, 1):
+            urged = Sampling(temperature=temperature, max_tokens=2, logit_bias={4649: 100, 30: 50})
+            assert quartet.chat.reply("Hi", urged).text == ".."
+        assert quartet.chat.reply("Hi", Sampling(grammar="root ::= <[4649]>")).text == " France"
 
 
 def test_mirostat_takes_a_target_of_zero(quartet):

@@ -28,6 +28,7 @@ from tests.support import CHAT, chat_only, greedy, tiny
 class Sized:
     def __init__(self, size):
         self.size = size
+        self.suppressed = []
 
 
 class DraftedAnswer(Answer):

@@ -46,7 +46,7 @@ def model(name, **settings):
 @pytest.mark.parametrize("name", LEADS)
 def test_reasoning_is_split_off_and_stop_strings_wait_for_the_answer(name):
     script = LEADS[name].format("Add. Check.") + "Four, not </think>. Bye"
-    reply = model(name).reply(script, sampling=Sampling(stop=(".",)), thinking=True)
+    reply = model(name).reply(script, sampling=Sampling(stop=(".",)), thinking=name != "mistral" or None)
     assert (reply.reasoning, reply.text, reply.finished.reason) == ("Add. Check.", "Four, not </think>", "stop")
     assert 4 < reply.finished.reasoning_tokens < reply.finished.completion_tokens - 3
 
@@ -85,6 +85,20 @@ def test_thinking_can_be_turned_off(name, options):
     reply = model(name).reply("Four.", **options)
     assert model(name).prompt.rstrip().endswith("<think>\n\n</think>")
     assert (reply.reasoning, reply.text) == ("", "Four.")
+
+
+@pytest.mark.parametrize(
+    ("option", "on", "off"),
+    [
+        ("thinking", {"thinking": True}, {"thinking": False}),
+        ("reasoning_effort", {"reasoning_effort": "low"}, {"reasoning_effort": "none"}),
+        ("enable_thinking", *({"template_arguments": {"enable_thinking": value}} for value in (True, False))),
+    ],
+)
+def test_a_model_with_no_switch_refuses_to_think_by_the_options_name(option, on, off):
+    with pytest.raises(BadInput, match=f"does not support {option}"):
+        model("plain").reply("Four.", **on)
+    assert model("plain").reply("Four.", **off).text == "Four."
 
 
 def test_the_setting_is_a_default():

@@ -225,6 +225,13 @@ def test_with_a_schema_the_answer_is_either_that_json_or_calls(family):
     assert calls_of(model(family).reply(FAMILIES[family][1], sampling=sampling, tools=TOOLS))[0] == ("note", ARGUMENTS)
 
 
+@pytest.mark.parametrize("family", ["llama", "fallback-bare"])
+def test_json_that_names_no_tool_is_text(family):
+    answer = '{"name": "notebook", "pages": 80}'
+    reply = model(family).reply(answer, tools=TOOLS)
+    assert (reply.text, reply.tool_calls) == (answer, ())
+
+
 def test_a_schema_that_allows_any_json_does_not_loosen_a_call():
     script = '{"name": "note", "parameters": {"text": 5}}'
     [call] = model("llama").reply(script, sampling=Sampling(json_schema={}), tools=TOOLS).tool_calls
