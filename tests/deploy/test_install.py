@@ -8,7 +8,9 @@ import subprocess
 import sys
 import zipfile
 
+import httpx2
 import pytest
+from gradio_client import Client
 from huggingface_hub.repocard import metadata_load
 from playwright.sync_api import expect
 
@@ -21,7 +23,8 @@ from tests.support.speech_page import SpeechPage
 
 PIP = [sys.executable, "-m", "pip", "--quiet"]
 REQUIREMENTS = (ROOT / "requirements.txt").read_text()
-ENGINE_EXAMPLE, PAGE_EXAMPLE = re.findall(r"```python\n(.*?)```", (ROOT / "docs/library.md").read_text(), re.DOTALL)
+EXAMPLES_OF_MANUAL = re.findall(r"```python\n(.*?)```", (ROOT / "docs/library.md").read_text(), re.DOTALL)
+ENGINE_EXAMPLE, TAB_EXAMPLE, PAGE_EXAMPLE = EXAMPLES_OF_MANUAL
 
 pytestmark = pytest.mark.timeout(1800)  # without pip's cache, llama.cpp is compiled again
 
@@ -106,6 +109,17 @@ def test_the_command_deploys_the_same_program_as_a_checkout(installed, project, 
 
 def test_the_manuals_engine_example_runs_from_the_wheel(installed, project):
     assert "Paris" in run(installed / "python", "-c", ENGINE_EXAMPLE, **project)
+
+
+def test_the_manuals_own_tab_runs_from_the_wheel(installed, project):
+    port = free_port()
+    environment = project["env"] | {"GRADIO_SERVER_PORT": str(port)}
+    with serving(command=[installed / "python", "-c", TAB_EXAMPLE], port=port, env=environment) as server:
+        tabs = Client(server.url, auth=("me", "secret"), verbose=False, analytics_enabled=False)
+        assert len(set(tabs.submit("the sea", api_name="/write"))) > 2  # it grows
+        assert server.client("me:secret").models.retrieve("chat").root == CHAT
+        assert httpx2.post(f"{server.url}/gradio_api/call/write", json={"data": ["a"]}).status_code == 401
+    assert server.process.returncode == 0
 
 
 def test_the_manuals_page_example_runs_from_the_wheel(installed, project, page):

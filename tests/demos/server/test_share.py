@@ -2,9 +2,11 @@
 
 import json
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import httpx2
+import openai
 import pytest
 
 from tests.support import CHAT, ROOT, wait_until
@@ -84,3 +86,38 @@ def test_each_visitor_has_an_allowance_whatever_they_claim(shared):
         assert "requests_per_visitor" in disguised.json()["error"]["message"]
         resume()
         assert all(json.loads(response.read())["choices"] for response in (held, beside))
+
+
+LATE_CALLS = [
+    lambda client: client.chat.completions.create(**HELLO),
+    lambda client: client.completions.create(model="chat", prompt="Hi"),
+    lambda client: client.embeddings.create(model="chat", input="Hi"),
+    lambda client: client.responses.create(model="chat", input="Hi"),
+    lambda client: client.post("/lens", body={"input": "Hi"}, cast_to=object),
+]
+LATE_STREAMS = [
+    lambda client: list(client.chat.completions.create(**HELLO, stream=True)),
+    lambda client: list(client.responses.create(model="chat", input="Hi", stream=True)),
+]
+
+
+def test_an_error_after_the_headers_is_an_error_to_the_stock_client(shared):
+    statuses = []
+
+    def error_of(number, call):
+        http = httpx2.Client(event_hooks={"response": [lambda response: statuses.append(response.status_code)]})
+        headers = {"X-Forwarded-For": f"203.0.113.{100 + number}"}
+        with pytest.raises(openai.APIError) as raised:
+            call(shared.client().with_options(default_headers=headers, http_client=http))
+        return type(raised.value)
+
+    calls = LATE_CALLS + LATE_STREAMS
+    [worker] = shared.workers()
+    worker.suspend()
+    with ThreadPoolExecutor(len(calls)) as threads:
+        errors = threads.map(error_of, range(len(calls)), calls)
+        try:
+            wait_until(lambda: statuses == [200] * len(calls))
+        finally:
+            worker.kill()
+    assert list(errors) == [openai.APIConnectionError] * len(LATE_CALLS) + [openai.APIError] * len(LATE_STREAMS)

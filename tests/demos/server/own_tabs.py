@@ -1,0 +1,46 @@
+"""A program with tabs of its own, which test_own_tabs.py runs. Its first argument is `--port`."""
+
+import sys
+from pathlib import Path
+
+import gradio as gr
+import numpy as np
+
+from demos.commands.serve import serve
+from demos.embed import chat_tab, visitor_of
+from engines import Quartet, Settings
+from tests.support import CHAT, EXAMPLES
+
+
+def files_tab(quartet):
+    def measure(file, sizes):
+        sizes = [*sizes, Path(file).stat().st_size]
+        yield "Measuring", sizes
+        yield f"Sizes: {sizes}", sizes
+
+    Path("note.txt").write_text("Hello")
+    file = gr.File(elem_id="file")
+    sizes = gr.State([])
+    gr.Button("Measure").click(measure, [file, sizes], [gr.Markdown(), sizes])
+    gr.Examples(["note.txt"], file)
+
+
+def media_tab(quartet):
+    def describe(drawing):
+        return f"Drawn: {drawing['composite'].shape[2]} channels"
+
+    editor = gr.ImageEditor(np.zeros((20, 20, 3), np.uint8))
+    gr.Button("Describe").click(describe, editor, gr.Markdown())
+    gr.Audio(EXAMPLES / "speech.wav", label="Sound")
+
+
+def question_tab(quartet):
+    def answer(question, history, request: gr.Request):
+        return quartet.chat.reply(question, model=question, visitor=visitor_of(request)).text
+
+    gr.ChatInterface(answer, textbox=gr.Textbox(placeholder="Name a model"), analytics_enabled=False)
+
+
+settings = Settings(chat=CHAT, tabs=["chat"], embedding=None, auth="me:secret", port=int(sys.argv[2]))
+with Quartet(settings) as quartet:
+    serve(quartet, {"Files": files_tab, "Media": media_tab, "Question": question_tab, "Chat": chat_tab})
