@@ -5,7 +5,6 @@ import gradio as gr
 from demos.page import Page, add_tab
 from demos.server.guest import guard_at_launch
 from demos.ui.widgets import ASSETS, current_page
-from demos.web import visitors
 from engines import BadInput, Quartet
 from engines.internal import Tab
 
@@ -30,11 +29,6 @@ def vision_tab(quartet: Quartet) -> None:
 def lab_tab(quartet: Quartet) -> None:
     """Add the embedding lab to the `gr.Blocks` that is open."""
     _add("lab", quartet)
-
-
-def visitor_of(request: gr.Request) -> str:
-    """Who sent an event. Give it to the engines as `visitor`, for that person's own caches and turn in the queue."""
-    return visitors.visitor_of(request.request)
 
 
 def _add(tab: Tab, quartet: Quartet) -> None:

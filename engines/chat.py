@@ -91,10 +91,11 @@ class Chat:
         sampling: Sampling | None = None,
         *,
         model: str | None = None,
+        visitor: str = "",
         options: AnswerOptions | None = None,
     ) -> Reply:
         """The whole answer at once."""
-        return Reply().add(self.stream(messages, sampling, model=model, options=options))
+        return Reply().add(self.stream(messages, sampling, model=model, visitor=visitor, options=options))
 
     def complete(
         self,

@@ -85,6 +85,10 @@ def _launch(page: gr.Blocks, quartet: Quartet) -> None:
         IdleConnections(page.server)
 
     page.extra_startup_events.append(watch_connections)
+    if os.environ.get("SPACES_ZERO_GPU"):
+        import spaces
+
+        spaces.GPU(lambda: None)  # ZeroGPU starts no Space that lacks one. It is never called, so it uses no quota.
     page.launch(
         server_name=settings.host,
         server_port=settings.port,

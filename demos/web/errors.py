@@ -67,6 +67,6 @@ def error_response(error: HttpError, shape: ErrorShape) -> Response:
 def _retry_header(error: Exception) -> dict[str, str]:
     if isinstance(error, Busy):
         return {"Retry-After": str(BUSY_SECONDS)}
-    if seconds := getattr(error, "retry_after", None):
-        return {"Retry-After": str(seconds)}
+    if isinstance(error, Unavailable) and error.retry_after is not None:
+        return {"Retry-After": str(error.retry_after)}
     return {}

@@ -7,13 +7,16 @@ from engines import *  # noqa: F403
 from engines import __all__ as __all__
 
 if TYPE_CHECKING:
-    from demos.embed import chat_tab, lab_tab, speech_tab, vision_tab, visitor_of  # noqa: F401
+    from demos.embed import chat_tab, lab_tab, speech_tab, vision_tab  # noqa: F401
+    from demos.web.visitors import visitor_of  # noqa: F401
 else:
 
     def __getattr__(name: str) -> object:
         """These are imported on demand, since Gradio takes seconds."""
-        if name not in ("chat_tab", "speech_tab", "vision_tab", "lab_tab", "visitor_of"):
+        if name == "visitor_of":
+            from demos.web import visitors as module
+        elif name in ("chat_tab", "speech_tab", "vision_tab", "lab_tab"):
+            from demos import embed as module
+        else:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from demos import embed
-
-        return getattr(embed, name)
+        return getattr(module, name)

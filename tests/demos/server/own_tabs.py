@@ -7,7 +7,8 @@ import gradio as gr
 import numpy as np
 
 from demos.commands.serve import serve
-from demos.embed import chat_tab, visitor_of
+from demos.embed import chat_tab
+from demos.web.visitors import visitor_of
 from engines import Quartet, Settings
 from tests.support import CHAT, EXAMPLES
 

@@ -4,7 +4,8 @@ import gradio as gr
 import httpx2
 import pytest
 from starlette.responses import JSONResponse
-from starlette.testclient import TestClient
+from starlette.testclient import TestClient, WebSocketDenialResponse
+from starlette.websockets import WebSocket
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
@@ -13,7 +14,7 @@ from demos.server.guard import Guard
 from demos.server.launch import greeting
 from demos.web.access import ANYONE, KEY
 from demos.web.routes import Route, SizeLimit, as_app
-from engines import Limits, Settings
+from engines import Limits, Settings, Unavailable
 
 LEFT_OUT = """deep_link dev file monitoring process_recording proxy pwa_icon queue runs theme.css token undo-vibe-edit
     user vibe-code vibe-edit vibe-starter-queries run-history"""
@@ -38,6 +39,29 @@ def test_a_route_has_its_own_credential_size_limit_and_error_shape():
     assert "body_mb" in client.post("/count/a", content=bytes(1_100_000), headers=SIGNED).json()["why"]
     assert client.get("/count/a", headers=SIGNED).headers["Allow"] == "POST"
     assert client.post("/count/a/b", headers=SIGNED).status_code == 404
+
+
+def test_a_websocket_is_declared_like_any_route():
+    async def greet(scope, receive, send):
+        socket = WebSocket(scope, receive, send)
+        await socket.accept()
+        await socket.send_text("Hello")
+
+    client = client_of(Route("WEBSOCKET", "/talk", KEY, SizeLimit.NO_BODY, plain_error, greet))
+    with client.websocket_connect("/talk", headers=dict(SIGNED)) as socket:
+        assert socket.receive_text() == "Hello"
+    with pytest.raises(WebSocketDenialResponse) as refusal, client.websocket_connect("/talk"):
+        pass
+    assert refusal.value.status_code == 401
+
+
+@pytest.mark.parametrize(("seconds", "header"), [(8, "8"), (None, None)])
+def test_a_model_that_will_be_tried_again_says_when(seconds, header):
+    async def fail(request):
+        raise Unavailable("Not now.", retry_after=seconds)
+
+    response = client_of(Route("GET", "/", ANYONE, SizeLimit.NO_BODY, plain_error, as_app(fail))).get("/")
+    assert (response.status_code, response.headers.get("Retry-After")) == (503, header)
 
 
 def test_of_all_gradios_routes_only_the_declared_can_be_reached():
