@@ -2,7 +2,8 @@
 
 import base64
 import io
-from html import escape
+import re
+from html import escape, unescape
 from pathlib import Path
 
 import gradio as gr
@@ -10,12 +11,14 @@ from markdown_it import MarkdownIt
 from PIL import Image, ImageOps
 
 from demos.ui.widgets import ASSETS
-from demos.web.access import is_locked
+from demos.web.access import is_locked, on_space
 from engines import BadInput, Settings
 
 TAGLINE = "Small models that talk, listen, look and take vectors."
 MARK = '<span class="mark" aria-hidden="true"><i></i><i></i><i></i><i></i></span>'
 LOGO_BOX = (640, 128)  # pixels: enough for a dense screen, and little enough to send with every page
+# Safari, and any browser that blocks third-party cookies, forgets a login that is made inside a Space's frame.
+DIRECT_LINK = '<p>If this form comes back after a login, <a href="./" target="_blank">open it in its own tab</a>.</p>'
 KEY_HINT = "Enter any user name, and the API key as the password."
 
 
@@ -36,7 +39,14 @@ def login_message(settings: Settings) -> str:
     # The form gets the theme's colours, but neither the page's style sheets nor its title.
     head = f"<title>{title}</title><style>{(ASSETS / 'css/masthead.css').read_text(encoding='utf-8')}</style>"
     heading = f'<header class="masthead">{_logo(settings.logo)}<h1>{title}</h1></header>'
-    return head + heading + _description(settings) + hint
+    return head + heading + _description(settings) + hint + (DIRECT_LINK if on_space() else "")
+
+
+def summary(settings: Settings) -> str:
+    """The description as one line of plain text."""
+    if settings.description is None:
+        return TAGLINE if settings.title == Settings.title else ""
+    return " ".join(unescape(re.sub("<[^>]*>", "", _description(settings))).split())
 
 
 def _description(settings: Settings) -> str:

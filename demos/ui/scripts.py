@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -12,8 +12,10 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from demos.ui.actions import Action, FramesResponse, has_upload
+from demos.ui.archive import archived_conversation, archived_transcript
 from demos.ui.widgets import ASSETS
-from engines import Quartet
+from demos.web.async_stream import result_of
+from engines import Limits, Quartet
 
 SCRIPT_ROUTE = "/scripts/{version}/{name:path}"
 
@@ -42,7 +44,12 @@ def scripted_block(
 ) -> gr.HTML:
     """A block with the id `name`. Its `script` exports `start`, which is given `setup` and a client for `actions`."""
     limits = quartet.settings.limits
-    functions = {"has_upload": has_upload, **(actions or {})}
+    functions: dict[str, Callable[..., Any]] = {
+        "has_upload": has_upload,
+        "check_conversation": partial(_check_record, quartet, archived_conversation),
+        "check_transcript": partial(_check_record, quartet, archived_transcript),
+        **(actions or {}),
+    }
     known = {key: Action(function, limits) for key, function in functions.items()}
     version = _version()
 
@@ -63,6 +70,11 @@ def scripted_block(
         js_on_load=_LOADER, server_functions=[open_block, call], elem_id=name, apply_default_css=False, **options
     )
     return block
+
+
+async def _check_record(quartet: Quartet, check: Callable[[str, Limits], object], text: str, visitor: str) -> object:
+    """A long record takes seconds, so another process does the work."""
+    return await result_of(quartet.pool.media.submit(partial(check, text, quartet.settings.limits), visitor), dict)
 
 
 @cache

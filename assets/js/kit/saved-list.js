@@ -1,7 +1,9 @@
 // The list of what a tab has saved: search, open, rename and delete, with import and export.
 
+import { exportArchive, importArchive, Report } from "./archive.js";
 import {
   button,
+  download,
   filePicker,
   iconButton,
   keepingFocus,
@@ -11,6 +13,7 @@ import {
   setText,
   tell,
 } from "./elements.js";
+import { isZip } from "./zip.js";
 
 const PROBLEMS = {
   "": "",
@@ -35,7 +38,7 @@ const PROBLEMS = {
  * @property {(id: string, searchWords: string[]) => unknown} open
  * @property {(id: string) => unknown} remove
  * @property {(id: string, name: string) => unknown} [rename]
- * @property {(file: File) => Promise<unknown>} [importFile] takes a file that is no zip
+ * @property {(file: File) => Promise<unknown>} [importFile] takes a file that is no zip, and gives false if it is saved already
  * @property {HTMLElement[]} [buttons]
  */
 
@@ -50,7 +53,9 @@ export class SavedList {
   #list = make("ul", { tabIndex: -1 });
   #footnote = make("small");
   #problem = make("p.notice", { role: "status", hidden: true });
-  #report = make("p.notice.report", { role: "status", hidden: true });
+  #transfers = make("fieldset.actions");
+  #outcome = make("small.outcome", { role: "status", hidden: true });
+  #failures = make("p.notice.failed", { role: "alert", hidden: true });
   /** @type {Entry[]} */
   #entries = [];
   /** @type {Map<string, HTMLElement>} */
@@ -61,15 +66,16 @@ export class SavedList {
   /** @param {Options} options */
   constructor(options) {
     this.#options = options;
-    const { noun, buttons } = options;
+    const { noun, buttons = [] } = options;
     const picker = filePicker({ multiple: true }, (files) => this.#import(files));
     const importButton = button("Import", () => picker.click());
+    const exportButton = button("Export everything", () => this.#exportAll());
+    this.#transfers.append(importButton, ...buttons, exportButton, picker);
     this.#search.ariaLabel = `Search ${noun}s`;
     this.element = make("nav.saved", { ariaLabel: `Saved ${noun}s` }, [
       make("h2", {}, `${noun}s`),
       [this.#search, this.#list, this.#footnote, this.#problem],
-      make("div.actions", {}, importButton, buttons, picker),
-      this.#report,
+      [this.#transfers, this.#outcome, this.#failures],
     ]);
   }
 
@@ -150,17 +156,42 @@ export class SavedList {
     field.select();
   }
 
+  #exportAll() {
+    return this.#transfer("Export", async (report) => {
+      const zip = await exportArchive(report);
+      if (!report.summary) report.problems.push("There is nothing to export.");
+      else download(`Quartet ${new Date().toLocaleDateString("sv")}.zip`, zip); // Swedish dates are ISO 8601's
+    });
+  }
+
   /** @param {File[]} files */
-  async #import(files) {
-    const failures = [];
-    for (const file of files) {
-      try {
-        await this.#options.importFile?.(file);
-      } catch (error) {
-        failures.push(`${file.name}: ${messageOf(error)}`);
+  #import(files) {
+    const { client, importFile, noun } = this.#options;
+    return this.#transfer("Import", async (report) => {
+      for (const file of files) {
+        await report.attempt(file.name, async () => {
+          if (await isZip(file)) return importArchive(file, client, report);
+          if (!importFile) throw new Error('It is no zip from "Export everything".');
+          if ((await importFile(file)) === false) report.alreadySaved++;
+          else report.counts[noun]++;
+        });
       }
-    }
-    tell(this.#report, failures.join("\n"));
+    });
+  }
+
+  /** @param {"Import" | "Export"} verb @param {(report: Report) => Promise<void>} work */
+  async #transfer(verb, work) {
+    const report = new Report(() => tell(this.#outcome, `${verb}ing… ${report.summary}`));
+    tell(this.#outcome, `${verb}ing…`);
+    tell(this.#failures, "");
+    this.#transfers.disabled = true;
+    await work(report).catch((error) => report.problems.push(`The ${verb.toLowerCase()} stopped. ${messageOf(error)}`));
+    this.#transfers.disabled = false;
+    const done = report.summary && `${verb}ed ${report.summary}.`;
+    const skipped =
+      report.alreadySaved && `${report.alreadySaved} ${report.alreadySaved > 1 ? "were" : "was"} here already.`;
+    tell(this.#outcome, [done, skipped].filter(Boolean).join(" "));
+    tell(this.#failures, [...new Set(report.problems)].join("\n"));
   }
 }
 

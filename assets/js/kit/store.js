@@ -47,6 +47,10 @@ export class Store {
     unsavedRecords.set(name, this.#unsaved);
   }
 
+  get unsavedIds() {
+    return [...this.#unsaved.keys()];
+  }
+
   get hasUnsaved() {
     return this.#unsaved.size > 0;
   }
@@ -64,7 +68,7 @@ export class Store {
 
   async ids() {
     const stored = await result((await this.#records("readonly")).getAllKeys());
-    return [...new Set([...stored.map(String), ...this.#unsaved.keys()])];
+    return [...new Set([...stored.map(String), ...this.unsavedIds])];
   }
 
   /** @param {T} record */

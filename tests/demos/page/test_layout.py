@@ -75,6 +75,10 @@ def test_an_owners_page_and_its_login_form(page, tmp_path):
         assert_owners()
         expect(page.get_by_role("button", name="Name a sea bird.")).to_be_visible()
         expect(page.get_by_role("tab")).to_have_count(0)
+        (second := page.context.new_page()).goto(own.url)
+        expect(Talk(second).box).to_be_visible()
         page.get_by_role("link", name="Sign out").click()
-        expect(page.get_by_role("button", name="Login")).to_be_visible()
+        for each in (page, second):
+            expect(each.get_by_role("button", name="Login")).to_be_visible()
+        second.close()
         page.goto("about:blank")

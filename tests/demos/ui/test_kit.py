@@ -15,6 +15,7 @@ from starlette.requests import Request
 
 from demos.ui import scripts
 from demos.ui.actions import Upload
+from demos.ui.runs import Runs
 from engines import BadInput, Quartet, Settings
 from tests.support import wait_until
 from tests.support.server import free_port
@@ -42,6 +43,15 @@ async def wait(name: str):
         waiting.remove(name)
 
 
+async def wait_for_stop(request: gr.Request):
+    """An event of Gradio's own that has nothing to say."""
+    with Runs().begin(request) as run:
+        waiting.add("event")
+        while not run.stopped:
+            await asyncio.sleep(0.05)
+        waiting.remove("event")
+
+
 def size(path: Upload):
     return Path(path).stat().st_size
 
@@ -56,6 +66,7 @@ def host(port, **options):
     gr.context.Context.id = 0  # as in a new process
     with gr.Blocks(analytics_enabled=False) as blocks:
         scripts.scripted_block("probe", "probe.js", Quartet(Settings()), actions=actions, setup={"a": "${1}"})
+        gr.Button("Wait").click(wait_for_stop)
     app = gr.mount_gradio_app(FastAPI(), blocks, "/under/here", ssr_mode=False, **options)
     server = uvicorn.Server(uvicorn.Config(app, port=port, log_level="error", timeout_graceful_shutdown=1))
     thread = threading.Thread(target=server.run)
@@ -111,9 +122,10 @@ def test_aborting_or_closing_the_page_stops_the_work(page, url):
       window.aborted = client.call("wait", { name: "aborted" }, { signal: stopping.signal }).catch(({ name }) => name);
       client.call("wait", { name: "left" }).catch(() => {});
     }""")
-    wait_until(lambda: page.evaluate("1") and waiting == {"aborted", "left"})
+    page.get_by_role("button", name="Wait").click()
+    wait_until(lambda: page.evaluate("true") and waiting == {"aborted", "left", "event"})
     assert page.evaluate("stopping.abort(), aborted") == "AbortError"
-    wait_until(lambda: waiting == {"left"})
+    wait_until(lambda: waiting == {"left", "event"})
     page.close()
     wait_until(lambda: not waiting)
 

@@ -1,0 +1,46 @@
+// How imported records join those that are saved. Nothing that is saved is lost, and nothing is saved twice.
+
+/** @typedef {{ id: string, parent: string | null, role: string, content: string, attachments: string[], state?: string }} Message */
+/** @typedef {{ id: string, title: string, updated: number, leaf: string | null, messages: Message[] }} Conversation */
+/** @typedef {{ start: number, end: number, text: string, speaker?: string | null }} Segment */
+/** @typedef {{ id: string, name: string, created: number, transcript: { segments: Segment[] } }} Transcript */
+
+/**
+ * Two versions of a conversation as one tree. It is `saved` itself if `incoming` adds nothing.
+ * Messages are only ever added, and only an unfinished answer grows, so two versions differ in nothing else.
+ * @param {Conversation} saved @param {Conversation} incoming
+ */
+export function mergeConversation(saved, incoming) {
+  const messages = new Map(saved.messages.map((message) => [message.id, message]));
+  let hasGrown = false;
+  for (const message of incoming.messages) {
+    const known = messages.get(message.id);
+    if (known && hasEnded(known) && hasEnded(message) && known.content !== message.content) {
+      throw new Error("A saved conversation has its id but other words. Unzip this file, and import it by itself.");
+    }
+    if (known && !isFurther(message, known)) continue;
+    messages.set(message.id, message);
+    hasGrown = true;
+  }
+  if (!hasGrown) return saved;
+  const { updated, leaf } = incoming.updated > saved.updated ? incoming : saved;
+  return { ...saved, title: saved.title || incoming.title, updated, leaf, messages: [...messages.values()] };
+}
+
+/** @param {Message} message */
+function hasEnded(message) {
+  return message.state !== "unfinished";
+}
+
+/** @param {Message} message @param {Message} known another version of it */
+function isFurther(message, known) {
+  return !hasEnded(known) && (hasEnded(message) || message.content.length > known.content.length);
+}
+
+/** What two transcripts have in common if they are one, unedited since it was exported. @param {Transcript} record */
+export function transcriptKey({ created, transcript }) {
+  return JSON.stringify([
+    created,
+    transcript.segments.map(({ start, end, text, speaker }) => [start, end, text, speaker || ""]),
+  ]);
+}
