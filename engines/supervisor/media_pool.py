@@ -172,7 +172,7 @@ class MediaPool:
             if is_wanted:
                 self._remove(ticket)
         if is_wanted and isinstance(outcome, QuartetError):
-            job.stream.end(outcome)
+            job.stream.end(self._host.explained(outcome))
         elif is_wanted:
             job.stream.put(outcome)
             job.stream.end()
