@@ -2,6 +2,7 @@
 
 from demos.page.layout import Page, Tabs, add_tab, build_page
 from demos.page.masthead import login_message
+from demos.page.preview import LinkPreview
 from demos.page.theme import theme_options
 
-__all__ = ["Page", "Tabs", "add_tab", "build_page", "login_message", "theme_options"]
+__all__ = ["LinkPreview", "Page", "Tabs", "add_tab", "build_page", "login_message", "theme_options"]

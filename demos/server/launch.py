@@ -5,12 +5,15 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import gradio as gr
+from gradio.http_server import INITIAL_PORT_VALUE as USUAL_PORT
 from starlette.applications import Starlette
+from starlette.middleware import Middleware
 
 from demos.api import api_routes
-from demos.page import Tabs, build_page, login_message, theme_options
+from demos.page import LinkPreview, Tabs, build_page, login_message, theme_options
 from demos.server.connections import IdleConnections, close_connections
 from demos.server.gradio_routes import action_routes, page_routes
 from demos.server.guard import Guard
@@ -45,6 +48,9 @@ def serving(quartet: Quartet, tabs: Tabs | None = None) -> Iterator[None]:
 
 def greeting(settings: Settings, local_url: str, share_url: str | None) -> str:
     lines = [f"Quartet is at {local_url} with its API at {local_url}v1. Each tab works once its model has loaded."]
+    if settings.port is None and urlsplit(local_url).port != USUAL_PORT:
+        lines.append(f"Port {USUAL_PORT} is busy. Browsers keep saved work by port, so work saved there is not shown.")
+        lines.append("To see it, free that port and start Quartet again.")
     strangers = []
     if share_url:
         lines.append(f"Public link: {share_url}")
@@ -96,7 +102,7 @@ def _launch(page: gr.Blocks, quartet: Quartet) -> None:
         auth=partial(accepts_login, settings) if is_locked(settings) else None,
         auth_message=login_message(settings),
         max_file_size=settings.limits.upload_mb * MEGABYTE,
-        app_kwargs={"lifespan": guarded},
+        app_kwargs={"lifespan": guarded, "middleware": [Middleware(LinkPreview, settings)]},
         ssr_mode=False,  # its Node front end would not forward /v1
         num_workers=0,  # they would serve uploads on ports of their own, with no guard
         footer_links=[],

@@ -37,9 +37,10 @@ def model_status(find: Callable[..., Model], picker: gr.Dropdown | None = None, 
         return report(*choice)
 
     def choose(*choice: str) -> tuple[Any, ...]:
-        with shown_errors():
-            is_wanted = load and find(*choice).status.state != "failed"
-        return start(*choice) if is_wanted else report(*choice)
+        if load:
+            with shown_errors():
+                find(*choice).start_if_due()
+        return report(*choice)
 
     inputs = [picker] if picker else []
     options = {"inputs": inputs, "outputs": [row, banner, retry, timer], "queue": False, **PRIVATE_EVENT}

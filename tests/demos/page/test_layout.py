@@ -1,8 +1,14 @@
+import re
+
 import gradio as gr
+import httpx2
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from demos.page import login_message
+from demos.server.launch import greeting
+from engines import Settings
 from tests.support import CHAT, VISION
 from tests.support.conversation import Talk
 from tests.support.server import serving
@@ -39,6 +45,18 @@ def test_logging_in_then_using_a_remote_model_which_the_lab_leaves_out(server, p
         page.goto("about:blank")
 
 
+def test_a_busy_port_is_named_as_the_place_of_saved_work():
+    assert "Port 7860 is busy" in greeting(Settings(), "http://127.0.0.1:7861/", None)
+    assert "busy" not in greeting(Settings(), "http://127.0.0.1:7860/", None)
+    assert "busy" not in greeting(Settings(port=7861), "http://127.0.0.1:7861/", None)
+
+
+def test_the_login_form_in_a_spaces_frame_links_to_its_own_address(monkeypatch):
+    assert "_blank" not in login_message(Settings(auth="owner:secret"))
+    monkeypatch.setenv("SPACE_ID", "owner/demo")
+    assert '<a href="./" target="_blank">' in login_message(Settings(auth="owner:secret"))
+
+
 BACKGROUND = r"(button) => getComputedStyle(button).backgroundColor.match(/\d+/g).map(Number)"
 OWN_PAGE = """
 title = "Tern <b>${1 + 1}</b>"
@@ -64,6 +82,15 @@ def test_an_owners_page_and_its_login_form(page, tmp_path):
 
     with serving("--config", tmp_path / "quartet.toml", chat=CHAT, vision=None, speech=None) as own:
         assert [model["id"] for model in own.health()["models"]] == [CHAT]
+        preview = re.findall(r'<meta\s+\w+="((?:og|twitter):\w+)"\s+content="([^"]*)', httpx2.get(own.url).text)
+        assert preview == [
+            ("og:type", "website"),
+            ("og:title", "Tern &lt;b&gt;${1 + 1}&lt;/b&gt;"),
+            ("og:description", "A small model. &lt;script&gt;throw &#x27;run&#x27;&lt;/script&gt;"),
+            ("og:image", f"{own.url}/favicon.ico"),
+            ("twitter:card", "summary"),
+        ]
+        assert httpx2.get(f"{own.url}/favicon.ico").headers["content-type"] == "image/png"
         page.goto(own.url)
         assert_owners()
         red, green, _ = page.get_by_role("button", name="Login").evaluate(BACKGROUND)
