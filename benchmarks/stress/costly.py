@@ -68,7 +68,7 @@ def run(server: Server, options: Options) -> list[Finding]:
     print("| Input | CPU, s | Added, MB | First token, s | /health, s | Ending |\n|---|--:|--:|--:|--:|---|")
     costs = []
     for name, build in all_inputs(sender).items():
-        if re.search(options.inputs, name):
+        if re.search(options.cases, name):
             costs.append(measure(name, build()))
             _print_row(costs[-1])
     return [*_findings(costs), Finding("Workers restarted", server.restarts() - restarts, 0)]
@@ -110,7 +110,4 @@ def _findings(costs: Sequence[Cost]) -> list[Finding]:
 
 
 def _worst(name: str, costs: Sequence[Cost], figure: Callable[[Cost], float], target: float | None) -> Finding:
-    """It names every input that misses the target, or else the one that comes nearest."""
-    ranked = sorted(costs, key=figure, reverse=True)
-    named = [cost for cost in ranked if target is not None and figure(cost) > target] or ranked[:1]
-    return Finding(name, max(map(figure, costs), default=0), target, "; ".join(cost.name for cost in named))
+    return Finding.worst(name, {cost.name: figure(cost) for cost in costs}, target)

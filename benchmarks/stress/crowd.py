@@ -15,7 +15,7 @@ from benchmarks.stress.server import Server
 from benchmarks.stress.visitor import RIGHT, Action, Visitor
 from benchmarks.stress.watch import Watched, watching
 
-KILL_SECONDS = 12
+KILL_SECONDS = 10
 RESTARTING = "is restarting"
 
 Outcomes = list[tuple[str, str]]  # each action's name, and how it ended

@@ -2,10 +2,11 @@
 
 import base64
 import io
+import random
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
 Part = dict[str, Any]
 
@@ -34,6 +35,22 @@ def file_part(name: str, data: bytes) -> Part:
 def blank_picture(mode: str, size: tuple[int, int], kind: str = "PNG", shade: int = 1) -> bytes:
     file = io.BytesIO()
     Image.new(mode, size, shade).save(file, kind, compress_level=1)
+    return file.getvalue()
+
+
+def noise_picture(side: int) -> bytes:
+    """Another each time, and no two of its tiles are alike."""
+    blocks = Image.frombytes("RGB", (16, 16), random.randbytes(16 * 16 * 3))
+    blocks.resize((side, side), Image.Resampling.NEAREST).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
+
+
+def scanned_pdf(pages: int, lines: int = 35) -> bytes:
+    """Pictures of print, with other numbers each time."""
+    sheet = Image.new("L", (1240, 1754), "white")
+    text = "\n".join(f"Order {random.randrange(10**6)} left the mill on the morning barge." for _ in range(lines))
+    ImageDraw.Draw(sheet).text((100, 100), text, font=ImageFont.load_default(24), spacing=20)
+    sheet.save(file := io.BytesIO(), "PDF", resolution=150, save_all=True, append_images=[sheet] * (pages - 1))
     return file.getvalue()
 
 

@@ -26,7 +26,7 @@ def run(server: Server, options: Options) -> list[Finding]:
     newcomer = Visitor(server.url, 2)
     answer = Connection(server.url, 1).stream("/v1/chat/completions", STORY)
     next(chunk for chunk in answer if chunk["choices"][0]["delta"].get("content"))
-    worker = max(server.model_workers(), key=lambda process: process.cpu_percent(0.2))
+    worker = server.busiest_worker()
     worker.suspend()
     frozen_at = time.perf_counter()
     admitted = math.inf

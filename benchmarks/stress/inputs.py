@@ -17,7 +17,7 @@ from benchmarks.stress.sending import CALLS, Request, json_request
 from engines import Limits
 
 LIMITS = Limits()
-WIDTH = 960  # of the lab's model
+WIDTH = 1024  # of the default chat model
 HUGE = (16_000, 12_500)  # 200 megapixels
 CHAT = "/v1/chat/completions"
 NESTED_LIST = "[" * 50 + "]" * 50
@@ -46,10 +46,10 @@ def nested_lists(path: str, key: str, count: int, **more: object) -> Request:
     return Request(path, f'{{"{key}":[{",".join([NESTED_LIST] * count)}]}}'.encode(), **more)
 
 
-def upload(path: str, field: str, size: int, **more: object) -> Request:
+def upload(path: str, field: str, data: bytes, **more: object) -> Request:
     opening = f'--edge\r\nContent-Disposition: form-data; name="{field}"; filename="talk.wav"\r\n\r\n'.encode()
     closing = b"" if "declared" in more else b"\r\n--edge--\r\n"
-    return Request(path, opening + bytes(size) + closing, "multipart/form-data; boundary=edge", **more)
+    return Request(path, opening + data + closing, "multipart/form-data; boundary=edge", **more)
 
 
 def lab_run(formulas: list[str]) -> Request:
@@ -167,13 +167,13 @@ FILES: Inputs = {
     "document: 5 million characters": lambda: document("long.txt", words(1_000_000).encode()),
     "document: a Word file of 10 million paragraphs": lambda: document("long.docx", swollen_word_file(10_000_000)),
     "document: a scan of 200 megapixels": lambda: document("scan.png", blank_picture("L", HUGE)),
-    "upload: 2,001 MB, declared": lambda: upload("/v1/audio/transcriptions", "file", 0, declared=2_001_000_000),
-    "upload: 300 MB that are no recording": lambda: upload("/v1/audio/transcriptions", "file", 300_000_000),
+    "upload: 2,001 MB, declared": lambda: upload("/v1/audio/transcriptions", "file", b"", declared=2_001_000_000),
+    "upload: 300 MB that are no recording": lambda: upload("/v1/audio/transcriptions", "file", bytes(300_000_000)),
     "upload: 40 that stall, to the API": lambda: upload(
-        "/v1/audio/transcriptions", "file", 2_000_000, declared=50_000_000, copies=40, patience=2
+        "/v1/audio/transcriptions", "file", bytes(2_000_000), declared=50_000_000, copies=40, patience=2
     ),
     "upload: 40 that stall, to the page": lambda: upload(
-        "/gradio_api/upload", "files", 2_000_000, declared=50_000_000, copies=40, patience=2
+        "/gradio_api/upload", "files", bytes(2_000_000), declared=50_000_000, copies=40, patience=2
     ),
 }
 

@@ -10,6 +10,7 @@ REFUSAL_CPU_SECONDS = 1.0
 REFUSAL_MB = 200
 REQUEST_MB = 1000
 
+NEWCOMER_SECONDS = 5.0
 HANG_SECONDS = 30
 MEMORY_GROWTH = 1.1
 
@@ -18,7 +19,7 @@ MEMORY_GROWTH = 1.1
 class Options:
     clients: int
     seconds: float  # of a phase that runs by the clock
-    inputs: str  # a regular expression for the names of costly inputs
+    cases: str  # a regular expression for the names of the cases to run
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,13 @@ class Finding:
     value: float
     target: float | None = None
     cause: str = ""
+
+    @classmethod
+    def worst(cls, name: str, by_case: Mapping[str, float], target: float | None) -> "Finding":
+        """It names every case that misses the target, or else the one that comes nearest."""
+        ranked = sorted(by_case, key=by_case.__getitem__, reverse=True)
+        named = [case for case in ranked if target is not None and by_case[case] > target] or ranked[:1]
+        return cls(name, max(by_case.values(), default=0), target, "; ".join(named))
 
     @property
     def met(self) -> bool:

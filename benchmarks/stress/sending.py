@@ -3,17 +3,18 @@
 import http.client
 import json
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import httpx2
 
 from benchmarks.stress.connection import Connection, Refused, frame_of, parsed
 
 CALLS = "/gradio_api/call/"
-PATIENCE_SECONDS = 6.0
+PATIENCE_SECONDS = 4.0
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,14 @@ def ending_of(result: httpx2.Response | Ending) -> Ending:
     return Ending("answered")
 
 
-def _send_one(sender: Connection, request: Request) -> httpx2.Response | Ending:
+def answer_to(sender: Connection, request: Request, **options: Any) -> Any:
+    """As a polite client would send it."""
+    return sender.post(request.path, content=request.body, headers={"Content-Type": request.content_type}, **options)
+
+
+@contextmanager
+def posted(sender: Connection, request: Request) -> Iterator[http.client.HTTPConnection]:
+    """The request is in flight until the block ends, when its sender hangs up."""
     url = sender.http.base_url
     headers = {
         "Content-Type": request.content_type,
@@ -62,15 +70,20 @@ def _send_one(sender: Connection, request: Request) -> httpx2.Response | Ending:
         headers["Authorization"] = sender.http.headers["Authorization"]
         headers["Cookie"] = "; ".join(f"{name}={value}" for name, value in sender.http.cookies.items())
     with closing(http.client.HTTPConnection(url.host, url.port, timeout=request.patience)) as connection:
-        try:
-            with suppress(BrokenPipeError, ConnectionResetError):  # a refusal may come before the body is through
-                connection.request("POST", request.path, request.body, headers)
+        with suppress(BrokenPipeError, ConnectionResetError):  # a refusal may come before the body is through
+            connection.request("POST", request.path, request.body, headers)
+        yield connection
+
+
+def _send_one(sender: Connection, request: Request) -> httpx2.Response | Ending:
+    try:
+        with posted(sender, request) as connection:
             answer = connection.getresponse()
             response = httpx2.Response(answer.status, content=answer.read())
-        except TimeoutError:
-            return Ending("left")
-        except (OSError, http.client.HTTPException) as error:
-            return Ending("failed", repr(error))
+    except TimeoutError:
+        return Ending("left")
+    except (OSError, http.client.HTTPException) as error:
+        return Ending("failed", repr(error))
     if request.path.startswith(CALLS) and response.is_success:
         return _follow(sender, request, response.json()["event_id"])
     return response

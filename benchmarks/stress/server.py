@@ -23,7 +23,7 @@ class Server:
         self.url = running.url
         self._process = psutil.Process(running.pid)
         self._temporary = temporary
-        self._owner = Connection(running.url, visitor=0)
+        self._visitor = Connection(running.url, visitor=0)
 
     def processes(self) -> list[psutil.Process]:
         return [self._process, *self._process.children()]
@@ -36,6 +36,9 @@ class Server:
                 if any(argument.endswith("worker.main") for argument in child.cmdline()):
                     workers.append(child)
         return sorted(workers, key=psutil.Process.create_time)
+
+    def busiest_worker(self) -> psutil.Process:
+        return max(self.model_workers(), key=lambda process: process.cpu_percent(REST_SECONDS))
 
     def cpu_seconds(self) -> float:
         """Of all its processes so far, those that have ended included."""
@@ -57,7 +60,7 @@ class Server:
         return waited
 
     def restarts(self) -> int:
-        families = text_string_to_metric_families(self._owner.get("/metrics").text)
+        families = text_string_to_metric_families(self._visitor.get("/metrics").text)
         [restarts] = [family for family in families if family.name == "quartet_worker_restarts"]
         return round(sum(sample.value for sample in restarts.samples))
 
