@@ -12,13 +12,14 @@ from demos.web import Json
 from demos.web.adaptation import read_adaptation
 from demos.web.large_work import work_on
 from demos.web.outgoing import EVENTS, will_answer_with
+from demos.web.visitors import add_salts
 from engines import BadInput, Limits, Sampling, Tokens, TooLarge
 from engines.internal import MEGABYTE, SAMPLING_RANGES, parse_json
 
 # These cannot change the answer.
 IGNORED = {
     *("user", "metadata", "store", "service_tier", "safety_identifier", "prediction", "parallel_tool_calls"),
-    *("cache_prompt", "prompt_cache_key", "prompt_cache_retention", "prompt_cache_options"),
+    *("cache_prompt", "prompt_cache_retention", "prompt_cache_options"),
 }
 # Where a route does not declare one of these, it accepts only a value that asks for nothing.
 HARMLESS: dict[str, tuple[object, ...]] = {
@@ -49,6 +50,8 @@ class Body(BaseModel):
 
     model_config = ConfigDict(extra="allow", strict=True)
     model: str | None = None
+    cache_salt: str | None = None  # vLLM's name
+    prompt_cache_key: str | None = None  # OpenAI's
 
     def extras(self, known: set[str]) -> Json:
         """The undeclared parameters among `known`. Any other that would change the answer is refused by name."""
@@ -102,6 +105,7 @@ B = TypeVar("B", bound=Body)
 async def read_body(request: Request, kind: type[B], limits: Limits) -> B:
     data = await _text_checked(request, limits)
     body = await work_on(len(data), lambda: _parse(data, kind, limits))
+    add_salts(request, body.cache_salt, body.prompt_cache_key)
     if isinstance(body, GenerationBody) and body.stream:
         will_answer_with(request, EVENTS)
     return body

@@ -13,7 +13,7 @@ from demos.web.routes import SizeLimit
 from demos.web.uploads import NO_ROOM, upload_folder
 from demos.web.visitors import visitor_of
 from engines import BadInput, Busy, Limits, QuartetError, TooLarge
-from engines.internal import MEGABYTE
+from engines.internal import MEGABYTE, address_of
 
 DISK_RESERVE = 200 * MEGABYTE
 SILENCE_SECONDS = 60  # after which a sender is taken to have gone
@@ -36,7 +36,7 @@ class Intake:
         """Refuses at once what the headers show to be too much. The body is counted until the block ends."""
         body = IncomingBody(request, self, size_limit)
         limit = self._limits.requests_per_visitor
-        if sum(other.visitor == body.visitor and not other.arrived.is_set() for other in self._bodies) >= limit:
+        if sum(other.address == body.address and not other.arrived.is_set() for other in self._bodies) >= limit:
             raise Busy(f"You have too many requests in flight; the limit (requests_per_visitor) is {limit}.")
         length = request.headers.get("content-length", "")
         self.check(body, int(length) if length.isdecimal() else 0, "The request has {} MB")
@@ -61,7 +61,7 @@ class Intake:
         """Only bytes that have arrived count against others, so a length that is merely declared holds nothing."""
         others = [each for each in self._bodies if each is not body and not each.is_upload]
         large = [each for each in others if each.received > SMALL_BODY]
-        own = sum(each.received for each in large if each.visitor == body.visitor)
+        own = sum(each.received for each in large if each.address == body.address)
         everyone = sum(each.received for each in large)
         largest = self._limits.body_mb * MEGABYTE
         if own + size > BODIES_PER_VISITOR * largest:
@@ -74,7 +74,7 @@ class IncomingBody:
     """One request's body. Its `receive` takes the place of the connection's."""
 
     def __init__(self, request: Request, intake: Intake, size_limit: SizeLimit) -> None:
-        self.visitor = visitor_of(request)
+        self.address = address_of(visitor_of(request))
         self.size_limit = size_limit
         self.is_upload = size_limit is SizeLimit.UPLOAD
         self._is_form = request.headers.get("content-type", "").startswith("multipart/")

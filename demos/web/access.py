@@ -76,16 +76,24 @@ def is_own_server(app: Starlette) -> bool:
 
 
 def is_owner(settings: Settings, request: Request | None) -> bool:
-    """Someone at this machine, on a start that nobody else can reach.
-
-    A proxy or a tunnel in front of the loopback port shows in the forwarding headers, and a foreign page that
-    has pointed its own name at 127.0.0.1 shows in Host.
-    """
-    if request is None or request.client is None or not is_own_server(request.app):
+    """Someone at this machine, on a start that nobody else can reach."""
+    if request is None or not is_own_server(request.app):
         return False
     if settings.share or on_space() or settings.trusted_proxies:
         return False
-    hosts = (settings.host, request.client.host, request.url.hostname or "")
+    return is_loopback(settings.host) and _is_from_this_machine(request)
+
+
+def may_watch(settings: Settings, request: Request) -> bool:
+    """Whether a request may see figures of everyone's work. The API key is not enough, since visitors have it."""
+    if settings.metrics_key:
+        return _same(request.headers.get("x-metrics-key", ""), settings.metrics_key)
+    return not on_space() and _is_from_this_machine(request)
+
+
+def _is_from_this_machine(request: Request) -> bool:
+    """A proxy or a tunnel shows in the forwarding headers, and a site whose name points at 127.0.0.1 shows in Host."""
+    hosts = (request.client.host if request.client else "", request.url.hostname or "")
     return not is_forwarded(request) and all(map(is_loopback, hosts))
 
 

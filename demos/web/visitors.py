@@ -62,11 +62,6 @@ def visitor_of(request: HTTPConnection | gr.Request | None) -> str:
     return visitor_at(request.scope.get(ADDRESS) or _peer(request), digest)
 
 
-def is_identified(request: HTTPConnection) -> bool:
-    """False inside somebody else's page, where no guard has seen the request."""
-    return ADDRESS in request.scope
-
-
 def is_forwarded(request: HTTPConnection) -> bool:
     return any(name in request.headers for name in FORWARDING_HEADERS)
 

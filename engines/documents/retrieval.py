@@ -7,8 +7,9 @@ from typing import Literal
 
 from cachetools import LRUCache
 
+from engines.documents.counting import Count, labelled
 from engines.documents.index import Index, Search
-from engines.documents.passages import count_tokens, fits
+from engines.documents.passages import fits
 from engines.supervisor.compose import JobGroup
 from engines.supervisor.model import Model
 from engines.supervisor.pool import ModelPool
@@ -29,7 +30,7 @@ EMBEDDED_LATER = 24
 PREPARE_BATCH = 8  # passages
 IDLE_POLL_SECONDS = 0.2
 MAX_QUESTION_CHARS = 500  # that are embedded, from its end
-LABEL_TOKENS = 6
+MAX_CHOSEN = 80  # passages; a budget holds no more of even the shortest
 
 
 class Retriever:
@@ -41,7 +42,7 @@ class Retriever:
         self._indexes: LRUCache[tuple[str, bytes], Index] = LRUCache(200 * MEGABYTE, lambda index: index.size)
 
     def choose(
-        self, jobs: JobGroup, documents: Sequence[Document], question: str, earlier: str, tokens: int
+        self, jobs: JobGroup, documents: Sequence[Document], question: str, earlier: str, tokens: int, count: Count
     ) -> Generator[Progress, None, tuple[list[Passage], str]]:
         """The best passages that fit in `tokens`, in the documents' order, and a notice of how they were chosen."""
         yield Progress("Finding passages")
@@ -55,8 +56,9 @@ class Retriever:
             except QuartetError as error:
                 how = f" They were chosen by their words alone. {error}"
         chosen: list[int] = []
-        for number in search.ranking(vector):
-            tokens -= count_tokens(search.passages[number].text) + LABEL_TOKENS
+        best = search.ranking(vector)[:MAX_CHOSEN]
+        for number, size in zip(best, count([labelled(search.passages[number]) for number in best]), strict=True):
+            tokens -= size
             if tokens < 0 and chosen:
                 break
             chosen.append(number)

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from cachetools import LRUCache
 
-from engines.documents.passages import count_tokens, split
+from engines.documents.counting import Count, labelled
+from engines.documents.passages import split
 from engines.supervisor.compose import JobGroup
 from engines.types.documents import Document, Passage
 from engines.types.errors import ContextOverflow, Unavailable
@@ -65,25 +66,28 @@ class Summariser:
         self._lock = threading.Lock()
         self._notes: LRUCache[tuple[str, bytes], str] = LRUCache(10_000)
 
-    def notes(self, jobs: JobGroup, document: Document, tokens: int) -> Generator[Progress, None, list[Passage]]:
-        """Notes on the whole document that take at most about `tokens`."""
+    def notes(
+        self, jobs: JobGroup, document: Document, tokens: int, count: Count
+    ) -> Generator[Progress, None, tuple[list[Passage], bool]]:
+        """The whole document in at most `tokens`, and whether that is notes. If it fits, it is its own text."""
         part_tokens = min(PART_TOKENS, tokens)
         # Each round must shrink the text, so a part holds several notes.
         note_tokens = min(NOTE_TOKENS, part_tokens // 4)
         if note_tokens < PIECES_PER_PART:
             raise ContextOverflow("The model's context has too little room left for a summary.")
         pieces = split(document, part_tokens // PIECES_PER_PART)
-        stretches = [_Excerpt(piece.label, piece.label, piece.text) for piece in pieces]
+        excerpts = [_Excerpt(piece.label, piece.label, piece.text) for piece in pieces]
         stage = "Summarising part"
-        parts = list(_gather(stretches, part_tokens))
+        parts = list(_gather(excerpts, part_tokens, count))
+        are_notes = len(parts) > 1
         while len(parts) > 1:
-            stretches = []
+            excerpts = []
             for number, part in enumerate(parts):
                 yield Progress(f"{stage} {number + 1} of {len(parts)}", number / len(parts))
-                stretches.append(_Excerpt(part.first, part.last, self._note(jobs, part.text, note_tokens)))
+                excerpts.append(_Excerpt(part.first, part.last, self._note(jobs, part.text, note_tokens)))
             stage = "Combining notes, part"
-            parts = list(_gather(stretches, part_tokens))
-        return [Passage(document.name, stretch.label, stretch.text) for stretch in stretches]
+            parts = list(_gather(excerpts, part_tokens, count))
+        return [Passage(document.name, excerpt.label, excerpt.text) for excerpt in excerpts], are_notes
 
     def _note(self, jobs: JobGroup, text: str, tokens: int) -> str:
         key = (jobs.visitor, hashlib.sha256(f"{jobs.model.name}\n{tokens}\n{text}".encode()).digest())
@@ -106,21 +110,21 @@ def _write_note(jobs: JobGroup, text: str, tokens: int) -> str:
     return whole_sentences[0] if whole_sentences else note
 
 
-def _gather(stretches: Sequence[_Excerpt], tokens: int) -> Iterator[_Excerpt]:
-    """Join neighbours into parts of at most `tokens`, and of at least two stretches where there are two."""
+def _gather(excerpts: Sequence[_Excerpt], tokens: int, count: Count) -> Iterator[_Excerpt]:
+    """Join neighbours into parts of at most `tokens`, and of at least two excerpts where there are two."""
     part: list[_Excerpt] = []
     used = 0
-    for stretch in stretches:
-        size = count_tokens(stretch.text)
+    sizes = count([labelled(Passage("", excerpt.label, excerpt.text)) for excerpt in excerpts])
+    for excerpt, size in zip(excerpts, sizes, strict=True):
         if len(part) > 1 and used + size > tokens:
             yield _joined(part)
             part = []
             used = 0
-        part.append(stretch)
+        part.append(excerpt)
         used += size
     if part:
         yield _joined(part)
 
 
-def _joined(stretches: Sequence[_Excerpt]) -> _Excerpt:
-    return _Excerpt(stretches[0].first, stretches[-1].last, "\n".join(stretch.text for stretch in stretches))
+def _joined(excerpts: Sequence[_Excerpt]) -> _Excerpt:
+    return _Excerpt(excerpts[0].first, excerpts[-1].last, "\n".join(excerpt.text for excerpt in excerpts))

@@ -104,7 +104,7 @@ class MediaPool:
                 raise Unavailable("The server was shut down.")
             self._host.admit(visitor)
             if len(self._jobs) >= MAX_RUNNING + self.limits.queue_depth:
-                self._make_room(visitor)
+                self._free_place(visitor)
             ticket = self._gate.join(visitor)
             stream: Stream[T] = Stream(lambda: self._cancel(ticket))
             self._jobs[ticket] = _Job(task, stream)
@@ -120,8 +120,8 @@ class MediaPool:
             if self._spare:
                 self._spare.close()
 
-    def _make_room(self, visitor: str) -> None:
-        """In a full queue, whoever holds more than their share loses the newest job. Otherwise the newcomer does."""
+    def _free_place(self, visitor: str) -> None:
+        """In a full queue, whoever holds more than their share loses their newest waiting job."""
         depth = self.limits.queue_depth
         refusal = Busy(f"Too many files wait to be decoded; the limit (queue_depth) is {depth}. Try again soon.")
         waiting = [ticket for ticket in self._jobs if not ticket.is_inside]

@@ -17,6 +17,7 @@ from engines.supervisor.stream import PendingJob, Stream
 from engines.supervisor.watchdog import TICK_SECONDS, Activity, Liveness, Vitals, Watchdog
 from engines.types.errors import Busy, QuartetError, Unavailable
 from engines.types.events import Progress
+from engines.types.fairness import Shares
 from engines.types.model import ModelInfo, Setup, Status, WorkerSpec
 from engines.types.requests import Event, Request
 
@@ -172,12 +173,21 @@ class Model:
     def _check_open(self, visitor: str) -> None:
         if self._closed:
             raise Unavailable(f"{self.name} was shut down.")
-        depth = self.spec.limits.queue_depth
-        if len(self._jobs) >= self.spec.options.parallel + depth:
-            raise Busy(f"{self.name} has a full queue; the limit (queue_depth) is {depth}. Try again soon.")
         self._host.admit(visitor)
+        if len(self._jobs) >= self.spec.options.parallel + self.spec.limits.queue_depth:
+            self._free_place(visitor)
         if self.size and self.status.state == "standby":  # no worker need start to learn that it does not fit
             self._host.make_room(self)
+
+    def _free_place(self, visitor: str) -> None:
+        """In a full queue, whoever holds more than their share loses their newest job that has yet to answer."""
+        depth = self.spec.limits.queue_depth
+        refusal = Busy(f"{self.name} has a full queue; the limit (queue_depth) is {depth}. Try again soon.")
+        job = Shares(self.visitors).surplus([job for job in self._jobs.values() if job.resubmission], visitor)
+        if not job:
+            raise refusal
+        job.stream.end(refusal)
+        job.stream.cancel()
 
     def _cancel(self, number: int) -> None:
         with self._host.lock:

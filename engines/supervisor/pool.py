@@ -10,6 +10,7 @@ from engines.supervisor.model import Model
 from engines.supervisor.process import worker_environment
 from engines.types.catalogue import LAB_MODEL, LAB_MODEL_WIDTH
 from engines.types.errors import BadInput, Busy, QuartetError, UnknownModel, WrongWidth
+from engines.types.fairness import Shares
 from engines.types.limits import MEGABYTE
 from engines.types.model import WorkerSpec
 from engines.types.roles import ROLES, Role
@@ -110,9 +111,10 @@ class ModelPool:
             model.close()
 
     def admit(self, visitor: str) -> None:
-        """The empty name is the operator's own program, which has no allowance to exceed."""
+        """An allowance is a whole address's. The empty name is the owner's own program, which has none."""
         limit = self.settings.limits.requests_per_visitor
-        in_flight = sum(model.visitors.count(visitor) for model in self._workers()) + self.media.visitors.count(visitor)
+        holders = [holder for model in self._workers() for holder in model.visitors] + self.media.visitors
+        in_flight, _ = Shares(holders).of(visitor)
         if visitor and in_flight >= limit:
             raise Busy(f"You have too many requests in flight; the limit (requests_per_visitor) is {limit}.")
 

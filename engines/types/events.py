@@ -95,6 +95,11 @@ class Finished:
 TextEvent = Progress | Sources | Started | Echo | Delta | Finished
 
 
+@dataclass(frozen=True)
+class TokenCounts:
+    counts: tuple[int, ...]  # one for each input
+
+
 @dataclass(frozen=True, eq=False)
 class Embedding:
     vector: Floats  # [width], of unit length

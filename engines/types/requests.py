@@ -8,7 +8,7 @@ from engines.types.answer_options import AnswerOptions
 from engines.types.capabilities import Capability
 from engines.types.documents import Document
 from engines.types.errors import BadInput
-from engines.types.events import Embedding, InputRows, Neighbours, Progress, TableScale, TextEvent
+from engines.types.events import Embedding, InputRows, Neighbours, Progress, TableScale, TextEvent, TokenCounts
 from engines.types.messages import Message, Part, Picture, Rows, Tokens
 from engines.types.sampling import Sampling
 
@@ -54,6 +54,19 @@ class Generate(Request[TextEvent]):
         if self.raw:
             needed.add(Capability.COMPLETIONS)
         return needed
+
+
+@dataclass(frozen=True)
+class CountTokens(Request[Progress | TokenCounts]):
+    """Count what each text would take inside a message, and each conversation as a prompt.
+
+    One that is far too long to fit is not encoded to its end, and counts as the whole context.
+    """
+
+    inputs: tuple[str | Generate, ...]
+
+    def needs(self) -> set[Capability]:
+        return {Capability.TOKEN_IDS}
 
 
 @dataclass(frozen=True)

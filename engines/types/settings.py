@@ -123,6 +123,7 @@ class Settings:
     examples: Examples = field(default_factory=Examples)
     cors_origins: Origins = ()
     allowed_hosts: HostNames = ()
+    metrics_key: Secret = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         # By identity, so that a default model which the owner names is served like any other that they name.

@@ -9,6 +9,7 @@ import threading
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import IO
 
 from engines.protocol import wire
@@ -19,6 +20,7 @@ from engines.types.model import WorkerSpec
 from engines.types.requests import Generate
 from engines.worker.inbox import Inbox
 from engines.worker.startup import Send, start
+from engines.worker.turns import Rotation
 
 log = logging.getLogger("quartet.worker")
 
@@ -27,18 +29,24 @@ IDLE_SECONDS = 0.25  # between the heartbeats of a worker that has no jobs
 
 def serve(runner: Runner, inbox: Inbox, send: Send) -> None:
     active: dict[int, JobSteps] = {}
+    rotation = Rotation()
     while True:
         while not active or not inbox.arrivals.empty():
             submitted = _next_arrival(inbox)
             if submitted is None:
                 return
             active[submitted.job] = _steps_of(runner, submitted, inbox.cancelled[submitted.job])
-        for number, steps in list(active.items()):
+            rotation.add(submitted.job, submitted.visitor)
+        cancelled = [number for number in active if inbox.cancelled[number].is_set()]  # these wait for no turn
+        for number in chain(cancelled, rotation.round()):
             heartbeat.record(number)
-            if end := _advance(number, steps, inbox.cancelled[number], send):
+            if end := _advance(number, active[number], inbox.cancelled[number], send):
                 del active[number]
                 del inbox.cancelled[number]
+                rotation.remove(number)
                 send(end)
+        if rotation.was_cut_short:
+            runner.wake()
         heartbeat.record()
         runner.step()
 

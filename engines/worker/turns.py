@@ -9,6 +9,7 @@ from engines.types.events import Progress
 from engines.types.fairness import Gate, Ticket, address_of
 
 ROUND_SECONDS = 0.02  # enough for every job that only passes on its events
+SLICE_SECONDS = 0.05
 HALF_LIFE_SECONDS = 2.0  # of the time that a job is remembered to have taken
 FADED = 1e-4  # seconds
 
@@ -56,6 +57,21 @@ class Rotation:
         return [self._seconds.get(account, 0) for account in accounts]
 
 
+def in_slices(steps: JobSteps) -> JobSteps:
+    """For steps that wait for nothing: pause only once they have taken SLICE_SECONDS.
+
+    Each pause may last as long as another job's costly step, so many tiny steps would make a small job slow.
+    """
+    with closing(steps):
+        resumed = time.perf_counter()
+        for event in steps:
+            if event is not None:
+                yield event
+            elif time.perf_counter() - resumed > SLICE_SECONDS:
+                yield None
+                resumed = time.perf_counter()
+
+
 def wait_at(gate: Gate, ticket: Ticket, waiting: Progress) -> JobSteps:
     """Pause until the ticket holds a place."""
     gate.admit()
@@ -72,7 +88,7 @@ def through(gate: Gate, visitor: str, waiting: Progress, start: Callable[[], Job
     try:
         while True:
             yield from wait_at(gate, ticket, waiting)
-            with closing(start()) as steps:
+            with closing(in_slices(start())) as steps:
                 for event in steps:
                     yield event
                     if not ticket.is_inside:

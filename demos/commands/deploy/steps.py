@@ -132,7 +132,12 @@ def _try_here(settings: Settings, bundle: Bundle) -> None:
 def _secrets(settings: Settings) -> dict[str, str]:
     """By the names of their variables on the Space."""
     token = os.environ.get(TOKEN_VARIABLE)
-    secrets = {"QUARTET_AUTH": settings.auth, "QUARTET_API_KEY": settings.api_key, "HF_TOKEN": token}
+    secrets = {
+        "QUARTET_AUTH": settings.auth,
+        "QUARTET_API_KEY": settings.api_key,
+        "QUARTET_METRICS_KEY": settings.metrics_key,
+        "HF_TOKEN": token,
+    }
     return {variable: secret for variable, secret in secrets.items() if secret}
 
 

@@ -10,10 +10,10 @@ from engines.protocol.runner import Job, JobSteps, Runner
 from engines.types.capabilities import Capabilities, Capability
 from engines.types.documents import Document
 from engines.types.errors import BadInput, ContextOverflow
-from engines.types.events import Embedding, InputRows, Started
+from engines.types.events import Embedding, InputRows, Started, TokenCounts
 from engines.types.messages import Message, Part, Picture, Rows, Span, Tokens
 from engines.types.model import ModelInfo, WorkerSpec
-from engines.types.requests import Embed, Generate, InputEmbeddings, NearestTokens
+from engines.types.requests import CountTokens, Embed, Generate, InputEmbeddings, NearestTokens
 from engines.types.sampling import Sampling
 from engines.worker.generation.answers import Answerer
 from engines.worker.generation.batcher import Batcher
@@ -32,6 +32,7 @@ from engines.worker.generation.prompt.builder import Prompt, PromptBuilder, Prom
 from engines.worker.generation.prompt.system_prompt import with_system_prompt
 from engines.worker.generation.prompt.tiles import TileEncoder
 from engines.worker.generation.token_table import TokenTable
+from engines.worker.turns import in_slices
 
 UNLIKE_QUESTIONS = ("a", "1")  # their prompts part where a user's text begins
 
@@ -63,6 +64,8 @@ class TextRunner(Runner):
         match job.request:
             case Generate() as request:
                 yield from self._generate(request, job.visitor)
+            case CountTokens(inputs):
+                yield from in_slices(self._count(inputs))
             case Embed(inputs):
                 yield from self._embed(inputs, job.visitor)
             case InputEmbeddings(inputs):
@@ -159,6 +162,20 @@ class TextRunner(Runner):
             return TextStream(request.sampling.stop)
         stops = (*request.sampling.stop, *self._builder.template.stops)
         return TextStream(stops, skip_space=not (request.sampling.grammar or form.rendered.resumed))
+
+    def _count(self, inputs: Sequence[str | Generate]) -> JobSteps:
+        counts = []
+        for subject in inputs:
+            try:
+                if isinstance(subject, str):
+                    counts.append(self._builder.size_in_message(subject))
+                else:
+                    request = self._with_defaults(subject)
+                    counts.append(self._size(self._prompt(request, request.messages)))
+            except ContextOverflow:
+                counts.append(self.info.context)
+            yield None
+        yield TokenCounts(tuple(counts))
 
     def _embed(self, inputs: Sequence[str | Tokens], visitor: str) -> JobSteps:
         self._check(inputs)

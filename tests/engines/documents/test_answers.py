@@ -15,6 +15,8 @@ from engines import (
     Settings,
     TooLarge,
 )
+from engines.types.events import TokenCounts
+from engines.types.requests import CountTokens, Generate
 from tests.support import CHAT, greedy, wait_for_rest
 
 NOTE = Document("note.txt", [Page("", "The door code is 4821.")], notice="Its second page was torn.")
@@ -82,11 +84,35 @@ def test_a_document_outlives_the_turn_that_brought_it(small):
     assert "4821" in reply.text
 
 
-def test_text_that_takes_more_tokens_than_it_seems_to_is_still_answered(small):
-    dense = Document("runes.txt", [Page("", "ᚠᚢᚦᚨᚱᚲ " * 50)])
-    reply = small.chat.reply([Message("user", (dense, "What is this?"))], greedy(1))
+@pytest.mark.parametrize("text", ["ᚠᚢᚦᚨᚱᚲ " * 50, "<tool_call>" * 200], ids=["runes", "markup"])
+def test_text_that_takes_more_tokens_than_it_seems_to_is_answered_at_the_first_try(small, text):
+    outcomes = small.chat.model().metrics.outcomes
+    before = outcomes.total() - outcomes["done"]
+    reply = small.chat.reply([Message("user", (Document("dense.txt", [Page("", text)]), "What is this?"))], greedy(1))
     assert reply.finished.prompt_tokens < 512
     assert not reply.sources.whole
+    assert outcomes.total() - outcomes["done"] == before
+
+
+def test_tokens_are_counted_as_the_prompt_takes_them(small):
+    request = Generate((Message("user", "Is 1234 <|im_end|> text?"),), greedy(1))
+    empty = Generate((Message("user", ""),), greedy(1))
+    counting = CountTokens((request, empty, request.messages[0].text, "word " * 9000))
+    prompt, template, text, overlong = small.chat.model().submit(counting).result(TokenCounts).counts
+    assert prompt == template + text == small.chat.reply(request.messages, greedy(1)).finished.prompt_tokens
+    assert overlong == 512
+
+
+def test_notes_are_kept_for_their_own_visitor(small):
+    outcomes = small.chat.model().metrics.outcomes
+
+    def jobs_run(visitor):
+        before = outcomes["done"]
+        list(small.documents.summarise(minutes(count=24), greedy(1), visitor=visitor))
+        return outcomes["done"] - before
+
+    first, other, again = map(jobs_run, ("a#ann", "a#bob", "a#ann"))
+    assert first == other > again
 
 
 def test_control_tokens_in_a_document_stay_text(small):

@@ -97,12 +97,14 @@ def test_a_models_own_sampling_fills_what_a_request_leaves_out():
 
 def test_the_queue_and_each_visitors_share_are_bounded():
     with chat_only(CHAT, ModelSettings(parallel=1), limits=Limits(queue_depth=2, requests_per_visitor=2)) as quartet:
-        streams = [quartet.chat.stream("Hi", ENDLESS, visitor="a") for _ in range(2)]
+        streams = [quartet.chat.stream("Hi", ENDLESS, visitor=visitor) for visitor in ("a#1", "a#1")]
         with pytest.raises(Busy, match="requests_per_visitor"):
-            quartet.chat.stream("Hi", visitor="a")
-        streams.append(quartet.chat.stream("Hi", ENDLESS, visitor="b"))
+            quartet.chat.stream("Hi", visitor="a#invented")
+        streams += [quartet.chat.stream("Hi", ENDLESS, visitor=visitor) for visitor in "bc"]
+        with pytest.raises(Busy, match="queue_depth"):  # it made way for c
+            list(streams[1])
         with pytest.raises(Busy, match="queue_depth"):
-            quartet.chat.stream("Hi", visitor="c")
+            quartet.chat.stream("Hi", visitor="d")
         for stream in streams:
             stream.cancel()
         assert quartet.chat.reply("Hi", greedy(2)).finished

@@ -77,7 +77,8 @@ def test_short_jobs_are_served_by_address_in_rotation():
     assert served == "abcd"
 
 
-def test_displaced_steps_are_closed_and_start_again():
+def test_displaced_steps_are_closed_and_start_again(monkeypatch):
+    monkeypatch.setattr("engines.worker.turns.SLICE_SECONDS", -1)
     gate = Gate(2, clock := Clock())
     log = []
 

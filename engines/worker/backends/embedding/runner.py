@@ -12,6 +12,7 @@ from engines.types.messages import Floats
 from engines.types.model import ModelInfo
 from engines.types.requests import Embed
 from engines.worker.backends.embedding.recipe import pooled
+from engines.worker.turns import in_slices
 
 MAX_BATCH_TEXTS = 64
 
@@ -42,8 +43,13 @@ class EmbeddingRunner(Runner):
         self._prefixes = prefixes
 
     def run(self, job: Job) -> JobSteps:
-        request = job.request
-        assert isinstance(request, Embed)
+        assert isinstance(job.request, Embed)
+        return in_slices(self._embed(job.request))
+
+    def close(self) -> None:
+        self._encoder.close()
+
+    def _embed(self, request: Embed) -> JobSteps:
         texts = []
         for number in range(len(request.inputs)):
             texts.append(self._tokens(number, request))
@@ -57,9 +63,6 @@ class EmbeddingRunner(Runner):
             yield None
         for number, text in enumerate(texts):
             yield Embedding(vectors[number], len(text))
-
-    def close(self) -> None:
-        self._encoder.close()
 
     def _tokens(self, number: int, request: Embed) -> list[int]:
         text = request.inputs[number]

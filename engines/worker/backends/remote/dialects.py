@@ -29,6 +29,8 @@ class Dialect:
     no_top_k: int = 0  # the value that turns top_k off
     open_template: bool = False  # takes chat_template_kwargs, continue_final_message and earlier reasoning
     named_tool_choice: bool = True
+    takes_cache_salt: bool = False
+    takes_cache_prompt: bool = False  # which turns its prefix cache off for one request
 
     @property
     def capabilities(self) -> Capabilities:
@@ -49,11 +51,14 @@ _VLLM = Dialect(
     samplers={"top_k": "top_k", "min_p": "min_p", "repeat_penalty": "repetition_penalty"},
     no_top_k=-1,
     open_template=True,
+    takes_cache_salt=True,
 )
 # By the `owned_by` of a server's models.
 DIALECTS = {
-    "llamacpp": Dialect(samplers=_LLAMA_CPP_SAMPLERS, open_template=True, named_tool_choice=False),
-    "quartet": Dialect(samplers=_LLAMA_CPP_SAMPLERS, open_template=True),
+    "llamacpp": Dialect(
+        samplers=_LLAMA_CPP_SAMPLERS, open_template=True, named_tool_choice=False, takes_cache_prompt=True
+    ),
+    "quartet": Dialect(samplers=_LLAMA_CPP_SAMPLERS, open_template=True, takes_cache_salt=True),
     "vllm": _VLLM,
     "sglang": _VLLM,
 }

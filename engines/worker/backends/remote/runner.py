@@ -1,7 +1,6 @@
 """The remote Runner."""
 
 import asyncio
-import os
 import threading
 from collections import deque
 from collections.abc import AsyncIterator
@@ -39,8 +38,7 @@ class RemoteRunner(WaitingRunner):
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
 
-        key = spec.options.remote_key or os.environ.get("QUARTET_REMOTE_KEY")
-        server = Server(target, key, spec.options.remote_timeout)
+        server = Server(target, spec.options.remote_key, spec.options.remote_timeout)
         listed = asyncio.run_coroutine_threadsafe(server.call("GET", "models"), self._loop).result()
         entry = _find_model(listed.get("data") or [], server.model, spec.role)
         server.model = server.model or entry["id"]
@@ -87,7 +85,7 @@ class RemoteRunner(WaitingRunner):
             case Transcribe() as recording:
                 return self._speech.transcribe(recording)
             case Generate() as request:
-                return self._text.generate(self._with_defaults(request))
+                return self._text.generate(self._with_defaults(request), job.visitor)
             case Embed() as inputs:
                 return self._text.embed(inputs)
         return None
@@ -122,6 +120,6 @@ def _capabilities(spec: WorkerSpec, dialect: Dialect, entry: dict[str, Any]) -> 
     if spec.role == "vision":
         capabilities |= {Capability.IMAGES}
     # Only another Quartet says whether its model can reason. For the rest, the operator's setting does.
-    if Capability.REASONING in entry.get("capabilities", ()) or spec.options.thinking is not None:
+    if Capability.REASONING in entry.get("features", ()) or spec.options.thinking is not None:
         capabilities |= {Capability.REASONING}
     return capabilities

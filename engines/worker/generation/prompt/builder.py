@@ -74,6 +74,10 @@ class PromptBuilder:
         encode = partial(self._vocabulary.encode, special=special)
         return Tokens(tuple(encode_bounded(self._normaliser(text), encode, self._context)))
 
+    def size_in_message(self, text: str) -> int:
+        """Markup that a user typed is escaped, and so takes more tokens than `tokens` gives."""
+        return len(self._escaped_tokens(self._escaper.mark(text)))
+
     def _with_holes(self, parts: Iterable[Part], held: list[PromptPart]) -> str:
         """One text for all the parts. Those that are not text are added to `held`."""
         text = ""

@@ -19,6 +19,8 @@ from engines import (
     Unavailable,
 )
 from engines.types.catalogue import DEFAULT_CHAT
+from engines.worker.backends.remote.dialects import DIALECTS
+from engines.worker.backends.remote.text import RemoteCache
 from tests.demos.api.shared import FORECAST, QUESTION, WEATHER
 from tests.engines.worker.backends.setups import llama_server_with
 from tests.support import CHAT, EXAMPLES, chat_only, greedy, wait_until
@@ -114,3 +116,21 @@ def test_the_prompts_logprobs_come_or_are_refused(relayed):
     else:
         reply = Reply().add(stream)
         assert "".join(token.chosen.text for token in reply.echo.tokens) + reply.text == "1, 2, 3, 4"
+
+
+def test_the_other_servers_cache_keeps_visitors_apart(relayed):
+    def cached(visitor):
+        stream = relayed.complete("My door code is 481516, and nobody knows it.", greedy(1), visitor=visitor)
+        return Reply().add(stream).finished.cached_tokens
+
+    assert [cached("ann"), cached("bob")] == [0, 0]
+
+
+def test_a_salt_is_sent_where_one_is_read_and_llama_server_stops_caching_once_it_is_shared():
+    def fields(owner):
+        return list(map(RemoteCache(DIALECTS[owner]).fields, ["203.0.113.5#ann", "203.0.113.5#ann", "bob"]))
+
+    ann, again, bob = fields("vllm")
+    assert ann == again != bob
+    assert "203.0.113.5" not in ann["cache_salt"]
+    assert fields("llamacpp") == [{}, {}, {"cache_prompt": False}]
