@@ -203,6 +203,10 @@ class _Handler(BaseHTTPRequestHandler):
         }
         return self._json({"id": name, "runtime": runtime, "siblings": siblings, **access})
 
+    @route("POST", "/startup-report")
+    def zero_gpu_start(self):
+        self._send(200)
+
     @route("GET", "/app/health")
     def health(self):
         self._json(self.space.health)
