@@ -30,13 +30,14 @@ from engines.types.transcription import Segment, clock
 File = bytes | str | os.PathLike[str]
 
 MAX_NAME_CHARS = 120
+NEVER_MARKUP = (".jpg", ".jpeg", ".png", ".webp", ".heic", ".avif", ".gif", ".bmp", ".tif", ".tiff", ".pdf")
 ENTRY_BYTES = 400  # taken by a page or a box beside its text
 # A question about a document has one right answer, and a small model finds it most often when greedy.
 FACTUAL = Sampling(temperature=0)
 
 
 class Documents:
-    """Reads PDF, Word, text and pictures of text. To ask about a Document, make it a part of a message to Chat.
+    """Reads files as text. To ask about a Document, make it a part of a message to Chat.
 
     Results are kept by visitor and content, so a caller may send the same file or text again on every turn.
     """
@@ -58,6 +59,8 @@ class Documents:
         data = self._bytes_of(file)
         name = name or ("document" if isinstance(file, bytes) else Path(file).name)
         shown = " ".join(name.encode(errors="replace").decode().split())[:MAX_NAME_CHARS]
+        if name.lower().endswith(NEVER_MARKUP) and data[:1024].lstrip().startswith((b"<", b"{")):
+            raise BadInput("The file holds a web page, such as the error of a failed download. Download it again.")
         return compose(self._pool.reader, visitor, lambda jobs: self._read_steps(jobs, data, shown))
 
     def from_transcript(self, segments: Sequence[Segment], name: str = "Transcript") -> Document:

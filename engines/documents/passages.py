@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from engines.types.documents import Document, Passage
+from engines.types.documents import Document, Page, Passage
 
 # About one token each, erring on the high side: a short word, two digits, two letters of another alphabet,
 # a run of one punctuation mark, or any other character.
@@ -32,10 +32,10 @@ def whole_pages(document: Document) -> list[Passage]:
 
 
 def split(document: Document, tokens: int) -> list[Passage]:
-    """Passages of at most about `tokens`. None crosses a page, and where there are no pages its line is its label."""
+    """Passages of at most about `tokens`. None crosses a page, and a line or a sheet's row is part of its label."""
     passages = []
     for page in document.pages:
-        header = _table_header(document, page.text)
+        header = _table_header(document, page)
         line = 1
         for piece in _pieces(page.text, tokens):
             text = piece.strip()
@@ -43,7 +43,7 @@ def split(document: Document, tokens: int) -> list[Passage]:
             if text and header not in text:
                 text = f"{header}\n{text}"
             if text:
-                passages.append(Passage(document.name, page.label or f"line {first_line}", text))
+                passages.append(Passage(document.name, _label(page, first_line), text))
             line += piece.count("\n")
     return passages
 
@@ -61,17 +61,26 @@ def render(passages: Sequence[Passage]) -> str:
     return "\n\n".join(documents)
 
 
-def _table_header(document: Document, text: str) -> str:
-    """Rows mean little without the names of their columns: the first full row, which a title may precede."""
-    if not document.name.lower().endswith(TABLE_SUFFIXES):
+def _label(page: Page, line: int) -> str:
+    return f"{page.label}, row {line}" if page.is_sheet else page.label or f"line {line}"
+
+
+def _table_header(document: Document, page: Page) -> str:
+    """Rows mean little without the names of their columns: the first row that is mostly filled.
+
+    A title may precede it. The first column is not counted, since a title stands there and an index has no name.
+    """
+    if not page.is_sheet and not (page.label or document.name).lower().endswith(TABLE_SUFFIXES):
         return ""
-    lines = [line[:MAX_HEADER_CHARS] for line in text.split("\n", HEADER_LINES)[:HEADER_LINES]]
-    delimiter = max("\t;,", key="".join(lines).count)
+    lines = [line[:MAX_HEADER_CHARS] for line in page.text.lstrip("\n").split("\n", HEADER_LINES)[:HEADER_LINES]]
+    delimiter = "|" if page.is_sheet else max("\t;,|", key="".join(lines).count)
 
     def filled_cells(line: str) -> int:
-        return sum(bool(cell.strip()) for row in csv.reader(line.splitlines(), delimiter=delimiter) for cell in row)
+        rows = csv.reader(line.splitlines(), delimiter=delimiter)
+        return sum(bool(cell.strip()) for row in rows for cell in row[1:])
 
-    return max(lines, key=filled_cells)
+    most = max(map(filled_cells, lines))
+    return next((line for line in lines if filled_cells(line) > most / 2), lines[0])
 
 
 def _pieces(text: str, tokens: int) -> Iterator[str]:

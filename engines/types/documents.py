@@ -1,5 +1,6 @@
 """A document as text, and the passages of it that a model is given."""
 
+import re
 from dataclasses import dataclass, field
 
 from engines.types.errors import BadInput
@@ -21,7 +22,7 @@ class TextBox:
 class Page:
     """A stretch of a document that can be cited. Only pages that were read by OCR have boxes and an image."""
 
-    label: str  # "page 3", "12:30", or empty where the document has no pages
+    label: str  # "page 3", "slide 2", a heading, "12:30", or empty where the document has no pages
     text: str  # in reading order, with a table's row on one line
     boxes: tuple[TextBox, ...] = field(default=(), repr=False)
     image: bytes = field(default=b"", repr=False)  # a JPEG file, which the boxes lie on
@@ -29,6 +30,15 @@ class Page:
     def __post_init__(self) -> None:
         if not isinstance(self.label, str) or not isinstance(self.text, str):
             raise BadInput("A page's label and text must be strings.")
+
+    @property
+    def is_sheet(self) -> bool:
+        """A spreadsheet's sheet has a line for each row, from the first."""
+        return re.search(r'(^|, )sheet ".*"$', self.label) is not None
+
+
+def sheet_label(name: str) -> str:
+    return f'sheet "{name}"'
 
 
 @dataclass(frozen=True)

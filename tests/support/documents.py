@@ -1,6 +1,7 @@
-"""Small PDF files, Word files and scans, made on the spot."""
+"""Small PDF files, Office files and scans, made on the spot."""
 
 import io
+import zipfile
 
 from PIL import Image, ImageDraw, ImageFont
 
@@ -19,10 +20,40 @@ def printed(texts, size=(640, 240), font_size=24):
     return image
 
 
-def word_file(document):
+def pages_of(document):
+    return [(page.label, page.text) for page in document.pages]
+
+
+def zip_of(members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def members_of(data):
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def office_file(document):
+    """The bytes of a python-docx, python-pptx, openpyxl or xlwt document."""
     buffer = io.BytesIO()
     document.save(buffer)
     return buffer.getvalue()
+
+
+def opendocument(kind, body, styles=""):
+    prefixes = {"draw": "drawing", **{name: name for name in ("office", "text", "table", "style", "form")}}
+    spaces = " ".join(
+        f'xmlns:{key}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for key, name in prefixes.items()
+    )
+    content = (
+        f"<office:document-content {spaces}><office:automatic-styles>{styles}</office:automatic-styles>"
+        f"<office:body><office:{kind}>{body}</office:{kind}></office:body></office:document-content>"
+    )
+    return zip_of({"mimetype": f"application/vnd.oasis.opendocument.{kind}", "content.xml": content})
 
 
 def pdf_of(pages, trailer="", catalog="", page_entries=""):

@@ -1,37 +1,17 @@
 """Files to text, through the reader's worker."""
 
-import io
 import os
 import signal
-import zipfile
 from contextlib import closing
 
 import docx
 import pytest
-from docx.oxml import parse_xml
-from docx.oxml.ns import nsdecls
 
 from engines import BadInput, Document, Limits, Progress, Quartet, Segment, Settings, TooLarge, Unavailable
 from tests.support import wait_for_rest
-from tests.support.documents import pdf_of, printed, saved, word_file
+from tests.support.documents import office_file, pages_of, pdf_of, printed, saved, zip_of
 
 PASSWORD = f"/Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O <{'1' * 64}> /U <{'2' * 64}> >> /ID [<00> <00>]"
-
-
-@pytest.fixture(scope="module")
-def documents(quartet):
-    return quartet.documents
-
-
-def zip_of(name, content):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(name, content)
-    return buffer.getvalue()
-
-
-def pages_of(document):
-    return [(page.label, page.text) for page in document.pages]
 
 
 def test_a_pdf_keeps_its_page_numbers(documents, tmp_path):
@@ -48,34 +28,6 @@ def test_what_was_typed_into_a_form_is_read(documents):
     assert documents.load(form).text.split() == ["Name:", "Ada"]
 
 
-def test_word_tables_stay_in_order_under_their_headings(documents):
-    file = docx.Document()
-    file.sections[0].header.paragraphs[0].text = "Draft 7"
-    file.add_heading("Prices")
-    table = file.add_table(2, 2)
-    table.cell(0, 0).merge(table.cell(0, 1)).text = "Drinks"
-    table.cell(1, 0).text = "Tea"
-    table.cell(1, 1).text = "2.50"
-    file.add_paragraph("Tax is included.")
-    file.add_heading("Hours")
-    assert pages_of(documents.load(word_file(file))) == [
-        ("Prices", "Prices\nDrinks\nTea | 2.50\nTax is included."),
-        ("Hours", "Hours"),
-        ("header", "Draft 7"),
-    ]
-
-
-def test_word_changes_are_read_as_if_accepted(documents):
-    file = docx.Document()
-    changed = (
-        f'<w:sdt {nsdecls("w")}><w:sdtContent><w:p><w:r><w:t xml:space="preserve">Pay </w:t></w:r>'
-        "<w:del><w:r><w:delText>10</w:delText></w:r></w:del><w:ins><w:r><w:t>20</w:t></w:r></w:ins>"
-        "</w:p></w:sdtContent></w:sdt>"
-    )
-    file.element.body.insert(0, parse_xml(changed))
-    assert documents.load(word_file(file)).text == "Pay 20"
-
-
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("text", ["BMW sold more cars in Köln this year than last.", "A PDF begins with %PDF-1.4."])
 def test_text_is_not_taken_for_another_kind(documents, text, encoding):
@@ -90,10 +42,12 @@ def test_text_is_not_taken_for_another_kind(documents, text, encoding):
         (pdf_of([""]), "no text"),
         (pdf_of(["Secret"], trailer=PASSWORD), "PDF is encrypted"),
         (pdf_of(["Cut"])[:90], "PDF is truncated"),
-        (word_file(docx.Document())[:3000], "Word file is truncated"),
+        (office_file(docx.Document())[:3000], "Word file is truncated"),
         (b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "encrypted"),
         (b"\xd0\xcf\x11\xe0" + bytes(500), "old Office format"),
-        (zip_of("xl/workbook.xml", ""), "spreadsheet"),
+        (zip_of({"xl/workbook.xml": ""}), "spreadsheet is truncated or damaged"),
+        (zip_of({"notes.txt": "Hello"}), "ZIP archive"),
+        (zip_of({"Index/Document.iwa": ""}), "Pages, Numbers or Keynote"),
         (bytes(range(256)) * 9, "not a PDF"),
         (saved(printed({(9, 9): "Cut"}))[:400], "image file is truncated"),
     ],
@@ -109,7 +63,7 @@ def test_each_limit_is_named():
     scan = printed({(9, 9): "Scan"})
     past = [
         ("document_mb", b"a" * 1_000_001),
-        ("document_mb", zip_of("word/document.xml", " " * 2_000_000)),
+        ("document_mb", zip_of({"word/document.xml": " " * 2_000_000})),
         ("document_pages", pdf_of(["a"] * 4)),
         ("document_chars", pdf_of(["a" * 30] * 2)),
         ("document_chars", b"a" * 51),

@@ -1,4 +1,4 @@
-"""The reader of documents: PDF, Word, text and pictures of text. It has no model file of its own."""
+"""The reader of documents: `formats.py` tells the kind of a file, and each kind has a module."""
 
 from engines.worker.backends.documents.runner import load
 
