@@ -1,9 +1,9 @@
 """A conversation as the browser stores it and as it is exported. docs/chat.md describes the format."""
 
 import re
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar, cast
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetPydanticSchema, ValidationError, model_validator
 
 from engines import BadInput
 from engines.internal import Detail
@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 # Otherwise pydantic describes every bad entry, and there may be a million.
 Many = Annotated[list[T], Field(fail_fast=True)]
+# The same for a dict. A Space has pydantic 2.12, whose core can do that but whose Field cannot ask for it.
+DICT_FAIL_FAST = GetPydanticSchema(lambda kind, schema_of: cast(Any, {**schema_of(kind), "fail_fast": True}))
 # Half of a surrogate pair is valid JSON, but no character.
 Text = Annotated[str, AfterValidator(lambda text: text.encode(errors="replace").decode())]
 # Nothing else may stand for a picture, or an imported file could make the page load from another site.
@@ -124,7 +126,7 @@ class ConversationSettings(Record):
 
     model: Text = ""
     system: Text = ""
-    sampling: Annotated[dict[str, bool | int | float | Text], Field(fail_fast=True)] = {}
+    sampling: Annotated[dict[str, bool | int | float | Text], DICT_FAIL_FAST] = {}
     thinking: bool | None = None
     detail: Detail = "auto"
     compare: bool = False
