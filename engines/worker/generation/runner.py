@@ -29,8 +29,8 @@ from engines.worker.generation.pooling import Pooling
 from engines.worker.generation.prefix_cache import Author
 from engines.worker.generation.prompt import truncation
 from engines.worker.generation.prompt.builder import Prompt, PromptBuilder, PromptPart
-from engines.worker.generation.prompt.system_prompt import with_system_prompt
 from engines.worker.generation.prompt.tiles import TileEncoder
+from engines.worker.generation.prompt.turns import with_system_prompt
 from engines.worker.generation.token_table import TokenTable
 from engines.worker.turns import in_slices
 

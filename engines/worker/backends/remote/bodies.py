@@ -11,7 +11,7 @@ from engines.types.messages import Message, Part, Picture
 from engines.types.requests import Generate
 from engines.types.tools import Tool, ToolCall
 from engines.worker.backends.remote.dialects import STANDARD_SAMPLERS, Dialect
-from engines.worker.generation.prompt.system_prompt import joined_turns
+from engines.worker.generation.prompt.turns import joined_turns
 
 Json = dict[str, Any]
 

@@ -20,7 +20,7 @@ from engines.worker.backends.remote import speech
 from engines.worker.backends.remote.dialects import DIALECTS, Dialect
 from engines.worker.backends.remote.server import Server
 from engines.worker.backends.remote.text import RemoteText
-from engines.worker.generation.prompt.system_prompt import with_system_prompt
+from engines.worker.generation.prompt.turns import with_system_prompt
 
 BEAT_SECONDS = 0.25
 

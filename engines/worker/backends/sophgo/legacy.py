@@ -12,7 +12,7 @@ from engines.worker.backends.sophgo.legacy_models import Baichuan, Qwen
 from engines.worker.generation.output.meter import Meter
 from engines.worker.generation.output.text_stream import TextStream
 from engines.worker.generation.prompt import truncation
-from engines.worker.generation.prompt.system_prompt import with_system_prompt
+from engines.worker.generation.prompt.turns import with_system_prompt
 from native.sophgo.chat import MAX_TOKENS
 
 

@@ -12,10 +12,10 @@ from engines.worker.generation.formats.reasoning import THINK
 from engines.worker.generation.formats.tools import FALLBACK, ToolFormat
 from engines.worker.generation.prompt.escaping import Escaper
 from engines.worker.generation.prompt.history import template_messages, with_reasoning_apart
-from engines.worker.generation.prompt.system_prompt import joined_turns
 from engines.worker.generation.prompt.template import HELLO, ChatTemplate, TemplateMessage
 from engines.worker.generation.prompt.thinking import ThinkingSwitch
 from engines.worker.generation.prompt.tool_prompt import ToolPrompt, definition
+from engines.worker.generation.prompt.turns import joined_turns
 
 
 @dataclass(frozen=True)

@@ -167,8 +167,9 @@ def test_failures_name_their_cause(playing, sent, cause):
 
 
 def test_a_server_whose_answers_keep_failing_is_unhealthy_until_one_comes(playing):
-    replies = [*[(502, "<html>Bad Gateway</html>")] * 3, answer({"content": "Yes"})]
+    replies = [answer({"content": "Yes"}), *[(502, "<html>Bad Gateway</html>")] * 3, answer({"content": "Yes"})]
     quartet, _ = playing(lambda body: replies.pop(0) if len(replies) > 1 else replies[0])
+    quartet.chat.reply("Hi")  # clears the failures of the tests before
     health = []
     for _ in range(3):
         with pytest.raises(Unavailable, match="502"):

@@ -4,7 +4,7 @@ from engines import BadInput, Message, ToolCall, Unavailable
 from engines.worker.generation.json_vocabulary import JsonVocabulary
 from engines.worker.generation.prompt.builder import PromptBuilder
 from engines.worker.generation.prompt.normaliser import Normaliser
-from engines.worker.generation.prompt.system_prompt import joined_turns
+from engines.worker.generation.prompt.turns import joined_turns
 from tests.support import scripted
 from tests.support.scripted import ScriptedModel
 from tests.support.tiny import copy_tokenizer

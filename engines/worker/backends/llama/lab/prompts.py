@@ -10,8 +10,8 @@ from engines.types.sampling import Sampling
 from engines.worker.generation.checks import check_spans
 from engines.worker.generation.decoder import Decoder
 from engines.worker.generation.prompt.builder import PromptBuilder, PromptPart
-from engines.worker.generation.prompt.system_prompt import with_system_prompt
 from engines.worker.generation.prompt.tiles import TileEncoder
+from engines.worker.generation.prompt.turns import with_system_prompt
 
 
 class PromptReader:
