@@ -11,6 +11,7 @@ from engines.internal import visitor_at
 
 ADDRESS = "quartet.address"  # keys of a request's scope
 SALTS = "quartet.salts"
+CLAIMED = "quartet.claimed"
 BROWSER_HEADER = "x-quartet-browser"  # a random id; a cookie would be blocked in a frame on another site
 SECRET_HEADERS = ("authorization", "x-api-key", BROWSER_HEADER)
 FORWARDING_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")
@@ -31,14 +32,17 @@ def identify(scope: Scope, trusted_proxies: int | None) -> None:
     hops = [hop.strip() for line in request.headers.getlist("x-forwarded-for") for hop in line.split(",")]
     hops = [*filter(None, hops), _peer(request)]
     if trusted_proxies is None:
-        claimed = next((hop for hop in reversed(hops) if not _is_inner(hop)), hops[0])
+        found = next((hop for hop in reversed(hops) if not _is_inner(hop)), hops[0])
     else:
-        claimed = hops[max(0, len(hops) - 1 - trusted_proxies)]
-    address = parse_address(claimed)
+        found = hops[max(0, len(hops) - 1 - trusted_proxies)]
+    if trusted_proxies == 0:
+        # A proxy that the owner has not declared earns nobody an allowance, but its word still keeps caches apart.
+        scope[CLAIMED] = hops[-2:]
+    address = parse_address(found)
     if isinstance(address, IPv6Address):
         scope[ADDRESS] = str(ip_network((int(address), IPV6_PREFIX), strict=False) if address.is_global else address)
     else:
-        scope[ADDRESS] = str(address or claimed)
+        scope[ADDRESS] = str(address or found)
 
 
 def add_salts(request: HTTPConnection, *salts: str | None) -> None:
@@ -57,7 +61,7 @@ def visitor_of(request: HTTPConnection | gr.Request | None) -> str:
     # Gradio's own components cannot send a header, so each page load is a visitor. /call makes up a session each time.
     if BROWSER_HEADER in request.headers or "/call/" in request.scope.get("path", ""):
         session = None
-    secrets = ([request.headers.get(name) for name in SECRET_HEADERS], session, request.scope.get(SALTS))
+    secrets = [*map(request.headers.get, SECRET_HEADERS), *map(request.scope.get, (SALTS, CLAIMED)), session]
     digest = hashlib.sha256(ascii(secrets).encode()).hexdigest()
     return visitor_at(request.scope.get(ADDRESS) or _peer(request), digest)
 

@@ -51,3 +51,14 @@ def test_keys_browsers_pages_and_salts_are_visitors_apart_with_one_allowance():
 def test_a_visitor_is_the_same_in_every_tab_and_call():
     assert len({visitor("/gradio_api/queue/join", session=each, x_quartet_browser="a") for each in "12"}) == 1
     assert {visitor("/gradio_api/call/chat", session=each) for each in "12"} == {visitor()}
+
+
+def test_clients_of_an_undeclared_proxy_share_an_allowance_but_no_cache():
+    def behind_proxy(forwarded):
+        scope = {"type": "http", "client": ("10.0.0.1", 1), "headers": [(b"x-forwarded-for", forwarded.encode())]}
+        identify(scope, 0)
+        return visitor_of(Request(scope))
+
+    ann, bob, bob_claiming_ann = map(behind_proxy, ("192.0.2.1", "192.0.2.2", "192.0.2.1, 192.0.2.2"))
+    assert ann != bob == bob_claiming_ann
+    assert address_of(ann) == address_of(bob) == "10.0.0.1"
