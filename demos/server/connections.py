@@ -1,51 +1,96 @@
-"""Closing connections that bring no request. uvicorn waits for a request's headers without end."""
+"""The server's connections. Left alone, uvicorn would wait for a request's headers without end."""
 
 import asyncio
 import errno
 import logging
 import resource
 import time
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 log = logging.getLogger("quartet.http")
 
-IDLE_SECONDS = 30.0
-CHECK_SECONDS = 1.0
-COMPLAINT_SECONDS = 60.0
+IDLE_SECONDS = 30.0  # for all of a request's headers to arrive
+READ_BYTES = 1 << 20  # at a time. In asyncio's own 256 kB, a large upload takes far more CPU.
 OPEN_FILES = 10_240  # the most that macOS grants. Shells often start a program with 256 or 1,024.
+COMPLAINT_SECONDS = 60.0
 
 
-class IdleConnections:
-    """Watches one server's connections. Make it on the server's event loop."""
+def manage_connections(server: uvicorn.Server) -> None:
+    """Call it on the server's event loop. It applies to connections that are opened from then on."""
+    idle = _IdleConnections(most=_raise_file_limit() // 4)
+    server.config.http_protocol_class = cast(type[asyncio.Protocol], partial(_Connection, idle))
+    # Once it has freed a block this large, glibc reuses smaller ones. Else each read would fault in new pages.
+    bytes(16 * READ_BYTES)
+    asyncio.get_running_loop().set_exception_handler(_LoopErrors())
 
-    def __init__(self, server: uvicorn.Server) -> None:
-        self._server = server
-        self._idle_since: dict[Any, tuple[object, float]] = {}  # by connection: its last request, and the time
-        self._most = _raise_file_limit() // 4
+
+def close_connections(server: uvicorn.Server) -> None:
+    """Call it on any thread. A server that is stopping would otherwise wait for every stream to end."""
+    for connection in list(server.server_state.connections):
+        connection.loop.call_soon_threadsafe(connection.transport.close)
+
+
+class _Connection(H11Protocol):
+    """It is idle from its opening, or from the end of a response, until a request's headers have arrived."""
+
+    def __init__(self, idle: "_IdleConnections", **options: Any) -> None:
+        super().__init__(**options)
+        self._idle = idle
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        if hasattr(transport, "max_size"):  # uvloop's has none
+            transport.max_size = READ_BYTES
+        self._idle.add(transport)
+
+    def handle_events(self) -> None:
+        request = self.scope
+        super().handle_events()
+        if self.scope is not request:
+            self._idle.discard(self.transport)
+
+    def on_response_complete(self) -> None:
+        self._idle.add(self.transport)  # first, since the next request may be waiting
+        super().on_response_complete()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._idle.discard(self.transport)
+        super().connection_lost(exc)
+
+
+class _IdleConnections:
+    """Each is closed after IDLE_SECONDS. Past `most`, the oldest goes at once, so that a newcomer finds room."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._timers: dict[asyncio.Transport, asyncio.TimerHandle] = {}  # oldest first
+
+    def add(self, transport: asyncio.Transport) -> None:
+        self.discard(transport)
+        self._timers[transport] = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._close, transport)
+        if len(self._timers) > self._most:
+            self._close(next(iter(self._timers)))
+
+    def discard(self, transport: asyncio.Transport) -> None:
+        if timer := self._timers.pop(transport, None):
+            timer.cancel()
+
+    def _close(self, transport: asyncio.Transport) -> None:
+        self.discard(transport)
+        transport.close()
+
+
+class _LoopErrors:
+    """Out of file descriptors, asyncio would log thousands of tracebacks a second."""
+
+    def __init__(self) -> None:
         self._complained = -COMPLAINT_SECONDS
-        self._loop = asyncio.get_running_loop()
-        self._loop.set_exception_handler(self._report)
-        self._close_idle()
 
-    def _close_idle(self) -> None:
-        """Past the most that may be idle, the oldest go at once, so that a newcomer finds a file descriptor."""
-        now = time.monotonic()
-        idle_since = {}
-        for connection in filter(_is_idle, self._server.server_state.connections):
-            request = getattr(connection, "cycle", None)
-            earlier, since = self._idle_since.get(connection, (request, now))
-            idle_since[connection] = (request, since if earlier is request else now)
-        self._idle_since = idle_since
-        newest_first = sorted(idle_since, key=lambda connection: idle_since[connection][1], reverse=True)
-        for rank, connection in enumerate(newest_first):
-            if rank >= self._most or now - idle_since[connection][1] >= IDLE_SECONDS:
-                connection.transport.close()
-        self._loop.call_later(CHECK_SECONDS, self._close_idle)
-
-    def _report(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-        """Out of file descriptors, asyncio would log thousands of tracebacks a second."""
+    def __call__(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
         if getattr(context.get("exception"), "errno", None) not in (errno.EMFILE, errno.ENFILE):
             loop.default_exception_handler(context)
         elif time.monotonic() - self._complained >= COMPLAINT_SECONDS:
@@ -53,19 +98,8 @@ class IdleConnections:
             log.warning("The server is at its limit of open files (ulimit -n), so new connections must wait.")
 
 
-def close_connections(server: uvicorn.Server) -> None:
-    """From any thread. A server that is stopping would wait for every stream to end."""
-    for connection in list(server.server_state.connections):
-        connection.loop.call_soon_threadsafe(connection.transport.close)
-
-
-def _is_idle(connection: Any) -> bool:
-    """uvicorn keeps a connection's latest request in `cycle`. A WebSocket has no such attribute."""
-    return hasattr(connection, "cycle") and (connection.cycle is None or connection.cycle.response_complete)
-
-
 def _raise_file_limit() -> int:
-    """The number of files that the process may have open, or OPEN_FILES if that is less."""
+    """Gives the number of files that the process may have open, or OPEN_FILES if that is less."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, OPEN_FILES)
     if 0 <= soft < wanted:

@@ -10,7 +10,7 @@ import gradio as gr
 from gradio.block_function import BlockFunction
 from starlette.requests import Request
 
-from demos.server.connections import IdleConnections
+from demos.server.connections import manage_connections
 from demos.server.gradio_routes import action_routes
 from demos.server.guard import Guard
 from engines import Settings
@@ -38,7 +38,7 @@ def _guard(host: gr.Blocks, settings: Settings, events: Sequence[BlockFunction])
     gradio = app.router.middleware_stack
     routes = action_routes(gradio, settings.limits, _is_hosts_event)
     Guard(routes, settings, lambda: host.share_url, others=gradio).install(app)
-    IdleConnections(host.server)
+    manage_connections(host.server)
 
 
 def _is_hosts_event(request: Request, body: object) -> bool:

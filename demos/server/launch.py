@@ -14,7 +14,7 @@ from starlette.middleware import Middleware
 
 from demos.api import api_routes
 from demos.page import LinkPreview, Tabs, build_page, login_message, theme_options
-from demos.server.connections import IdleConnections, close_connections
+from demos.server.connections import close_connections, manage_connections
 from demos.server.gradio_routes import action_routes, page_routes
 from demos.server.guard import Guard
 from demos.ui.widgets import ASSETS
@@ -88,7 +88,7 @@ def _launch(page: gr.Blocks, quartet: Quartet) -> None:
         yield
 
     async def watch_connections() -> None:
-        IdleConnections(page.server)
+        manage_connections(page.server)
 
     page.extra_startup_events.append(watch_connections)
     if os.environ.get("SPACES_ZERO_GPU"):

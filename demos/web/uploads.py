@@ -21,7 +21,7 @@ from engines import BadInput, Busy
 VARIABLE = "GRADIO_TEMP_DIR"
 NO_ROOM = "The server's disk has no room for this file just now. Try again later."
 MAX_FIELDS = 32
-WRITE_BYTES = 1 << 20  # at a time, since each write is a trip to a thread
+WRITE_BYTES = 1 << 19  # or more at a time, since each write is a trip to a thread
 
 
 def upload_folder() -> Path:

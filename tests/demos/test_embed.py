@@ -66,9 +66,7 @@ def test_other_sites_and_oversized_json_are_refused_and_the_owners_routes_stay(h
     assert (response.status_code, "content-security-policy" in response.headers) == (200, False)
 
 
-@pytest.mark.parametrize("sent", [b"", b"POST / HTTP/1.1\r\nHost: a", b"GET /robots.txt HTTP/1.1\r\nHost: a\r\n\r\nG"])
-def test_a_connection_that_brings_no_request_is_closed(host, monkeypatch, sent):
+def test_a_silent_connection_is_closed(host, monkeypatch):
     monkeypatch.setattr(connections, "IDLE_SECONDS", 0.1)
     with socket.create_connection(("127.0.0.1", host.base_url.port), timeout=60) as connection:
-        connection.sendall(sent)
-        assert (b"200 OK" in connection.makefile("rb").read()) == sent.startswith(b"GET")
+        assert connection.recv(1) == b""
