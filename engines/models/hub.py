@@ -37,6 +37,7 @@ class Repository:
         self.label = name.repo
         self._report = report
         self._spare_cache = cache_dir / "hub"
+        os.environ.setdefault("HF_XET_CACHE", str(cache_dir / "xet"))  # Xet fails unless it can write there
         self._hub = HfApi(token=token)
         with _explained(name.repo):
             info = self._hub.model_info(name.repo, revision=name.revision, files_metadata=True, timeout=30)
