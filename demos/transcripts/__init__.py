@@ -3,26 +3,20 @@
 from demos.transcripts.reading import from_json, parse_file
 from demos.transcripts.writing import (
     EXTENSIONS,
-    FORMAT,
     MEDIA_TYPES,
-    VERSION,
     check_format,
     diarized_segment,
     notice_fields,
     render,
-    verbose_json,
 )
 
 __all__ = [
     "EXTENSIONS",
-    "FORMAT",
     "MEDIA_TYPES",
-    "VERSION",
     "check_format",
     "diarized_segment",
     "from_json",
     "notice_fields",
     "parse_file",
     "render",
-    "verbose_json",
 ]

@@ -2,15 +2,13 @@
 
 import json
 from dataclasses import asdict
-from itertools import groupby
 from typing import Any
 
-from engines.internal import LANGUAGES, compression_ratio
-
+from demos.transcripts.records import VERSION
 from engines import BadInput, Segment, Transcript, Word, srt, vtt
+from engines.internal import LANGUAGES, clock, compression_ratio, named_text
 
 FORMAT = "quartet-transcript"
-VERSION = 1  # rises when a field changes its meaning, not when one is added
 MEDIA_TYPES = {
     "json": "application/json",
     "verbose_json": "application/json",
@@ -33,7 +31,7 @@ def render(transcript: Transcript, name: str, *, words: bool = True, translated:
     """`words` and `translated` show in verbose_json only."""
     match name:
         case "text":
-            return _text(transcript)
+            return "\n\n".join([named_text(transcript.segments), *_bracketed(transcript)]).lstrip() + "\n"
         case "srt":
             return srt(transcript.segments, transcript.notices)
         case "vtt":
@@ -51,18 +49,30 @@ def render(transcript: Transcript, name: str, *, words: bool = True, translated:
 
 def verbose_json(transcript: Transcript, *, translated: bool) -> dict[str, Any]:
     """OpenAI's verbose_json without its words, and with a version, speakers, languages and notices."""
-    language = transcript.language
     return {
         "format": FORMAT,
         "version": VERSION,
-        "task": "translate" if translated else "transcribe",
-        "language": LANGUAGES[language.code].lower() if language else "",
-        "language_probability": language.probability if language else None,
+        **language_fields(transcript, translated=translated),
         "duration": _duration(transcript),
         "text": transcript.text,
         "segments": [_segment(number, segment) for number, segment in enumerate(transcript.segments)],
         **notice_fields(transcript),
     }
+
+
+def language_fields(transcript: Transcript, *, translated: bool) -> dict[str, Any]:
+    language = transcript.language
+    return {
+        "task": "translate" if translated else "transcribe",
+        "language": LANGUAGES[language.code].lower() if language else "",
+        "language_probability": language.probability if language else None,
+    }
+
+
+def timed_text(transcript: Transcript) -> str:
+    """Each segment on a line of its own, after its time and its speaker."""
+    lines = [f"[{clock(segment.start)}] {named_text([segment])}" for segment in transcript.segments]
+    return "".join(f"{line}\n" for line in [*lines, *_bracketed(transcript)])
 
 
 def diarized_segment(number: int, segment: Segment) -> dict[str, Any]:
@@ -84,13 +94,8 @@ def notice_fields(transcript: Transcript) -> dict[str, Any]:
     return {"notice": " ".join(map(str, transcript.notices)), "notices": list(map(asdict, transcript.notices))}
 
 
-def _text(transcript: Transcript) -> str:
-    paragraphs = []
-    for speaker, turn in groupby(transcript.segments, key=lambda segment: segment.speaker):
-        text = Transcript(list(turn)).text
-        paragraphs.append(f"{speaker}: {text}" if speaker else text)
-    paragraphs += [f"[{notice}]" for notice in transcript.notices]
-    return "\n\n".join(paragraphs) + "\n"
+def _bracketed(transcript: Transcript) -> list[str]:
+    return [f"[{notice}]" for notice in transcript.notices]
 
 
 def _diarized_json(transcript: Transcript) -> dict[str, Any]:

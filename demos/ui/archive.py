@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from demos.conversations.importing import page_records
-from demos.transcripts.reading import from_json
+from demos.transcripts.records import TranscriptRecord
 from engines import BadInput, Limits
 from engines.internal import parse_json
 
@@ -29,13 +29,8 @@ class _Conversation(BaseModel):
     updated: FiniteFloat
 
 
-class _Transcript(BaseModel):
-    id: str = Field(min_length=1)
-    version: Literal[1]
-    name: str
-    created: FiniteFloat
-    transcript: Json
-    recording: dict[Literal["original", "copy"], RecordingFile] = {}
+class _Transcript(TranscriptRecord):
+    recording: dict[Literal["original", "copy"], RecordingFile] = Field({})
 
 
 def archived_conversation(text: str, limits: Limits) -> Json:
@@ -48,11 +43,8 @@ def archived_conversation(text: str, limits: Limits) -> Json:
 
 def archived_transcript(text: str, limits: Limits) -> Json:
     """The `record` as the page stores it, and the files of its `recording`."""
-    value = parse_json(text, limits, "The transcript")
-    entry = _checked(_Transcript, value)
-    from_json(entry.transcript)
-    value.pop("recording", None)
-    return {"record": value, "recording": entry.recording}
+    entry = _checked(_Transcript, parse_json(text, limits, "The transcript"))
+    return {"record": entry.model_dump(exclude={"recording"}), "recording": entry.recording}
 
 
 def _checked(model: type[M], value: object) -> M:

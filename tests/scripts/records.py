@@ -14,7 +14,10 @@ from tests.support import ROOT
 RECORDS = {
     "conversation": ["demos.conversations.saved"],
     "kit": [],
-    "speech": [],
+    "speech": [
+        *(f"demos.transcripts.{name}" for name in ("records", "editing", "downloads")),
+        *(f"demos.speech.{name}" for name in ("jobs", "tab")),
+    ],
 }
 
 

@@ -1,29 +1,15 @@
 // The browser holds a transcript and the server writes it, so each format has one implementation.
-import { make } from "./dom.js";
+/** @import { Download } from "./records.js" */
+import { button } from "../kit/elements.js";
 
-const EXTENSIONS = ["txt", "srt", "vtt", "json"];
+const FORMATS = { srt: "SRT", vtt: "VTT", txt: "TXT", "timed.txt": "TXT with times", json: "JSON" };
 
-/** A button for each format. `onPick` is given its extension. */
+/** @param {(format: string) => unknown} onPick */
 export function formatButtons(onPick) {
-  return EXTENSIONS.map((extension) =>
-    make("button", { type: "button", onclick: () => onPick(extension) }, extension.toUpperCase()),
-  );
+  return Object.entries(FORMATS).map(([format, label]) => button(label, () => onPick(format)));
 }
 
-export async function download(server, { name, transcript }, extension) {
-  const text = await server.call("write_transcript", { transcript, extension });
-  save(`${name}.${extension}`, text);
-}
-
-export async function downloadZip(server, records, extension) {
-  const files = records.map(({ name, transcript }) => [name, transcript]);
-  const base64 = await server.call("write_zip", { files, extension });
-  const bytes = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
-  save("Transcripts.zip", bytes);
-}
-
-function save(name, content) {
-  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
-  make("a", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+/** @param {Download} written */
+export function blobOf({ base64 }, type = "application/octet-stream") {
+  return new Blob([Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0))], { type });
 }

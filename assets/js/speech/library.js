@@ -1,154 +1,71 @@
-import { Store, newId } from "../store.js";
+/** @import { TranscriptRecord } from "./records.js" */
+/** @import { Job } from "./queue.js" */
+import { newId, TabMemory } from "../kit/store.js";
+import { Collection } from "./collection.js";
 
-const VERSION = 1;
-const OPEN = "quartet.transcript";
-const EMPTY = { segments: [], notices: [] };
+const LONGEST_CLICK_MS = 1000;
 
-/** A value that outlives a reload of this browser tab, where the browser allows it. */
-export function remember(key, value) {
-  try {
-    sessionStorage.setItem(key, JSON.stringify(value));
-  } catch {
-    // The library warns when storage is blocked.
-  }
-}
-
-export function recall(key) {
-  try {
-    return JSON.parse(sessionStorage.getItem(key));
-  } catch {
-    return null;
-  }
-}
-
-/**
- * The visitor's transcripts, saved in the browser, and which of them is open. The views draw from it.
- *
- * A record is `{ id, version, name, created, transcript, tracks, track, outcome, error }`. Its `transcript` is
- * verbose_json with the words inside their segments. A change makes a new record.
- */
+/** The visitor's transcripts, the jobs that are making some of them, and which one is open. The views draw from it. */
 export class Library {
-  saveFailed = false;
-  #store = new Store("transcripts");
-  #records = new Map();
-  #work = new Map(); // by id, while this page is making the transcript: { stage, fraction, tentative }
-  #saving = new Set();
-  #openId = recall(OPEN);
-  #listeners = [];
+  /** @type {Collection<Job>} */
+  jobs = new Collection("transcripts.jobs", () => this.redraw());
+  /** @type {TabMemory<string>} */
+  #memory = new TabMemory("transcript");
+  openId = this.#memory.read() ?? "";
+  /** @type {(() => void)[]} */
+  #views = [];
+  #heldBy = 0; // a timer, while a mouse button is down
 
-  async load() {
-    this.#store.watch((id) => this.#reread(id));
-    try {
-      for (const record of await this.#store.all()) this.#adopt(record);
-    } catch {
-      this.saveFailed = true;
-    }
-    this.redraw();
+  /** @param {TranscriptRecord} blank has the fields that a stored record may lack */
+  constructor(blank) {
+    this.blank = blank;
+    /** @type {(stored: TranscriptRecord) => TranscriptRecord} */
+    const completed = (stored) => ({ ...blank, ...stored, transcript: { ...blank.transcript, ...stored.transcript } });
+    this.transcripts = new Collection("transcripts", () => this.redraw(), completed);
   }
 
-  /** Call `listener` after every change. */
-  watch(listener) {
-    this.#listeners.push(listener);
-  }
-
-  redraw() {
-    for (const listener of this.#listeners) listener();
-  }
-
-  /** Newest first. */
+  /** Newest first. What a newer Quartet wrote is left alone. */
   get records() {
-    return [...this.#records.values()].sort((a, b) => b.created - a.created);
+    const readable = this.transcripts.all.filter(({ version }) => version <= this.blank.version);
+    return readable.sort((a, b) => b.created - a.created);
   }
 
   get current() {
-    return this.get(this.#openId);
+    return this.transcripts.get(this.openId);
   }
 
-  get(id) {
-    return this.#records.get(id);
-  }
-
-  workOn(id) {
-    return this.#work.get(id);
-  }
-
+  /** @param {string} id */
   open(id) {
-    this.#openId = id;
-    remember(OPEN, id);
+    this.openId = id;
+    this.#memory.write(id);
     this.redraw();
   }
 
-  /** Returns the new record's id. */
-  add(name, fields = {}) {
+  /** Returns the new record's id. @param {string} name @param {Partial<TranscriptRecord>} fields */
+  add(name, fields) {
     const id = newId();
     const created = Math.max(Date.now(), (this.records[0]?.created ?? 0) + 1);
-    this.#records.set(id, { id, version: VERSION, name, created, transcript: EMPTY, tracks: [] });
-    this.change(id, fields);
+    this.transcripts.add({ ...this.blank, id, name, created, ...fields });
     return id;
   }
 
-  change(id, fields) {
-    if (!this.#records.has(id)) return;
-    this.#records.set(id, { ...this.get(id), ...fields });
-    this.#save(id);
-    this.redraw();
+  /** @param {() => void} draw */
+  watch(draw) {
+    this.#views.push(draw);
   }
 
-  remove(id) {
-    this.#records.delete(id);
-    this.#save(id);
-    this.redraw();
+  redraw() {
+    if (!this.#heldBy) for (const draw of this.#views) draw();
   }
 
-  /** Show how the transcript is coming on. It cannot be edited until `finish`. */
-  report(id, work) {
-    this.#work.set(id, work);
-    this.redraw();
-  }
-
-  /** Take in a part from the server: a transcript that has only the segments that are new. */
-  extend(id, part) {
-    if (!part.segments.length) return;
-    const segments = [...this.get(id).transcript.segments, ...part.segments];
-    this.change(id, { transcript: { ...part, segments } });
-  }
-
-  finish(id, fields) {
-    this.#work.delete(id);
-    this.change(id, fields);
-  }
-
-  /** One write at a time for each record. Changes made meanwhile go into the next. */
-  async #save(id) {
-    if (this.#saving.has(id)) return;
-    this.#saving.add(id);
-    let failed = false;
-    try {
-      let written;
-      do {
-        written = this.get(id);
-        await this.#store.update(id, () => written);
-      } while (written !== this.get(id));
-    } catch {
-      failed = true;
-    }
-    this.#saving.delete(id);
-    if (failed !== this.saveFailed) {
-      this.saveFailed = failed;
+  /** A press commits the field that it leaves. If that moved things before the release, the click would miss. */
+  standStillDuringClicks() {
+    const release = () => {
+      clearTimeout(this.#heldBy);
+      this.#heldBy = 0;
       this.redraw();
-    }
-  }
-
-  async #reread(id) {
-    const record = await this.#store.get(id);
-    if (this.#work.has(id) || this.#saving.has(id)) return;
-    if (record) this.#adopt(record);
-    else this.#records.delete(id);
-    this.redraw();
-  }
-
-  #adopt(record) {
-    // What a newer Quartet wrote is left as it is.
-    if (record.version <= VERSION) this.#records.set(record.id, record);
+    };
+    addEventListener("mousedown", () => (this.#heldBy ||= setTimeout(release, LONGEST_CLICK_MS)), true);
+    addEventListener("click", release, true);
   }
 }

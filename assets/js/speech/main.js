@@ -1,31 +1,54 @@
-// The Speech tab, on the markup of assets/html/speech.html. Gradio runs this with `element`, `props` and `server`.
-import { Captions } from "./captions.js";
+// The Speech tab, on the markup of assets/html/speech.html. demos/speech/tab.py is the other end.
+/** @import { Block } from "../kit/client.js" */
+/** @import { Setup } from "./records.js" */
+import { part, reporting } from "../kit/elements.js";
+import { Editor } from "./editor.js";
 import { Library } from "./library.js";
-import { Options } from "./options.js";
-import { Panel } from "./panel.js";
+import { showLines } from "./lines.js";
+import { showPanel } from "./panel.js";
+import { showPlayer } from "./player.js";
 import { Queue } from "./queue.js";
 import { Recordings } from "./recordings.js";
-import { SavedList } from "./saved.js";
-import { Server } from "./server.js";
-import { Sources } from "./sources.js";
+import { showSaved } from "./saved.js";
+import { showSearch } from "./search.js";
+import { showSources } from "./sources.js";
+import { showTools } from "./tools.js";
 
-const connection = new Server(server, props.uploadMb);
-const library = new Library();
-const recordings = new Recordings(connection);
-const queue = new Queue(connection, library, recordings);
-const captions = new Captions(connection, library, recordings);
-const options = new Options(element.querySelector(".options form"), props);
-const services = { server: connection, library, recordings, queue, captions, options };
+/**
+ * What every view is given. `editor` is the open transcript's. An `action` shows its errors under the editor.
+ * @typedef {Block<Setup> & Services & { editor: Editor, action: (run: Listener) => Listener }} Tab
+ * @typedef {{ library: Library, recordings: Recordings, queue: Queue }} Services
+ * @typedef {(value?: any) => unknown} Listener
+ * @typedef {ReturnType<typeof showLines>} Lines
+ * @typedef {ReturnType<typeof showPlayer>} Player
+ */
 
-new Sources(element.querySelector(".sources"), services, props.examples);
-new Panel(element.querySelector(".editor"), services, props);
-new SavedList(element.querySelector(".saved"), services);
+/** @param {Block<Setup>} block */
+export async function start(block) {
+  const { element, client, setup } = block;
+  const library = new Library(setup.blankRecord);
+  await Promise.all([library.transcripts.load(), library.jobs.load()]);
+  const recordings = new Recordings(client);
+  const queue = new Queue(client, library, recordings);
+  const action = (/** @type {Listener} */ run) => reporting(part(element, ".fault"), run);
+  const tab = { ...block, library, recordings, queue, action, editor: new Editor(client, library, library.blank) };
 
-library.load().then(() => {
-  queue.resume();
-  captions.resume();
-});
-connection.call("features").then(
-  (features) => options.offer(features),
-  () => {}, // the model's banner says why it is not available
-);
+  // Before the views draw: another transcript may have been opened, or this one changed by a job or another tab.
+  library.watch(() => {
+    const { id, transcript } = library.current ?? library.blank;
+    if (id === tab.editor.id && transcript === tab.editor.transcript) return;
+    const wasOpened = id !== tab.editor.id;
+    tab.editor = new Editor(client, library, { id, transcript });
+    if (wasOpened && !library.jobs.get(id)) tab.editor.retime();
+  });
+  const player = showPlayer(tab, (time) => lines.follow(time));
+  const lines = showLines(tab, player);
+  showTools(tab, lines, player);
+  showSearch(tab, lines);
+  showPanel(tab, player);
+  showSources(tab);
+  showSaved(tab);
+  library.standStillDuringClicks();
+  library.redraw();
+  part(element, ".sources").inert = false;
+}

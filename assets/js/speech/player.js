@@ -1,140 +1,96 @@
-import { make, setText } from "./dom.js";
+/** @import { Tab } from "./main.js" */
+import { make, part, setText, tell } from "../kit/elements.js";
+import { blobOf } from "./downloads.js";
 
 const MARGIN_SECONDS = 0.1; // played before and after a line
 const TICK_MS = 80; // `timeupdate` comes too seldom to follow words
 const SUBTITLE_DELAY_MS = 400; // after the last edit
 
-/** Plays the open transcript's recording. A video shows its picture, with the subtitles that a download would have. */
-export class Player {
-  #root;
-  #services;
-  #onTime;
-  #id = null;
-  #loads = 0; // counted, so that a slow load cannot replace a later one
-  #source; // of the media
-  #media = null;
-  #stopAt = Infinity;
-  #ticker;
-  #subtitled = null; // the transcript that the video's subtitles show
-  #subtitleTimer;
+/**
+ * Plays the open transcript's recording. A video shows its picture, with the subtitles that a download would have.
+ * @param {Tab} tab @param {(seconds: number) => void} onTime
+ */
+export function showPlayer(tab, onTime) {
+  const { element, client, library, recordings } = tab;
+  const picker = part(element, ".attach", HTMLInputElement);
+  const video = part(element, "video", HTMLVideoElement);
+  const audio = part(element, "audio", HTMLAudioElement);
+  const media = () => (video.videoWidth ? video : audio);
+  /** @type {{ id?: string, source?: Blob | string, preparing?: boolean, subtitled?: object }} */
+  const shown = {};
+  let stopAt = Infinity;
 
-  /** `onTime(seconds)` is called as the recording plays. */
-  constructor(root, services, onTime) {
-    this.#root = root;
-    this.#services = services;
-    this.#onTime = onTime;
-    services.recordings.watch((id) => id === this.#id && this.#load());
-    services.library.watch(() => this.#draw());
-  }
-
-  /** Play from `start`, and pause at `end`. */
-  play(start, end) {
-    if (!this.#media) return;
-    this.#media.currentTime = Math.max(0, start - MARGIN_SECONDS);
-    this.#stopAt = end + MARGIN_SECONDS;
-    this.#media.play().catch(() => {}); // it rejects when another click interrupts it
-  }
-
-  #draw() {
-    const { library } = this.#services;
-    const id = library.current?.id ?? null;
-    this.#root.classList.toggle("busy", Boolean(library.workOn(id)));
-    if (id === this.#id) {
-      this.#refreshSubtitles();
-    } else {
-      this.#id = id;
-      this.#show(null);
-      this.#load();
-    }
-  }
-
-  async #load() {
-    const load = ++this.#loads;
-    if (!this.#id) return;
-    const { original, copy, preparing } = await this.#services.recordings.get(this.#id);
+  async function load() {
+    const { id, original, copy, preparing } = await recordings.get(library.openId);
+    if (id !== library.openId) return;
     const source = copy ?? original;
-    if (this.#media && source === this.#source) return;
-    const media = source ? await mediaFor(source) : null;
-    if (load !== this.#loads) return release(media);
-    this.#source = source;
-    if (media) this.#show(media);
-    else if (preparing) this.#show(null, "Preparing playback…");
-    else if (source) this.#show(null, "This browser cannot play the recording as it is.", { offersFile: true });
-    else this.#show(null, "This browser does not have the recording.", { offersFile: true });
+    if (source !== shown.source) {
+      URL.revokeObjectURL(video.src);
+      video.src = audio.src = source instanceof Blob ? URL.createObjectURL(source) : (source ?? "");
+    }
+    Object.assign(shown, { id, source, preparing });
+    draw();
   }
 
-  #show(media, message = "", { offersFile = false } = {}) {
-    clearInterval(this.#ticker);
-    release(this.#media);
-    this.#media = media;
-    this.#subtitled = null;
-    this.#root.querySelector(".media").replaceChildren(media ?? "");
-    this.#root.querySelector(".absent").hidden = !message;
-    this.#root.querySelector(".absent label").hidden = !offersFile;
-    setText(this.#root.querySelector(".absent small"), message);
-    if (!media) return;
-    media.onplay = () => (this.#ticker = setInterval(() => this.#tick(), TICK_MS));
-    media.onpause = () => {
-      clearInterval(this.#ticker);
-      this.#stopAt = Infinity;
-    };
-    media.onseeked = () => {
-      if (media.currentTime > this.#stopAt) this.#stopAt = Infinity; // the visitor has moved on
-      this.#tick();
-    };
-    this.#refreshSubtitles();
+  function draw() {
+    const isReady = media().readyState > 0;
+    for (const each of [video, audio]) each.hidden = !isReady || each !== media();
+    const lack = shown.source ? audio.error && "cannot play the recording as it is" : "does not have the recording";
+    const message = shown.preparing ? "Preparing playback…" : lack && `This browser ${lack}.`;
+    tell(part(element, ".player small"), !isReady && message);
+    setText(part(element, ".player label span"), shown.source ? "Replace the recording" : "Add the recording");
+    tab.editor.duration = Number.isFinite(media().duration) ? media().duration : null;
+
+    const { transcript } = tab.editor;
+    if (video.hidden || library.jobs.get(library.openId) || transcript === shown.subtitled) return;
+    shown.subtitled = transcript;
+    setTimeout(() => transcript === shown.subtitled && subtitle(transcript), SUBTITLE_DELAY_MS);
   }
 
-  #tick() {
-    if (this.#media.seeking) return;
-    if (this.#media.currentTime >= this.#stopAt) this.#media.pause();
-    this.#onTime(this.#media.currentTime);
-  }
-
-  #refreshSubtitles() {
-    const { library, server } = this.#services;
-    const video = this.#media;
-    const transcript = library.current?.transcript;
-    if (!video?.videoWidth || library.workOn(this.#id) || transcript === this.#subtitled) return;
-    this.#subtitled = transcript;
-    clearTimeout(this.#subtitleTimer);
-    this.#subtitleTimer = setTimeout(async () => {
-      const text = await server.call("write_transcript", { transcript, extension: "vtt" }).catch(() => null);
-      if (transcript !== this.#subtitled) return;
-      if (text) setSubtitles(video, text);
-      else this.#subtitled = null; // the next change tries again
-    }, SUBTITLE_DELAY_MS);
-  }
-}
-
-/** A video element if the file has a picture, an audio element if not, and null if it does not play. */
-function mediaFor(source) {
-  const src = source instanceof Blob ? URL.createObjectURL(source) : source;
-  const video = make("video", { src, controls: true, playsInline: true, preload: "metadata" });
-  return new Promise((resolve) => {
-    video.onloadedmetadata = () => resolve(video.videoWidth ? video : make("audio", { src, controls: true }));
-    video.onerror = () => resolve(release(video));
-  });
-}
-
-function release(media) {
-  if (!media) return;
-  media.onplay = null;
-  media.onpause = null;
-  media.onseeked = null;
-  media.pause();
-  URL.revokeObjectURL(media.src);
-}
-
-function setSubtitles(video, text) {
-  const old = video.querySelector("track");
-  const src = URL.createObjectURL(new Blob([text], { type: "text/vtt" }));
-  const element = make("track", { kind: "subtitles", label: "Transcript", src });
-  const mode = old?.track.mode ?? "showing";
-  if (old) {
+  /** @param {object} transcript */
+  async function subtitle(transcript) {
+    const file = await client.call("write_file", { file: { name: "", transcript }, format: "vtt" }).catch(() => null);
+    if (!file || transcript !== shown.subtitled) return;
+    const old = part(video, "track", HTMLTrackElement);
+    const src = URL.createObjectURL(blobOf(file, "text/vtt"));
+    const subtitles = make("track", { kind: "subtitles", label: old.label, src });
+    subtitles.track.mode = old.src ? old.track.mode : "showing";
     old.track.mode = "disabled"; // or its cue would stay on the picture
     URL.revokeObjectURL(old.src);
+    old.replaceWith(subtitles);
   }
-  video.replaceChildren(element);
-  element.track.mode = mode;
+
+  function tick() {
+    const { seeking, paused, currentTime } = media();
+    if (!seeking && currentTime >= stopAt) media().pause();
+    if (!seeking) onTime(currentTime);
+    if (paused) stopAt = Infinity;
+    else setTimeout(tick, TICK_MS);
+  }
+
+  for (const each of [video, audio]) {
+    each.onloadedmetadata = each.onerror = draw;
+    each.onplay = tick;
+    each.onseeking = () => {
+      if (each.currentTime > stopAt) stopAt = Infinity; // the visitor has moved on
+      onTime(each.currentTime);
+    };
+  }
+  picker.onchange = tab.action(() => {
+    const [file] = picker.files ?? [];
+    picker.value = ""; // so that the same file can be chosen again
+    return file && recordings.prepare(library.openId, library.current?.track ?? null, file);
+  });
+  recordings.onChange = load;
+  library.watch(() => (library.openId === shown.id ? draw() : load()));
+
+  /** Play from `start`, and pause at `end`. @param {number} start @param {number} end */
+  function play(start, end) {
+    const player = media();
+    player.currentTime = Math.max(0, start - MARGIN_SECONDS);
+    stopAt = end + MARGIN_SECONDS;
+    player.play().catch(() => {}); // it rejects when there is no recording, or another click interrupts it
+  }
+
+  return { play, time: () => media().currentTime };
 }

@@ -1,73 +1,72 @@
-import { Store, newId } from "../store.js";
-import { addressOf } from "./server.js";
+/** @import { Client } from "../kit/client.js" */
+import { fileUrl, persist } from "../kit/client.js";
+import { Store } from "../kit/store.js";
 
 const MAX_SAVED_BYTES = 500e6;
 
 /**
- * The recording of each transcript, under the transcript's id: `{ original, copy, preparing }`.
- *
  * `copy` is there when browsers cannot play the original: a Blob, or for a large one its address on the server.
- * Large files are not saved, and last as long as the page.
+ * @typedef {{ id: string, original?: Blob, copy?: Blob | string, preparing?: boolean }} Recording
  */
+
+/** Each transcript's recording, under its id. Large files are not saved, and last as long as the page. */
 export class Recordings {
+  onChange = () => {};
+  /** @type {Store<Recording>} */
   #store = new Store("recordings");
+  /** @type {Map<string, Recording>} */
   #held = new Map();
-  #listeners = [];
-  #server;
+  #client;
 
-  constructor(server) {
-    this.#server = server;
+  /** @param {Client} client */
+  constructor(client) {
+    this.#client = client;
+    this.#store.watch((id) => {
+      this.#held.delete(id);
+      this.onChange();
+    });
   }
 
-  /** Call `listener(id)` after a recording has changed. */
-  watch(listener) {
-    this.#listeners.push(listener);
-  }
-
+  /** @param {string} id @returns {Promise<Recording>} */
   async get(id) {
-    return this.#held.get(id) ?? (await this.#store.get(id).catch(() => null)) ?? {};
+    return this.#held.get(id) ?? (await this.#store.get(id).catch(() => null)) ?? { id };
   }
 
-  async put(id, recording) {
-    this.#hold(id, recording);
-    const saved = { id, original: ifSmall(recording.original), copy: ifSmall(recording.copy) };
-    // Without it the transcript still opens, and the player asks for the recording.
-    await this.#store.put(saved).catch(() => {});
+  /** @param {Recording} recording */
+  async put(recording) {
+    const { id, original, copy } = recording;
+    this.#held.set(id, recording);
+    this.onChange();
+    await this.#store.put({ id, original: ifSmall(original), copy: ifSmall(copy) });
   }
 
-  async remove(id) {
+  /** @param {string} id */
+  remove(id) {
     this.#held.delete(id);
-    await this.#store.remove(id).catch(() => {});
+    return this.#store.remove(id);
   }
 
-  /** Have the server make a copy that plays, if the original does not. `path` is the original's on the server. */
-  async prepare(id, path, track) {
-    const { original } = await this.get(id);
-    this.#hold(id, { original, preparing: true });
-    let copy;
+  /**
+   * Have the server make a copy that plays, if the recording does not. A new file is kept only if it is a recording.
+   * @param {string} id @param {number | null} track @param {Blob | string} source a new file, or the recording's path
+   */
+  async prepare(id, track, source) {
+    let recording = await this.get(id);
+    this.#held.set(id, { ...recording, preparing: true });
+    this.onChange();
     try {
-      copy = await this.#playableCopy(path, track);
+      const request = { path: source instanceof Blob ? await this.#client.upload(source) : source, track };
+      const [made, bytes] = (await persist(() => this.#client.call("playable_copy", request))) ?? [];
+      const copy = made && (bytes > MAX_SAVED_BYTES ? fileUrl(made) : await persist(() => this.#client.download(made)));
+      recording = { id, original: source instanceof Blob ? source : recording.original, copy };
     } finally {
       const wasRemoved = !this.#held.has(id);
-      if (!wasRemoved) await this.put(id, { original, copy });
+      if (!wasRemoved) await this.put({ ...recording, preparing: false });
     }
-  }
-
-  async #playableCopy(path, track) {
-    const request = { job: newId(), path, track };
-    let playable = null;
-    while (!playable) playable = await this.#server.persist(() => this.#server.call("playable", request));
-    if (playable.path === path) return undefined;
-    if (playable.bytes > MAX_SAVED_BYTES) return addressOf(playable.path);
-    return this.#server.persist(() => this.#server.download(playable.path));
-  }
-
-  #hold(id, recording) {
-    this.#held.set(id, recording);
-    for (const listener of this.#listeners) listener(id);
   }
 }
 
+/** @param {Blob | string} [file] */
 function ifSmall(file) {
   return file instanceof Blob && file.size <= MAX_SAVED_BYTES ? file : undefined;
 }

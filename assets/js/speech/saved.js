@@ -1,85 +1,67 @@
-import { make, reporting, setChildren, setText, tell } from "./dom.js";
-import { downloadZip, formatButtons } from "./downloads.js";
+/** @import { Tab } from "./main.js" */
+/** @import { TranscriptRecord } from "./records.js" */
+import { download, part, reporting, setText } from "../kit/elements.js";
+import { SavedList } from "../kit/saved-list.js";
+import { blobOf, formatButtons } from "./downloads.js";
+import { openTranscript, transcribeAgain } from "./sources.js";
 
-const SAVED = "Saved in this browser only.";
-const NOT_SAVED = "This browser's storage is full or blocked. Download the JSON of what you want to keep.";
+/** The list of transcripts, and under it the zip of the queue that the open one came in. @param {Tab} tab */
+export function showSaved(tab) {
+  const { element, client, library, recordings, setup } = tab;
+  const panel = part(element, ".batch");
+  const fault = part(panel, ".notice");
+  const isPartial = (/** @type {TranscriptRecord} */ { transcript }) =>
+    transcript.notices.some(({ text }) => text === setup.unfinished);
+  const isUnfinished = (/** @type {TranscriptRecord} */ record) => record.error || record.outcome === "Stopped";
+  const batch = () => library.records.filter(({ batch }) => batch && batch === library.current?.batch).reverse();
+  const zipped = () => batch().filter(({ transcript }) => transcript.segments.length);
 
-/** The list of transcripts, which also shows the queue, and the zip of a queue that has ended. */
-export class SavedList {
-  #root;
-  #services;
-  #items = new Map(); // by id
+  const list = new SavedList({
+    client,
+    noun: "transcript",
+    open: (id) => library.open(id),
+    remove: (id) => Promise.all([library.transcripts.remove(id), recordings.remove(id)]),
+    importFile: (file) => openTranscript(tab, file),
+  });
+  panel.after(list.element);
 
-  constructor(root, services) {
-    this.#root = root;
-    this.#services = services;
-    const save = (extension) => downloadZip(services.server, this.#zipped(), extension);
-    root.querySelector(".zip").append(...formatButtons(reporting(root.querySelector(".notice"), save)));
-    services.library.watch(() => this.#draw());
+  const saveZip = reporting(fault, async (/** @type {string} */ format) => {
+    const files = zipped().map(({ name, transcript }) => ({ name, transcript }));
+    const zip = await client.call("write_zip", { files, format });
+    download(zip.name, blobOf(zip));
+  });
+  part(panel, ".zip").append(...formatButtons(saveZip));
+  part(panel, ".resume button").onclick = reporting(fault, async () => {
+    for (const record of batch().filter(isUnfinished)) await transcribeAgain(tab, record);
+  });
+
+  /** @param {TranscriptRecord} record */
+  function noteOn(record) {
+    const job = library.jobs.get(record.id);
+    if (job) return job.fraction ? `${job.stage}, ${Math.round(100 * job.fraction)}%` : job.stage;
+    if (isPartial(record)) return "Partial";
+    if (isUnfinished(record)) return record.error ? "Failed" : "Stopped";
+    if (!record.transcript.segments.length) return "Empty";
+    return new Date(record.created).toLocaleDateString(undefined, { month: "short", day: "numeric" });
   }
 
-  #draw() {
-    const { library, queue } = this.#services;
-    const { records } = library;
-    this.#root.hidden = !records.length;
-    this.#items = new Map(records.map(({ id }) => [id, this.#items.get(id) ?? this.#item(id)]));
-    for (const record of records) this.#fill(this.#items.get(record.id), record);
-    setChildren(this.#root.querySelector("ul"), [...this.#items.values()]);
+  library.watch(() => {
+    const entries = library.records.map((record) => ({
+      id: record.id,
+      title: record.name,
+      text: () => record.transcript.segments.map(({ text }) => text).join(" "),
+      note: noteOn(record),
+      warning: Boolean(record.error),
+      locked: Boolean(library.jobs.get(record.id)),
+    }));
+    list.draw(entries, { openId: library.openId, problem: library.transcripts.problem });
 
-    const count = this.#zipped().length;
-    const zip = this.#root.querySelector(".zip");
-    zip.hidden = queue.isRunning || queue.batch.length < 2 || !count;
-    const share = count < queue.batch.length ? `${count} of ${queue.batch.length}` : `all ${count}`;
-    setText(zip.firstElementChild, `Zip of ${share}`);
-    const footnote = this.#root.querySelector(".footnote");
-    setText(footnote, library.saveFailed ? NOT_SAVED : SAVED);
-    footnote.classList.toggle("warning", library.saveFailed);
-  }
-
-  #item(id) {
-    const title = make("button", { type: "button", className: "title", dir: "auto" });
-    title.onclick = () => this.#services.library.open(id);
-    const remove = make("button", { type: "button", className: "remove", onclick: () => this.#remove(id) }, "×");
-    return make("li", {}, title, make("small"), remove);
-  }
-
-  #fill(item, record) {
-    const { library } = this.#services;
-    const [title, state, remove] = item.children;
-    const work = library.workOn(record.id);
-    item.classList.toggle("open", record === library.current);
-    setText(title, record.name);
-    tell(state, work ? progressOf(work) : stateOf(record));
-    state.classList.toggle("warning", Boolean(record.error));
-    remove.ariaLabel = `Delete ${record.name}`;
-    remove.disabled = Boolean(work);
-  }
-
-  #remove(id) {
-    const { library, recordings } = this.#services;
-    if (!confirm(`Delete "${library.get(id).name}" and this browser's copy of its recording?`)) return;
-    library.remove(id);
-    recordings.remove(id);
-  }
-
-  #zipped() {
-    const { library, queue } = this.#services;
-    return queue.batch.map((id) => library.get(id)).filter((record) => record?.transcript.segments.length);
-  }
-}
-
-function progressOf({ stage, fraction }) {
-  return fraction ? `${stage}, ${Math.round(100 * fraction)}%` : stage;
-}
-
-function stateOf({ error, outcome, transcript, created }) {
-  if (error) return "Failed";
-  if (outcome === "Stopped") return outcome;
-  if (!transcript.segments.length) return "Empty";
-  return new Date(created).toLocaleString(undefined, {
-    month: "short",
-    day: "numeric",
-    hour: "numeric",
-    minute: "numeric",
+    const [files, filled] = [batch(), zipped()];
+    const partial = filled.filter(isPartial).length;
+    panel.hidden = files.length < 2 || files.some(({ id }) => library.jobs.get(id));
+    part(panel, ".zip").hidden = !filled.length;
+    part(panel, ".resume").hidden = !files.some(isUnfinished);
+    const share = filled.length < files.length || partial ? `${filled.length} of` : "all";
+    setText(part(panel, ".zip span"), `Zip of ${share} ${files.length}${partial ? ` (${partial} partial)` : ""}`);
   });
 }

@@ -1,101 +1,94 @@
-import { withText } from "./edits.js";
+/** @import { Lines, Tab } from "./main.js" */
+/** @typedef {{ index: number, start: number, end: number }} Match a line, and offsets in its text */
+import { part } from "../kit/elements.js";
+import { tidy } from "./text.js";
 
 const LETTER = "[\\p{L}\\p{N}\\p{M}]";
 
-/** Find and replace, within lines and in either case. A match is `{ index, start, end }`: a line, and offsets in it. */
-export class Search {
-  #form;
-  #draft;
-  #lines;
-  #matches = [];
-  #current = 0;
-  #marked = [];
+/** Find and replace, within lines and in either case. @param {Tab} tab @param {Lines} lines */
+export function showSearch(tab, lines) {
+  const form = part(tab.element, ".search");
+  const toggle = part(tab.element, ".toggle-search");
+  const [query, whole, replacement] = form.querySelectorAll("input");
+  const [, one, all] = form.querySelectorAll("button");
+  const count = part(form, "output", HTMLOutputElement);
+  /** @type {Match[]} */
+  let matches = [];
+  let current = 0;
+  let done = ""; // what Replace all did, until the next search
 
-  constructor(form, toggle, library, draft, lines) {
-    this.#form = form;
-    this.#draft = draft;
-    this.#lines = lines;
-    const { query, whole, one, all } = form.elements;
-    toggle.onclick = () => {
-      form.hidden = !form.hidden;
-      toggle.ariaExpanded = !form.hidden;
-      query.focus();
-      this.#draw();
-    };
-    query.oninput = () => this.#goTo(0);
-    whole.onchange = () => this.#goTo(0);
-    form.onsubmit = (event) => {
-      event.preventDefault();
-      this.#goTo(this.#current + 1);
-    };
-    one.onclick = () => this.#replaceCurrent();
-    all.onclick = () => this.#replaceAll();
-    library.watch(() => this.#draw());
-  }
-
-  #goTo(number) {
-    this.#current = number;
-    this.#draw();
-    if (this.#matches.length) this.#lines.reveal(this.#matches[this.#current].index);
-  }
-
-  #replaceCurrent() {
-    const match = this.#matches[this.#current];
-    this.#replace([match]);
-    // Past the replacement, which may itself match.
-    const end = match.start + this.#form.elements.replacement.value.length;
-    const isLater = ({ index, start }) => index > match.index || (index === match.index && start >= end);
-    this.#goTo(Math.max(0, this.#matches.findIndex(isLater)));
-  }
-
-  #replaceAll() {
-    const count = this.#matches.length;
-    this.#replace(this.#matches);
-    this.#form.elements.count.value = `${count} replaced`;
-  }
-
-  #replace(matches) {
-    const replacement = this.#form.elements.replacement.value;
-    const segments = [...this.#draft.segments];
-    // From the last, so that earlier offsets hold; and one by one, so that the words between keep their times.
-    for (const { index, start, end } of matches.toReversed()) {
-      const { text } = segments[index];
-      segments[index] = withText(segments[index], text.slice(0, start) + replacement + text.slice(end));
-    }
-    this.#draft.set(
-      segments.filter((segment) => segment.text),
-      { selected: -1 },
-    );
-  }
-
-  #find() {
-    const { query, whole } = this.#form.elements;
-    if (this.#form.hidden || !query.value) return [];
+  function pattern() {
     const literal = query.value.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-    const pattern = new RegExp(whole.checked ? `(?<!${LETTER})${literal}(?!${LETTER})` : literal, "giu");
-    return this.#draft.segments.flatMap(({ text }, index) =>
-      Array.from(text.matchAll(pattern), (found) => ({
-        index,
-        start: found.index,
-        end: found.index + found[0].length,
-      })),
+    return new RegExp(whole.checked ? `(?<!${LETTER})${literal}(?!${LETTER})` : literal, "giu");
+  }
+
+  /** @param {Match} match @param {string[]} classes */
+  function mark({ index, start, end }, classes) {
+    let offset = 0;
+    for (const node of lines.fieldOf(index).childNodes) {
+      const length = node.textContent?.length ?? 0;
+      if (node instanceof Element && offset < end && start < offset + length) node.classList.add(...classes);
+      offset += length;
+    }
+  }
+
+  function draw() {
+    const wanted = !form.hidden && query.value && pattern();
+    const matchesIn = (/** @type {string} */ text) => (wanted ? [...text.matchAll(wanted)] : []);
+    matches = tab.editor.lines.flatMap(({ text }, index) =>
+      matchesIn(text).map((found) => ({ index, start: found.index, end: found.index + found[0].length })),
     );
+    if (current >= matches.length) current = 0;
+    count.value = done || (matches.length ? `${current + 1} of ${matches.length}` : query.value && "Not found");
+    one.disabled = all.disabled = !matches.length;
+    for (const word of tab.element.querySelectorAll(".found")) word.classList.remove("found", "current");
+    for (const match of matches) mark(match, match === matches[current] ? ["found", "current"] : ["found"]);
   }
 
-  #draw() {
-    const { query, count, one, all } = this.#form.elements;
-    this.#matches = this.#find();
-    const total = this.#matches.length;
-    if (this.#current >= total) this.#current = 0;
-    if (total) count.value = `${this.#current + 1} of ${total}`;
-    else count.value = query.value ? "Not found" : "";
-    one.disabled = !total;
-    all.disabled = !total;
-
-    for (const word of this.#marked) word.classList.remove("found", "current");
-    const words = this.#matches.map(({ index, start, end }) => this.#lines.wordsIn(index, start, end));
-    this.#marked = words.flat();
-    for (const word of this.#marked) word.classList.add("found");
-    for (const word of words[this.#current] ?? []) word.classList.add("current");
+  /** @param {number} number */
+  function goTo(number) {
+    current = number;
+    done = "";
+    draw();
+    if (matches.length) lines.reveal(matches[current].index);
   }
+
+  /** @param {Match[]} chosen */
+  function replace(chosen) {
+    const { editor } = tab;
+    const byLine = Map.groupBy(chosen, ({ index }) => editor.lines[index]);
+    editor.replace((line) => {
+      const own = byLine.get(line);
+      const ifChosen = (/** @type {string} */ found, /** @type {number} */ offset) =>
+        own?.some(({ start }) => start === offset) ? replacement.value : found;
+      return own && [{ ...line, text: tidy(line.text.replace(pattern(), ifChosen)) }];
+    });
+    editor.retime();
+  }
+
+  toggle.onclick = () => {
+    form.hidden = !form.hidden;
+    toggle.ariaExpanded = String(!form.hidden);
+    query.focus();
+    draw();
+  };
+  query.oninput = whole.onchange = () => goTo(0);
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    goTo(current + 1);
+  };
+  one.onclick = () => {
+    const match = matches[current];
+    replace([match]);
+    const end = match.start + replacement.value.length; // past the replacement, which may itself match
+    const next = matches.findIndex(
+      ({ index, start }) => index > match.index || (index === match.index && start >= end),
+    );
+    goTo(Math.max(0, next));
+  };
+  all.onclick = () => {
+    done = `${matches.length} replaced`;
+    replace(matches);
+  };
+  tab.library.watch(draw);
 }

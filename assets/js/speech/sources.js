@@ -1,135 +1,129 @@
-import { make, reporting } from "./dom.js";
-import { withTurns } from "./edits.js";
-import { Microphone } from "./microphone.js";
+/** @import { Tab } from "./main.js" */
+/** @import { Choices, TranscriptRecord } from "./records.js" */
+import { acceptDrops, button, messageOf, part, reporting } from "../kit/elements.js";
+import { Microphone } from "../kit/microphone.js";
+import { liveCaptions } from "./captions.js";
 
 const TRANSCRIPT_FILE = /\.(json|srt|vtt)$/i;
 const BY_NAME = new Intl.Collator(undefined, { numeric: true });
 
-/** Where transcripts come from: files, examples, a recording and live captions. It also has the Stop button. */
-export class Sources {
-  #root;
-  #services;
-  #microphone = null;
+/** Where transcripts come from: files, examples, a recording and live captions. It also has Stop. @param {Tab} tab */
+export function showSources(tab) {
+  const { element, client, library, queue, setup } = tab;
+  const notice = part(element, ".sources .notice");
+  const picker = part(element, ".files", HTMLInputElement);
+  const meter = part(element, "meter", HTMLMeterElement);
+  const [record, captions, stop] = part(element, ".microphone").querySelectorAll("button");
+  const caption = liveCaptions(tab);
+  /** @type {Microphone | null} */
+  let microphone = null;
 
-  constructor(root, services, examples) {
-    this.#root = root;
-    this.#services = services;
-    const action = (run) => reporting(root.querySelector(".notice"), run);
-
-    const picker = root.querySelector(".files");
-    picker.onchange = action(() => {
-      const files = [...picker.files];
-      picker.value = ""; // so that the same file can be chosen again
-      return this.#addFiles(files);
-    });
-    const tab = root.parentElement;
-    tab.ondragover = (event) => hasFiles(event) && event.preventDefault();
-    tab.ondrop = action((event) => {
-      if (!hasFiles(event)) return;
-      event.preventDefault();
-      return this.#addFiles([...event.dataTransfer.files]);
-    });
-    examples.forEach((label, number) => {
-      const onclick = action(() => this.#addExample(label, number));
-      root.querySelector(".examples").append(make("button", { type: "button", onclick }, label));
-    });
-
-    this.#onMicrophone(".record", "Stop recording", (microphone) => this.#record(microphone));
-    this.#onMicrophone(".captions", "Stop captions", (microphone) =>
-      services.captions.run(datedName("Captions"), microphone, services.options.value),
-    );
-    root.querySelector(".stop").onclick = () => {
-      if (this.#microphone?.isOpen) this.#microphone.close();
-      else services.queue.stop();
-    };
-    services.library.watch(() => this.#draw());
-  }
-
-  async #addFiles(files) {
-    const { queue, options, library } = this.#services;
+  /** @type {(name: string, file: Blob) => string} */
+  const transcribe = (name, file) => queue.add(name, file, { choices: choicesIn(element) });
+  const addFiles = reporting(notice, async (/** @type {File[]} */ files) => {
     files.sort((a, b) => BY_NAME.compare(a.name, b.name));
-    const recordings = files.filter((file) => !TRANSCRIPT_FILE.test(file.name));
-    const ids = recordings.map((file) => queue.add(stemOf(file.name), file, options.value));
+    const ids = files.filter(({ name }) => !TRANSCRIPT_FILE.test(name)).map((file) => transcribe(stemOf(file), file));
     if (ids.length) library.open(ids[0]);
-
+    /** @type {string[]} */
     const faults = [];
-    for (const file of files.filter((file) => TRANSCRIPT_FILE.test(file.name))) {
-      await this.#openTranscript(file).catch((error) => faults.push(`${file.name}: ${error.message}`));
+    for (const file of files.filter(({ name }) => TRANSCRIPT_FILE.test(name))) {
+      await openTranscript(tab, file).catch((error) => faults.push(`${file.name}: ${messageOf(error)}`));
     }
     if (faults.length) throw new Error(faults.join(" "));
+  });
+  acceptDrops(element, addFiles);
+  picker.onchange = () => {
+    addFiles([...(picker.files ?? [])]);
+    picker.value = ""; // so that the same file can be chosen again
+  };
+  for (const [number, label] of setup.examples.entries()) {
+    const file = async () => client.download(await client.call("example", { number }));
+    const add = reporting(notice, async () => library.open(transcribe(label, await file())));
+    part(element, ".examples").append(button(label, add));
   }
 
-  async #openTranscript(file) {
-    const { server, library } = this.#services;
-    const transcript = await server.call("open_transcript", { path: await server.upload(file) });
-    transcript.segments = withTurns(transcript.segments);
-    library.open(library.add(stemOf(file.name), { transcript }));
-  }
-
-  async #addExample(label, number) {
-    const { server } = this.#services;
-    this.#transcribe(label, await server.download(await server.call("example", { number })));
-  }
-
-  async #record(microphone) {
-    const warn = (event) => event.preventDefault();
-    window.addEventListener("beforeunload", warn); // until it ends, a recording exists only in this page
-    await microphone.closed;
-    window.removeEventListener("beforeunload", warn);
-    this.#transcribe(datedName("Recording"), microphone.take());
-  }
-
-  #transcribe(name, file) {
-    const { queue, options, library } = this.#services;
-    library.open(queue.add(name, file, options.value));
-  }
-
-  /** Make a button open the microphone for `use`, and close it when pressed again. */
-  #onMicrophone(selector, stopLabel, use) {
-    const button = this.#root.querySelector(selector);
-    const buttons = this.#root.querySelectorAll(".record, .captions");
-    const meter = this.#root.querySelector("meter");
-    const startLabel = button.textContent;
-    const show = (label, disabled) => Object.assign(button, { textContent: label, disabled });
-
-    button.onclick = reporting(this.#root.querySelector(".notice"), async () => {
-      if (this.#microphone) return this.#microphone.close();
-      for (const each of buttons) each.disabled = true;
+  /** @param {HTMLButtonElement} toggle opens and closes it @param {(open: Microphone) => Promise<void>} use */
+  function onMicrophone(toggle, use) {
+    const label = toggle.textContent;
+    toggle.onclick = reporting(notice, async () => {
+      if (microphone) return microphone.close();
+      record.disabled = captions.disabled = true;
       try {
-        this.#microphone = await Microphone.open((level) => (meter.value = level));
-        show(stopLabel, false);
-        this.#draw();
-        this.#microphone.closed.then(() => {
-          show("Finishing…", true);
-          this.#draw();
-        });
-        await use(this.#microphone);
+        microphone = await Microphone.open((level) => (meter.value = level));
+        show(toggle, toggle.dataset.stop ?? "", false);
+        microphone.closed.then(() => show(toggle, "Finishing…", true));
+        await use(microphone);
       } finally {
-        this.#microphone = null;
-        button.textContent = startLabel;
-        for (const each of buttons) each.disabled = false;
+        microphone = null;
+        toggle.textContent = label;
+        record.disabled = captions.disabled = false;
       }
     });
   }
 
-  #draw() {
-    const isListening = Boolean(this.#microphone?.isOpen);
-    this.#root.querySelector("meter").hidden = !isListening;
-    this.#root.querySelector(".stop").disabled = !isListening && !this.#services.queue.isRunning;
+  /** @param {HTMLButtonElement} toggle @param {string} textContent @param {boolean} disabled */
+  function show(toggle, textContent, disabled) {
+    Object.assign(toggle, { textContent, disabled });
+    draw();
   }
+
+  onMicrophone(captions, (open) => caption(datedName("Captions"), open, choicesIn(element)));
+  onMicrophone(record, async (open) => {
+    const warn = (/** @type {Event} */ event) => event.preventDefault();
+    addEventListener("beforeunload", warn); // until it ends, a recording exists only in this page
+    await open.closed;
+    removeEventListener("beforeunload", warn);
+    library.open(transcribe(datedName("Recording"), open.take()));
+  });
+  stop.onclick = () => (microphone?.isOpen ? microphone.close() : queue.stop());
+
+  function draw() {
+    meter.hidden = !microphone?.isOpen;
+    stop.disabled = !microphone?.isOpen && !queue.files.length;
+  }
+  library.watch(draw);
+
+  /** Hide the options that the model would refuse. @param {string[]} capabilities */
+  function offer(capabilities) {
+    for (const label of element.querySelectorAll("label")) {
+      if (label.dataset.needs) label.hidden = !capabilities.includes(label.dataset.needs);
+    }
+  }
+  client.call("capabilities").then(offer, () => {}); // the model's banner says why it is not available
+  part(element, ".options form").onsubmit = (event) => event.preventDefault();
 }
 
-function hasFiles(event) {
-  return event.dataTransfer.types.includes("Files");
+/** @param {HTMLElement} element @returns {Choices} */
+export function choicesIn(element) {
+  return Object.fromEntries(new FormData(part(element, ".options form", HTMLFormElement)));
 }
 
-function stemOf(name) {
+/** @param {Tab} tab @param {File} file */
+export async function openTranscript({ client, library }, file) {
+  const transcript = await client.call("open_file", { path: await client.upload(file) });
+  library.open(library.add(stemOf(file), { transcript }));
+}
+
+/**
+ * The new transcript takes the old one's place in its zip. The old one is kept if it has lines.
+ * @param {Tab} tab @param {TranscriptRecord} record
+ */
+export async function transcribeAgain({ library, queue, recordings }, { id, name, batch, transcript, choices, track }) {
+  const { original } = await recordings.get(id);
+  if (!original) throw new Error(`This browser does not have the recording of "${name}". Add it first.`);
+  const again = queue.add(name, original, { choices, track, batch });
+  if (library.openId === id) library.open(again);
+  if (transcript.segments.length) library.transcripts.change(id, { batch: null });
+  else await Promise.all([library.transcripts.remove(id), recordings.remove(id)]);
+}
+
+/** @param {File} file */
+function stemOf({ name }) {
   return name.replace(/(?<=.)\.\w{1,5}$/, "");
 }
 
-/** Such as "Recording 2026-03-14 09.30", which is a good name for a file too. */
+/** Such as "Recording 2026-03-14 09.30", which is a good name for a file too. @param {string} kind */
 function datedName(kind) {
-  const now = new Date();
-  const local = new Date(now - now.getTimezoneOffset() * 60_000).toISOString();
+  const local = new Date(Date.now() - new Date().getTimezoneOffset() * 60_000).toISOString();
   return `${kind} ${local.slice(0, 10)} ${local.slice(11, 16).replace(":", ".")}`;
 }

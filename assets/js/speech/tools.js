@@ -1,94 +1,74 @@
-import { make, reporting } from "./dom.js";
-import { merged, speakersOf, split, tidy, withTimes } from "./edits.js";
+/** @import { Lines, Player, Tab } from "./main.js" */
+/** @import { SavedSegment as Line } from "./records.js" */
+import { make, part, setChildren, showValue } from "../kit/elements.js";
 import { COLOURS } from "./lines.js";
-import { clock, parseClock } from "./time.js";
+import { clock, speakersOf, tidy } from "./text.js";
 
-/** The controls that change the selected line, rename speakers, and undo. */
-export class Tools {
-  #root;
-  #draft;
-  #shownSegment;
-  #shownSpeakers = "";
+/** The controls that edit lines and names. @param {Tab} tab @param {Lines} lines @param {Player} player */
+export function showTools(tab, lines, player) {
+  const { element, library, setup, action } = tab;
+  const lineTools = part(element, ".line-tools", HTMLFieldSetElement);
+  const [start, end, speaker] = lineTools.querySelectorAll("input");
+  const control = (/** @type {string} */ name) => part(element, name, HTMLButtonElement);
+  const names = part(element, ".speakers span");
 
-  constructor(root, library, draft, lines) {
-    this.#root = root;
-    this.#draft = draft;
-    const on = (selector, event, action) => {
-      const control = root.querySelector(selector);
-      control.addEventListener(
-        event,
-        reporting(root.querySelector(".fault"), () => action(control.value)),
-      );
-    };
-    on(".start", "change", (text) => this.#setTimes(parseClock(text), this.#segment.end));
-    on(".end", "change", (text) => this.#setTimes(this.#segment.start, parseClock(text)));
-    on(".speaker", "change", (name) => this.#replace(1, withSpeaker(this.#segment, name)));
-    on(".split", "click", () => this.#replace(1, ...split(this.#segment, lines.caret)));
-    on(".merge", "click", () => this.#replace(2, merged(this.#segment, draft.segments[draft.selected + 1])));
-    on(".delete", "click", () => draft.set(draft.segments.toSpliced(draft.selected, 1), { selected: -1 }));
-    on(".undo", "click", () => draft.undo());
-    on(".redo", "click", () => draft.redo());
-    library.watch(() => this.#draw());
+  /** @param {string} name @param {(editor: Tab["editor"]) => unknown} run */
+  function onClick(name, run) {
+    control(name).onclick = action(() => tab.editor.settled.then(() => run(tab.editor)));
   }
 
-  get #segment() {
-    return this.#draft.segments[this.#draft.selected];
+  /** @param {(line: Line) => boolean} isChosen @param {string} name */
+  function setSpeaker(isChosen, name) {
+    const { editor } = tab;
+    editor.replace((line) => (isChosen(line) ? [{ ...line, speaker: tidy(name) || null, new_speaker: false }] : null));
+    const notices = editor.transcript.notices.filter(({ text }) => !text.startsWith(setup.noSpeakers));
+    editor.change({ notices }, { amend: true });
   }
 
-  /** Replace `count` lines, from the selected one on. */
-  #replace(count, ...replacements) {
-    const { segments, selected } = this.#draft;
-    const sorted = segments.toSpliced(selected, count, ...replacements).sort((a, b) => a.start - b.start);
-    this.#draft.set(sorted, { selected: sorted.indexOf(replacements.at(-1)) });
+  start.onchange = action(() => tab.editor.edit({ kind: "start", value: start.value }));
+  end.onchange = action(() => tab.editor.edit({ kind: "end", value: end.value }));
+  speaker.onchange = () => setSpeaker((line) => line === tab.editor.selected, speaker.value);
+  onClick(".split", (editor) => editor.edit({ kind: "split", value: lines.takeCursor() }));
+  onClick(".merge", (editor) => {
+    const [own, next] = editor.lines.slice(editor.lines.indexOf(/** @type {Line} */ (editor.selected)));
+    const question = `The next line is ${next?.speaker}'s. Give its words to ${own.speaker ?? "nobody"}?`;
+    const isWanted = !next?.speaker || next.speaker === own.speaker || confirm(question);
+    return isWanted && editor.edit({ kind: "merge", value: "" });
+  });
+  onClick(".delete", (editor) => editor.replace((line) => (line === editor.selected ? [] : null)));
+  onClick(".add", (editor) => {
+    const { end: time = player.time(), speaker = null, language = null } = editor.selected ?? {};
+    const line = { ...setup.blankLine, start: time, end: time, speaker, language };
+    const index = editor.lines.filter((other) => other.start < time || other === editor.selected).length;
+    editor.change({ segments: editor.lines.toSpliced(index, 0, line) }, { selected: line });
+    lines.fieldOf(index).focus();
+  });
+  onClick(".undo", (editor) => editor.step(editor.undos, editor.redos));
+  onClick(".redo", (editor) => editor.step(editor.redos, editor.undos));
+
+  /** The fields stay in place, so that Tab leads from one to the next. @param {string} name @param {number} index */
+  function nameField(name, index) {
+    const field = names.querySelectorAll("input")[index] ?? make("input", { dir: "auto" });
+    field.dataset.colour = String(index % COLOURS);
+    field.ariaLabel = `Rename speaker ${name}`;
+    field.onchange = () => setSpeaker((line) => line.speaker === name, field.value);
+    showValue(field, name);
+    return field;
   }
 
-  #setTimes(start, end) {
-    // A start past the end moves the whole line, or it could never be moved far in two steps.
-    const length = this.#segment.end - this.#segment.start;
-    const isMoved = start !== this.#segment.start && start >= end;
-    this.#replace(1, withTimes(this.#segment, start, isMoved ? start + length : end));
-  }
-
-  #rename(from, to) {
-    this.#draft.set(this.#draft.segments.map((each) => (each.speaker === from ? withSpeaker(each, to) : each)));
-  }
-
-  #draw() {
-    const { segments, selected, canUndo, canRedo } = this.#draft;
-    const find = (selector) => this.#root.querySelector(selector);
-    const segment = this.#segment;
-    find(".line-tools").disabled = !segment;
-    find(".merge").disabled = selected === segments.length - 1;
-    find(".undo").disabled = !canUndo;
-    find(".redo").disabled = !canRedo;
-    if (segment !== this.#shownSegment) {
-      this.#shownSegment = segment;
-      find(".start").value = segment ? clock(segment.start, 2) : "";
-      find(".end").value = segment ? clock(segment.end, 2) : "";
-      find(".speaker").value = segment?.speaker ?? "";
-    }
-    this.#drawSpeakers(speakersOf(segments));
-  }
-
-  #drawSpeakers(names) {
-    if (JSON.stringify(names) === this.#shownSpeakers) return;
-    this.#shownSpeakers = JSON.stringify(names);
-    this.#root.querySelector("datalist").replaceChildren(...names.map((value) => make("option", { value })));
-    const row = this.#root.querySelector(".speakers");
-    row.hidden = !names.length;
-    // The fields stay in place, so that Tab leads from one renamed speaker to the next.
-    const fields = [...row.querySelectorAll("input")];
-    for (const extra of fields.slice(names.length)) extra.remove();
-    names.forEach((name, index) => {
-      const field =
-        fields[index] ?? row.appendChild(make("input", { className: `colour-${index % COLOURS}`, dir: "auto" }));
-      field.value = name;
-      field.ariaLabel = `Rename speaker ${name}`;
-      field.onchange = () => this.#rename(name, field.value);
-    });
-  }
-}
-
-function withSpeaker(segment, name) {
-  return { ...segment, speaker: tidy(name) || null, new_speaker: false };
+  library.watch(() => {
+    const { lines, selected, undos, redos } = tab.editor;
+    lineTools.disabled = !selected;
+    control(".merge").disabled = selected === lines.at(-1);
+    control(".undo").disabled = !undos.length;
+    control(".redo").disabled = !redos.length;
+    showValue(start, selected ? clock(selected.start, 2) : "");
+    showValue(end, selected ? clock(selected.end, 2) : "");
+    showValue(speaker, selected?.speaker ?? "");
+    const speakers = speakersOf(lines);
+    const suggested = speakers.length ? speakers : ["A", "B"];
+    speaker.onfocus = () => speaker.list?.replaceChildren(...suggested.map((value) => make("option", { value })));
+    part(element, ".speakers").hidden = !speakers.length;
+    setChildren(names, speakers.map(nameField));
+  });
 }

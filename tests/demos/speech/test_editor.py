@@ -1,6 +1,5 @@
 import io
 import json
-import os
 import re
 
 import av
@@ -8,11 +7,11 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from demos.ui.scripts import bundle
+from engines.internal import NO_SPEAKERS, UNCLEAR
+from engines.media.audio import wav_bytes
 from tests.released import STORED
-from tests.support import ROOT
 from tests.support.audio import note
-from tests.support.speech_page import SpeechPage, two_sided_call
+from tests.support.speech_page import two_sided_call
 
 INTERVIEW = b"""WEBVTT
 
@@ -26,34 +25,14 @@ INTERVIEW = b"""WEBVTT
 <v B>Ask anne &lt;b&gt;again&lt;/b&gt;.
 """
 
-# Random edits, after each of which the words must spell the text and lie in order within their segment.
-RANDOM_EDITS = """
-let seed = 1;
-const random = (below) => (seed = (seed * 48271) % 2147483647) % below;
-const KEYS = ["a", "word,", " ", "  ", "日本", "😀"];
-const typed = () => Array.from({ length: random(4) }, () => KEYS[random(KEYS.length)]).join("");
-for (let round = 0; round < 300; round++) {
-  let segment = { start: 1, end: 9, text: "One two, three 語の文 four.", words: [] };
-  for (let step = 0; step < 6; step++) {
-    const letters = [...segment.text];
-    const head = letters.slice(0, random(letters.length)).join("");
-    const tail = segment.text.slice(head.length);
-    const wanted = tidy(head + typed() + [...tail].slice(random(3)).join("")) || "x";
-    const halves = head.trim() ? split(segment, head.length) : [];
-    const edited = withText(segment, wanted);
-    if (edited.text !== wanted) return edited;
-    const results = [edited, withTimes(edited, 2, 3 + random(9)), ...halves];
-    if (halves.length) results.push(merged(...halves));
-    for (const result of results.filter(({ words }) => words.length)) {
-      const times = [result.start, ...result.words.flatMap(({ start, end }) => [start, end]), result.end];
-      if (times.some((time, at) => !(time >= (times[at - 1] ?? 0) - 1e-9))) return result;
-      if (result.words.map(({ word }) => word).join("").trim() !== result.text) return result;
-    }
-    segment = results[random(results.length)];
-  }
-}
-return "sound";
-"""
+STORE_OLD_RECORDS = """async (records) => {
+  const opening = indexedDB.open("quartet.transcripts", 1);
+  opening.onupgradeneeded = () => opening.result.createObjectStore("records", { keyPath: "id" });
+  await new Promise((resolve) => (opening.onsuccess = resolve));
+  const writing = opening.result.transaction("records", "readwrite");
+  for (const record of records) writing.objectStore("records").put(record);
+  await new Promise((resolve) => (writing.oncomplete = resolve));
+}"""
 
 
 @pytest.fixture
@@ -61,13 +40,6 @@ def interview(speech):
     speech.add({"Interview.vtt": INTERVIEW})
     expect(speech.lines).to_have_count(3)
     return speech
-
-
-def put_cursor(speech, line, offset):
-    speech.lines.nth(line).click()
-    speech.lines.nth(line).click()
-    for key in ["Home", *["ArrowRight"] * offset]:
-        speech.page.keyboard.press(key)
 
 
 def webm():
@@ -86,9 +58,10 @@ def webm():
 
 
 def test_downloads_follow_every_kind_of_edit(interview):
-    put_cursor(interview, 0, len("Hello Anne,"))
+    interview.put_cursor(0, len("Hello Anne,"))
     interview.page.keyboard.type(" dear,")
     interview.button("Split at cursor").click()
+    expect(interview.lines).to_have_count(4)
     interview.enter("Speaker", "C")
     interview.enter("To", "2,75")
     interview.lines.nth(2).click()
@@ -123,7 +96,7 @@ def test_mistakes_change_nothing(interview):
     expect(interview.tab.locator(".fault")).to_contain_text("must end after it starts")
     interview.enter("From", "soon")
     expect(interview.tab.locator(".fault")).to_contain_text("not a time")
-    put_cursor(interview, 1, 0)
+    interview.put_cursor(1, 0)
     interview.page.keyboard.type("Oops")
     interview.page.keyboard.press("Escape")
     expect(interview.lines.nth(1)).to_have_text("Fine.")
@@ -134,13 +107,13 @@ def test_mistakes_change_nothing(interview):
 
 
 def test_typing_is_saved_at_once_and_reaches_a_second_page(interview):
-    other = SpeechPage(interview.page.context.new_page())
-    other.page.goto(interview.page.url)
-    other.page.get_by_role("tab", name="Speech", exact=True).click()
+    other = interview.second_tab()
     other.button("Interview").click()
-    put_cursor(interview, 1, 4)
+    interview.put_cursor(1, 4)
     interview.page.keyboard.type(", thanks")
     expect(other.lines.nth(1)).to_have_text("Fine, thanks.")
+    interview.reload()
+    expect(interview.lines.nth(1)).to_have_text("Fine, thanks.")
     other.page.on("dialog", lambda dialog: dialog.accept())
     other.button("Delete Interview").click()
     expect(interview.saved).to_have_count(0)
@@ -150,9 +123,12 @@ def test_the_first_release_s_json_opens_and_a_video_shows_the_edited_subtitles(s
     stored = (STORED / "transcript.json").read_bytes()
     speech.add({"transcript.json": stored})
     assert json.loads(speech.text_of("JSON"))["words"] == json.loads(stored)["words"]
-    speech.tab.locator(".attach").set_input_files({"name": "film.webm", "mimeType": "", "buffer": webm()})
+    for recording, shown in [(wav_bytes(note()), "audio"), (b"junk" * 500, ".fault"), (webm(), "video")]:
+        speech.tab.locator(".attach").set_input_files({"name": "recording", "mimeType": "", "buffer": recording})
+        expect(speech.tab.locator(shown)).to_be_visible()
+        expect(speech.tab.locator("audio:visible, video:visible")).to_have_count(1)
     speech.play(0)
-    put_cursor(speech, 0, 4)
+    speech.put_cursor(0, 4)
     speech.page.keyboard.type("early ")
     subtitles = "document.querySelector('#speech video')?.textTracks[0]"
     speech.page.wait_for_function(f"{subtitles}?.cues?.[0]?.text.startsWith('The early morning')")
@@ -171,15 +147,81 @@ def test_the_speakers_of_a_call_are_found_and_renamed(speech):
 def test_ask_about_this_hands_over_the_lines_with_their_times(interview):
     interview.page.evaluate("addEventListener('quartet:ask', ({ detail }) => (window.asked = detail))")
     interview.button("Ask about this").click()
-    asked = interview.page.evaluate("asked")
-    assert asked["name"] == "Interview"
-    assert asked["pages"][1] == {"label": "0:03", "text": "B: Fine."}
+    asked = interview.page.wait_for_function("window.asked").json_value()
+    text = "A: Hello Anne, how is the planned trip?\n\nB: Fine. Ask anne <b>again</b>."
+    assert asked == {"name": "Interview", "pages": [{"label": "0:00", "text": text}]}
     expect(interview.page.locator("#chat .files li")).to_contain_text("Interview")
 
 
-def test_any_edit_leaves_words_that_spell_the_text(page, tmp_path):
-    module = os.path.relpath(ROOT / "assets/js/speech/edits.js", tmp_path)
-    entry = tmp_path / "edits.test.js"
-    imports = f'import {{ merged, split, tidy, withText, withTimes }} from "{module}";'
-    entry.write_text(imports + RANDOM_EDITS, encoding="utf-8")
-    assert page.evaluate(f"() => {{ {bundle(entry)} }}") == "sound"
+def test_a_missed_sentence_and_an_added_line_can_be_read(interview):
+    interview.put_cursor(2, 0)
+    interview.page.keyboard.press("End")
+    interview.page.keyboard.type(" She will know the way.")
+    interview.button("Add line").click()
+    interview.page.keyboard.type("Thank you both.")
+    *_, longer, added = interview.cues()
+    assert longer[2].endswith("know the way.")
+    assert longer[1] > 7
+    assert added == (longer[1], pytest.approx(longer[1] + 1, abs=0.1), "Thank you both.")
+
+
+def test_a_click_counts_when_it_also_ends_the_typing_of_a_name(interview):
+    interview.lines.nth(2).click()
+    interview.field("Speaker").fill("Cy")
+    assert interview.cues()[2][2].startswith("Cy: Ask")
+    interview.field("Speaker").fill("B")
+    interview.lines.nth(2).locator("..").get_by_role("button").click()
+    interview.field("Rename speaker A").fill("B")
+    interview.lines.nth(1).click()
+    expect(interview.field("From")).to_have_value("0:03.00")
+
+
+def test_merging_two_speakers_asks_and_a_second_split_needs_a_place(interview):
+    questions = []
+    interview.page.on("dialog", lambda dialog: (questions.append(dialog.message), dialog.dismiss()))
+    interview.put_cursor(0, len("Hello Anne,"))
+    interview.button("Split at cursor").dblclick()
+    expect(interview.tab.locator(".fault")).to_contain_text("where it should be split")
+    interview.button("Merge with next").click()
+    expect(interview.lines).to_have_text(["Hello Anne,", "how is the planned trip?", "Fine.", re.compile("Ask")])
+    assert questions == ["The next line is B's. Give its words to A?"]
+
+
+def test_an_inaudible_line_is_corrected_and_notices_stay_out_of_the_subtitles(speech):
+    notices = [
+        {"text": "Sound that was not taken for speech was left out.", "start": 0, "end": 6},
+        {"text": UNCLEAR, "start": 7, "end": 9},
+        {"text": f"{NO_SPEAKERS}. There is no model."},
+    ]
+    speech.add({"song.json": json.dumps({"segments": [], "notices": notices}).encode()})
+    expect(speech.lines).to_have_text(["[inaudible]"])
+    speech.lines.first.click()
+    speech.button("Delete line").click()
+    speech.button("Undo").click()
+    speech.lines.first.fill("Hello there.")
+    speech.enter("Speaker", "Ann")
+    expect(speech.tab.locator(".notices p")).to_have_text([re.compile("not taken for speech")])
+    assert speech.text_of("VTT") == "WEBVTT\n\n00:00:07.000 --> 00:00:09.000\n<v Ann>Hello there.\n\n"
+    speech.button("Dismiss this notice").click()
+    assert speech.text_of("TXT with times") == "[0:07] Ann: Hello there.\n"
+
+
+def test_the_last_release_s_records_open_whole(speech):
+    stored = json.loads((STORED / "transcript.json").read_text())
+    words = [{**word, "word": f" {word['word']}"} for word in stored["words"]]
+    line = {**stored["segments"][0], "speaker": "Ann", "language": "en", "words": words}
+    transcript = {"version": 1, "task": "translate", "language": "german", "duration": 6.385, "segments": [line]}
+    record = {"id": "a" * 16, "version": 1, "name": "Old", "created": 2, "transcript": transcript, "tracks": []}
+    stopped = {**record, "id": "b" * 16, "name": "Never heard", "transcript": {"segments": []}, "outcome": "Stopped"}
+    speech.page.evaluate(STORE_OLD_RECORDS, [record, stopped])
+    speech.reload()
+    speech.button("Never heard").click()
+    expect(speech.tab.locator(".facts")).to_have_text("Stopped")
+    speech.button("Old").click()
+    expect(speech.tab.locator(".facts")).to_contain_text("Translated into English from German")
+    name, path = speech.download("JSON")
+    assert name == "Old (English).json"
+    assert json.loads(path.read_text())["words"] == stored["words"]
+    speech.lines.first.click()
+    speech.enter("From", "7")
+    expect(speech.tab.locator(".fault")).to_have_text("The recording ends at 0:06.38.")

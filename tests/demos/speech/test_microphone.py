@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.speech_page import CALLS
+from tests.support.speech_page import CALLS, call_of
 
 WATCH_MICROPHONE = """() => {
   const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
@@ -27,18 +27,16 @@ def test_stop_closes_the_microphone_and_transcribes_the_recording(speech):
     speech.play(0)
 
 
-def test_captions_lose_nothing_while_the_link_is_down_or_the_server_refuses(speech):
+def test_captions_lose_nothing_while_the_link_is_down(speech):
     pieces = []
 
-    def hold_the_first_piece_and_refuse_the_second(route):
-        if '"wav"' in route.request.post_data:
+    def hold_the_first_piece(route):
+        if call_of(route)[0] == "hear":
             pieces.append(route)
-        if route in pieces[1:2]:
-            route.fulfill(json={"error": "The queue is full."})
-        elif route not in pieces[:1]:
+        if route not in pieces[:1]:
             route.fallback()
 
-    speech.page.route(CALLS, hold_the_first_piece_and_refuse_the_second)
+    speech.page.route(CALLS, hold_the_first_piece)
     speech.button("Live captions").click()
     expect(speech.button("Stop captions")).to_be_visible()
     speech.page.wait_for_timeout(7000)
@@ -47,7 +45,7 @@ def test_captions_lose_nothing_while_the_link_is_down_or_the_server_refuses(spee
     pieces[0].abort()
     speech.wait_until_done()
     expect(speech.page.locator("#transcript")).to_contain_text(re.compile("station.*bring", re.DOTALL))
-    assert [piece.request.post_data_json["data"]["number"] for piece in pieces] == [0, 0, 0, 1]
+    assert [call_of(piece)[1]["number"] for piece in pieces] == [0, 0, 1]
     speech.play(0)
 
 

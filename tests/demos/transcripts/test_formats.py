@@ -1,8 +1,12 @@
+import base64
+import io
 import json
+import zipfile
 
 import pytest
 
 from demos.transcripts import from_json, parse_file, render
+from demos.transcripts.downloads import NamedTranscript, write_zip
 from engines import BadInput, Limits, Segment, Transcript, Word
 from engines.types.transcription import Language, Notice, Transcribed
 
@@ -71,3 +75,9 @@ def test_the_first_release_s_notice_is_kept():
 def test_other_files_are_refused_with_the_cause(data, cause):
     with pytest.raises(BadInput, match=cause):
         parse_file(data, Limits())
+
+
+def test_names_in_a_zip_are_plain_and_distinct():
+    files = [NamedTranscript(name=name, transcript={"segments": []}) for name in ["../a", "x", "X", "x (2)", ""]]
+    with zipfile.ZipFile(io.BytesIO(base64.b64decode(write_zip(files, "srt")["base64"]))) as archive:
+        assert archive.namelist() == ["_a.srt", "x.srt", "X (2).srt", "x (2) (2).srt", "Untitled.srt"]
