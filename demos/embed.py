@@ -2,7 +2,7 @@
 
 import gradio as gr
 
-from demos.page import Page, add_tab
+from demos.page import QuartetPage, add_tab
 from demos.server.guest import guard_at_launch
 from demos.ui.widgets import ASSETS, current_page
 from engines import BadInput, Quartet
@@ -36,7 +36,7 @@ def _add(tab: Tab, quartet: Quartet) -> None:
     if tab not in settings.shown_tabs:
         raise BadInput(f"These settings have no {tab} tab. Name a model for it, and list it in `tabs` if that is set.")
     page = current_page()
-    if isinstance(page, Page):  # which has the styles and the guard
+    if isinstance(page, QuartetPage):  # which has the styles and the guard
         add_tab(tab, quartet)
         return
     gr.set_static_paths([ASSETS, *settings.examples.files])

@@ -29,7 +29,7 @@ OPENAI_MODELS = {"whisper-1", "gpt-4o-transcribe", "gpt-4o-mini-transcribe", "gp
 
 
 @dataclass(frozen=True)
-class _Body:
+class _Fields:
     """The fields of a request, checked."""
 
     file: UploadFile
@@ -61,7 +61,7 @@ async def _serve(quartet: Quartet, request: Request, *, translate: bool) -> Resp
         raise
 
 
-async def _transcript_so_far(quartet: Quartet, body: _Body, visitor: str) -> AsyncGenerator[Transcript, None]:
+async def _transcript_so_far(quartet: Quartet, body: _Fields, visitor: str) -> AsyncGenerator[Transcript, None]:
     """The one transcript, each time that it has grown. The last time, it is finished, and the file is removed."""
     transcript = Transcript()
     with (
@@ -74,7 +74,7 @@ async def _transcript_so_far(quartet: Quartet, body: _Body, visitor: str) -> Asy
         raise Unavailable("The transcription was cut off.")
 
 
-async def _whole(growing: AsyncIterator[Transcript], body: _Body) -> Response:
+async def _whole(growing: AsyncIterator[Transcript], body: _Fields) -> Response:
     *_, transcript = [each async for each in growing]
     text = await run_in_threadpool(
         render, transcript, body.response_format, words=body.words, translated=body.options.translate
@@ -82,7 +82,7 @@ async def _whole(growing: AsyncIterator[Transcript], body: _Body) -> Response:
     return Response(text, media_type=MEDIA_TYPES[body.response_format])
 
 
-async def _events(growing: AsyncGenerator[Transcript, None], body: _Body) -> AsyncIterator[list[Json]]:
+async def _events(growing: AsyncGenerator[Transcript, None], body: _Fields) -> AsyncIterator[list[Json]]:
     """OpenAI's events, in batches. Speakers are known only at the end, so diarized segments come then."""
     diarized = body.response_format == "diarized_json"
     sent = 0  # segments
@@ -111,7 +111,7 @@ def _segment_events(segments: list[Segment], number: int, diarized: bool) -> lis
     return [{**delta, "segment_id": segment["id"]}, segment]
 
 
-def _read(form: FormData, translate: bool) -> _Body:
+def _read(form: FormData, translate: bool) -> _Fields:
     file = form.get("file")
     if not isinstance(file, UploadFile):
         raise BadInput("Send the recording as a file in the multipart field `file`.")
@@ -132,7 +132,7 @@ def _read(form: FormData, translate: bool) -> _Body:
         raise BadInput(f"stream needs response_format to be one of {', '.join(STREAMED_FORMATS)}.")
 
     model = fields.get("model", "")
-    return _Body(
+    return _Fields(
         file=file,
         model="speech" if model in OPENAI_MODELS else model,
         options=_options(fields, translate, diarize=response_format == "diarized_json"),

@@ -19,7 +19,7 @@ class ChoiceShape(Protocol):
 
     def whole(self, reply: Reply) -> Json: ...
 
-    def news(self, reply: Reply, events: Sequence[TextEvent]) -> Json:
+    def chunk(self, reply: Reply, events: Sequence[TextEvent]) -> Json:
         """One chunk's worth. `reply` is gathered from these events alone."""
 
 
@@ -37,7 +37,7 @@ class ChatShape:
             message |= {"content": reply.text or None, "tool_calls": list(map(_call, reply.tool_calls))}
         return {"message": message, "logprobs": self._logprobs(reply)}
 
-    def news(self, reply: Reply, events: Sequence[TextEvent]) -> Json:
+    def chunk(self, reply: Reply, events: Sequence[TextEvent]) -> Json:
         delta: Json = {"content": reply.text}
         if reply.started:
             delta["role"] = "assistant"
@@ -71,7 +71,7 @@ class TextShape:
             tokens += reply.tokens
         return {"text": text, "logprobs": self._logprobs(tokens, reply.index) if tokens else None}
 
-    def news(self, reply: Reply, events: Sequence[TextEvent]) -> Json:
+    def chunk(self, reply: Reply, events: Sequence[TextEvent]) -> Json:
         return self.whole(reply)
 
     def _logprobs(self, tokens: Sequence[SampledToken], index: int) -> Json:

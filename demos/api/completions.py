@@ -94,9 +94,9 @@ class _Completion:
     async def _chunks(self, head: Json, with_usage: bool) -> AsyncIterator[list[Json]]:
         async for events in follow_answers(self._stream, self._n):
             yield [
-                head | {"choices": [_choice(news, self._shape.news(news, events))]} | sources_field(news.sources)
-                for news in self._gather(events)
-                if news != Reply(index=news.index)
+                head | {"choices": [_choice(part, self._shape.chunk(part, events))]} | sources_field(part.sources)
+                for part in self._gather(events)
+                if part != Reply(index=part.index)
             ]
         if with_usage:
             yield [head | {"choices": [], "usage": usage_of(self._finished)}]

@@ -14,7 +14,7 @@ from demos.ui.widgets import current_page
 from engines import BadInput, Quartet
 from engines.internal import Tab
 
-Tabs = Mapping[str, Callable[[Quartet], object]]  # by label: what adds the tab's components
+TabBuilders = Mapping[str, Callable[[Quartet], object]]  # by label: what adds the tab's components
 
 TABS: dict[Tab, tuple[str, Callable[[Quartet], object]]] = {
     "chat": ("Chat", chat.build),
@@ -24,7 +24,7 @@ TABS: dict[Tab, tuple[str, Callable[[Quartet], object]]] = {
 }
 
 
-class Page(gr.Blocks):
+class QuartetPage(gr.Blocks):
     """Where a function of the owner's lets an error of the engines through, the visitor is shown its cause."""
 
     async def call_function(self, *arguments: Any, **options: Any) -> Any:
@@ -32,12 +32,12 @@ class Page(gr.Blocks):
             return await super().call_function(*arguments, **options)
 
 
-def build_page(quartet: Quartet, tabs: Tabs | None = None) -> gr.Blocks:
+def build_page(quartet: Quartet, tabs: TabBuilders | None = None) -> gr.Blocks:
     settings = quartet.settings
     if tabs is None:
         tabs = {TABS[name][0]: partial(add_tab, name) for name in settings.shown_tabs}
     _check(tabs)
-    page = Page(title=settings.title, analytics_enabled=False)
+    page = QuartetPage(title=settings.title, analytics_enabled=False)
     with page:
         masthead(settings)
         _lay_out(tabs, quartet)
@@ -68,7 +68,7 @@ def _check(tabs: object) -> None:
         raise BadInput('`tabs` maps each label to a function that adds its components, as in {"Chat": chat_tab}.')
 
 
-def _lay_out(tabs: Tabs, quartet: Quartet) -> None:
+def _lay_out(tabs: TabBuilders, quartet: Quartet) -> None:
     if len(tabs) == 1:
         [add] = tabs.values()
         add(quartet)

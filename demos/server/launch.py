@@ -13,7 +13,7 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 
 from demos.api import api_routes
-from demos.page import LinkPreview, Tabs, build_page, login_message, theme_options
+from demos.page import LinkPreview, TabBuilders, build_page, login_message, theme_options
 from demos.server.connections import close_connections, manage_connections
 from demos.server.gradio_routes import action_routes, page_routes
 from demos.server.guard import Guard
@@ -25,7 +25,7 @@ from engines.internal import MEGABYTE
 
 
 @contextmanager
-def serving(quartet: Quartet, tabs: Tabs | None = None) -> Iterator[None]:
+def serving(quartet: Quartet, tabs: TabBuilders | None = None) -> Iterator[None]:
     settings = quartet.settings
     # The guard decides which forwarding headers to believe; uvicorn would believe any that come from loopback.
     os.environ.setdefault("FORWARDED_ALLOW_IPS", "")

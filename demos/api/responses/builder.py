@@ -40,7 +40,7 @@ class ResponseBuilder:
         return self._fields | {"output": [item.json() for item in self._items]}
 
     def add(self, events: Iterable[TextEvent]) -> list[Json]:
-        return self._numbered(news for event in events for news in self._add(event))
+        return self._numbered(sent for event in events for sent in self._add(event))
 
     def fail(self, error: Exception) -> list[Json]:
         fields = openai_error(as_http_error(error))["error"]

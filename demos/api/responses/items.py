@@ -9,7 +9,7 @@ from engines.internal import SampledToken
 
 
 class Item:
-    """A stretch of an answer that is of one kind, and grows until it is closed."""
+    """A part of an answer that is of one kind, and grows until it is closed."""
 
     id_prefix: str
 

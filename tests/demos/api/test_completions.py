@@ -75,7 +75,7 @@ def test_a_chunk_has_one_entry_for_each_call_and_reasoning_apart():
         Delta("", tool_calls=(ToolCallDelta(0, arguments="}"), ToolCallDelta(1, "b", "now"))),
         Delta("another answer", tool_calls=(ToolCallDelta(0, arguments="2"),), index=1),
     ]
-    assert ChatShape().news(Reply().add(events), events)["delta"] == {
+    assert ChatShape().chunk(Reply().add(events), events)["delta"] == {
         "content": "",
         "reasoning_content": "Hm.",
         "tool_calls": [
