@@ -11,6 +11,7 @@ import httpx2
 
 KEY = tomllib.loads(Path(__file__).with_name("server.toml").read_text())["api_key"]
 TIMEOUT_SECONDS = 180
+ACTIONS = "/gradio_api/component_server"
 
 
 class Refused(Exception):
@@ -70,14 +71,29 @@ class Connection:
                 elif field == "data":
                     yield json.loads(value)
 
-    def act(self, action: str, values: object, file: bytes | None = None) -> list[dict[str, Any]]:
-        """The frames of one of the Chat tab's actions."""
-        upload = self.upload(file) if file else None
-        return [frame_of(outputs) for outputs in self.call("chat_page", action, json.dumps(values), upload)]
+    def act(self, tab: str, action: str, **values: object) -> list[Any]:
+        """The frames of one of a tab's actions."""
+        return self.post(ACTIONS, self.action_body(tab, action, **values))
 
-    def upload(self, data: bytes) -> dict[str, Any]:
+    def action_body(self, tab: str, action: str, **values: object) -> dict[str, Any]:
+        """What the tab's script would post to ACTIONS."""
+        block = self._blocks[tab]
+        data = {"action": action, "version": block["version"], "values": json.dumps(values)}
+        return block["address"] | {"session_hash": "stress", "data": data}
+
+    def upload(self, data: bytes) -> str:
         [path] = self.post("/gradio_api/upload", files={"files": ("upload", data)})
-        return {"path": path, "meta": {"_type": "gradio.FileData"}}
+        return path
+
+    @cached_property
+    def _blocks(self) -> dict[str, Any]:
+        """By tab: what its script is told at the start."""
+        opening = {"session_hash": "stress", "fn_name": "open_block", "data": {}}
+        return {
+            each["props"]["elem_id"]: self.post(ACTIONS, opening | {"component_id": each["id"]})
+            for each in self.get("/config").json()["components"]
+            if "open_block" in each["props"].get("server_fns", ())
+        }
 
     def speech_call(self, function: str, **parameters: object) -> dict[str, Any]:
         """The body with which the Speech tab calls one of its server functions."""
@@ -90,6 +106,9 @@ class Connection:
 
 
 def parsed(response: httpx2.Response) -> Any:
+    if response.content.startswith((b"data: ", b":")):  # an action's events
+        events = [_checked(json.loads(line[6:])) for line in response.text.split("\n") if line.startswith("data: ")]
+        return [event["frame"] for event in events if "frame" in event]
     try:
         body = response.json()
     except ValueError:
@@ -97,10 +116,6 @@ def parsed(response: httpx2.Response) -> Any:
     if response.is_error:
         raise Refused(response.status_code, _message(body))
     return _checked(body)
-
-
-def frame_of(outputs: list[str]) -> dict[str, Any]:
-    return _checked(json.loads(outputs[0]))
 
 
 def _checked(body: Any) -> Any:

@@ -11,7 +11,7 @@ from dataclasses import replace
 import docx
 import numpy as np
 
-from benchmarks.stress.connection import Connection
+from benchmarks.stress.connection import ACTIONS, Connection
 from benchmarks.stress.files import Part, blank_picture, file_part, packed_zeros, picture_part, rows_part, text_part
 from benchmarks.stress.sending import CALLS, Request, json_request
 from engines import Limits
@@ -183,7 +183,7 @@ def page_inputs(sender: Connection) -> Inputs:
 
     def imported(messages: object) -> Request:
         file = sender.upload(json.dumps(messages).encode())
-        return json_request(f"{CALLS}chat_page", {"data": ["import", "{}", file]})
+        return json_request(ACTIONS, sender.action_body("chat", "import", file=file))
 
     def exported(text: str) -> Request:
         transcript = {"segments": [{"start": 0, "end": 3600, "text": text}]}

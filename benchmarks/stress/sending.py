@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import httpx2
 
-from benchmarks.stress.connection import Connection, Refused, frame_of, parsed
+from benchmarks.stress.connection import Connection, Refused, parsed
 
 CALLS = "/gradio_api/call/"
 PATIENCE_SECONDS = 4.0
@@ -93,9 +93,7 @@ def _follow(sender: Connection, request: Request, event: str) -> Ending:
     endpoint = request.path.removeprefix(CALLS)
     deadline = time.perf_counter() + request.patience
     try:
-        for outputs in sender.follow(endpoint, event, timeout=request.patience):
-            if outputs and endpoint.endswith("_page"):
-                frame_of(outputs)
+        for _ in sender.follow(endpoint, event, timeout=request.patience):
             if time.perf_counter() > deadline:
                 return Ending("left")
     except httpx2.TimeoutException:

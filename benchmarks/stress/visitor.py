@@ -163,12 +163,12 @@ class Visitor:
 
     def chat_on_page(self) -> Answer:
         question = {"turns": [{"role": "user", "content": self._question}], "settings": {"sampling": GREEDY}}
-        frames = self.server.act("answer", question)
+        frames = self.server.act("chat", "answer", question=question)
         return [frame["content"] for frame in frames if "content" in frame][-1], self.secret
 
     def import_on_page(self) -> Answer:
         file = json.dumps([{"role": "user", "content": self._question}]).encode()
-        return json.dumps(self.server.act("import", {}, file)), self.secret
+        return json.dumps(self.server.act("chat", "import", file=self.server.upload(file))), self.secret
 
     def export_subtitles(self) -> Answer:
         transcript = {"segments": [{"start": 0, "end": 2, "text": self.secret}]}

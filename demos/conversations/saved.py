@@ -96,7 +96,6 @@ class SavedMessage(Record):
     content: Text
     attachments: Many[Text] = []  # ids
     file_name: Text = ""  # of a question's first attachment, for the conversation's name
-    edit: Text | None = None  # a new wording of a question, which has not been sent
 
     # Only answers have the rest.
     state: Literal["finished", "stopped", "failed", "unfinished"] = "finished"

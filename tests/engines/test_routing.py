@@ -25,7 +25,7 @@ BASE = ModelInfo("llama", base_model=True)
     ],
 )
 def test_print_is_read_and_a_photograph_is_looked_at(first, vision, name, pictures, answerer, looks):
-    with Quartet(Settings(chat=("a/first", "a/second"), vision=vision)) as quartet:
-        quartet.chat.model().info = first
-        route = quartet.chat.route(name, pictures)
-        assert (route.model.name, route.looks) == (answerer, looks)
+    chat = Quartet(Settings(chat=("a/first", "a/second"), vision=vision)).chat
+    chat.model().info = first
+    route = chat.route(name, pictures)
+    assert (route.model.name, route.looks) == (answerer, looks)

@@ -12,7 +12,7 @@ from tests.support import ROOT
 
 # By folder of assets/js: the modules whose pydantic models and TypedDicts it uses.
 RECORDS = {
-    "conversation": ["demos.conversations.saved"],
+    "conversation": ["demos.conversations.saved", *(f"demos.ui.conversation.{name}" for name in ("block", "models"))],
     "kit": [],
     "speech": [
         *(f"demos.transcripts.{name}" for name in ("records", "editing", "downloads")),

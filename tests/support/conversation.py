@@ -4,6 +4,7 @@ import json
 
 from playwright.sync_api import expect
 
+CALLS = "**/component_server"
 ENDLESS = 'root ::= "la " root'
 
 TRANSFER = """(target, [kind, name, bytes]) => {

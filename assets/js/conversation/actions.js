@@ -1,36 +1,39 @@
 // What the buttons do. Each action reports its own failure, so a view only has to call it.
 
-import { SignedOut } from "./server.js";
-import { Unanswered } from "./session.js";
-import { isPhotograph } from "./subject.js";
-import { exportConversation, importConversation } from "./transfer.js";
+import { SignedOut } from "../kit/client.js";
+import { failure, messageOf } from "../kit/elements.js";
+import { searchable } from "../kit/saved-list.js";
+import { isPhotograph } from "./attachment-view.js";
+import { append, branch, searchHit, showBranch } from "./tree.js";
+
+/** @import { State } from "./main.js" */
+/** @import { Message } from "./tree.js" */
 
 const SUMMARISE = "Summarise this document.";
 const DESCRIBE = "Describe this picture.";
 
-/** `page` has `showError(text)`, `clearErrors()` and `reveal()`, which scrolls the conversation into view. */
-export function makeActions({ setup, server, library, models, session, draft }, page) {
+/** @param {State} state @param {HTMLElement} errors @param {() => void} focus brings the message box into view */
+export function makeActions(state, errors, focus) {
+  const { setup, client, library, session, draft } = state;
   let isWaitingForFiles = false;
 
-  async function attempt(action) {
-    try {
-      await action();
-    } catch (error) {
-      page.showError(error.message);
-      // The draft and the conversation are saved, and the page that loads is the login form.
-      if (error instanceof SignedOut || error.cause instanceof SignedOut) location.reload();
-    }
+  /** @param {unknown} error */
+  function report(error) {
+    errors.append(failure(messageOf(error)));
+    errors.scrollIntoView({ block: "nearest" });
+    // The draft and the conversation are saved, and the page that loads is the login form.
+    if (error instanceof SignedOut || (error instanceof Error && error.cause instanceof SignedOut)) location.reload();
   }
 
-  /** An action that starts afresh, so that the errors of earlier ones go. */
-  function fresh(action) {
-    return (...values) => {
-      page.clearErrors();
-      return attempt(() => action(...values));
+  /** An action replaces the errors of earlier ones. @template {unknown[]} T @param {(...values: T) => unknown} run */
+  function action(run) {
+    return (/** @type {T} */ ...values) => {
+      errors.replaceChildren();
+      return (async () => run(...values))().catch(report);
     };
   }
 
-  /** Send the draft's files with `fixedText`, or else with the draft's own text. */
+  /** Send the draft's files with `fixedText`, or else with the draft's own text. @param {string} [fixedText] */
   async function send(fixedText) {
     if (session.writing || isWaitingForFiles) return;
     const { id } = session.conversation;
@@ -42,87 +45,93 @@ export function makeActions({ setup, server, library, models, session, draft }, 
     const typed = fixedText ? "" : draft.text;
     const content = fixedText ?? (typed.trim() ? typed : unspokenQuestion());
     if (content === undefined) return;
-    const hasSubject = draft.files.length || session.messages().some((message) => message.attachments.length);
-    if (setup.tab === "vision" && !hasSubject) throw new Error("Attach a picture first.");
-    const ids = draft.takeFiles();
-    if (!fixedText) draft.write("");
-    page.reveal();
-    try {
-      await session.ask(content, ids);
-    } catch (error) {
-      if (error instanceof Unanswered) await draft.putBack(typed, ids);
-      models.watch();
-      throw error;
-    }
+    const { ids, attachments } = draft;
+    draft.clear({ keepText: Boolean(fixedText) });
+    focus();
+    // A duplicate of this browser tab has the same draft, and may have deleted them since they were read.
+    for (const attachment of attachments) library.addAttachment(attachment);
+    const question = { content, attachments: ids, file_name: attachments[0]?.name };
+    const { answer, error } = await session.answer((conversation) => append(conversation, question));
+    if (!error || answer?.content || answer?.reasoning) return;
+    // It failed before the first word. It returns to the draft first, so that a reload finds it in one place or both.
+    await draft.putBack(typed, attachments);
+    if (answer) await session.retract(id, answer.id);
+    await library.discardAttachments(ids);
+    throw error;
   }
 
   /** What an empty box asks for, if anything. */
   function unspokenQuestion() {
-    if (models.completes) return session.conversation.leaf ? "" : undefined;
+    if (state.model.completes) return session.conversation.leaf ? "" : undefined;
     if (!draft.files.length) return undefined;
-    return draft.attachments.some(isPhotograph) || !models.canRead ? DESCRIBE : SUMMARISE;
+    return draft.attachments.some(isPhotograph) || !state.model.can_read ? DESCRIBE : SUMMARISE;
   }
 
+  /** @param {number} index */
   async function askExample(index) {
-    const { text, file } = setup.examples[index];
-    if (isWaitingForFiles) return;
-    await Promise.all([file && draft.attach(file, { example: index }), send(text)]);
+    if (session.writing || isWaitingForFiles) return;
+    const { text, file_name: name } = setup.examples[index];
+    const reading = name && draft.attach(name, (signal) => client.stream("read_example", { index }, { signal }));
+    await Promise.all([reading, send(text)]);
   }
 
-  function attach(files) {
-    if (models.completes) throw new Error("A base model only continues text. Choose a chat model to ask about files.");
-    for (const file of files) {
-      if (file.size > setup.upload_mb * 1e6) {
-        page.showError(`${file.name} is too large; the limit (upload_mb) is ${setup.upload_mb} MB.`);
-      } else {
-        attempt(() => draft.attach(file.name, { file }));
-      }
-    }
+  /** @param {File} file */
+  function attach(file) {
+    return draft.attach(file.name, async function* (signal) {
+      yield* client.stream("read", { name: file.name, file: await client.upload(file, { signal }) }, { signal });
+    });
   }
 
-  /** Returns false, and leaves the edit with the visitor, while an answer is being written. */
-  function edit(question, content) {
-    if (session.writing) return false;
-    fresh(() => session.edit(question, content))();
-    return true;
+  /** @param {Message} question @param {string} content */
+  async function edit({ parent, attachments, file_name }, content) {
+    const question = { parent, attachments, file_name, content };
+    const { answer, error } = await session.answer((conversation) => append(conversation, question));
+    if (answer || !error) return;
+    await draft.putBack(content, []); // it never reached the conversation
+    throw error;
   }
 
-  async function undo() {
-    const { content, attachments } = await session.undo();
-    await draft.putBack(content, attachments);
+  /** Answer a question once more. @param {string} leaf the question's id */
+  function retry(leaf, closer = false) {
+    return session.answer((conversation) => Object.assign(conversation, { leaf }), closer);
+  }
+
+  /** Step back to before a question, which returns to the draft. @param {Message} question */
+  async function undo({ parent, content, attachments }) {
+    await draft.putBack(content, attachments.map(library.attachment));
+    await session.change((conversation) => Object.assign(conversation, { leaf: parent }));
+    focus();
   }
 
   function startNew() {
     draft.stopPreparing();
     session.startNew();
+    focus();
   }
 
-  async function open(id) {
+  /** @param {string} id @param {string[]} words of a search, whose best hit is brought into view */
+  async function open(id, words = []) {
     await session.open(id);
-    page.reveal();
-  }
-
-  function remove(id) {
-    if (id === session.conversation.id) startNew();
-    return library.remove(library.conversations.get(id), draft.ids);
+    focus();
+    const hit = searchHit(session.conversation, words, searchable);
+    if (!hit) return;
+    if (!branch(session.conversation).includes(hit)) await session.change((each) => showBranch(each, hit.id));
+    errors.parentElement?.querySelector(`[data-id="${CSS.escape(hit.id)}"]`)?.scrollIntoView({ block: "nearest" });
   }
 
   return {
-    attempt,
-    edit,
-    send: fresh(() => send()),
-    summarise: fresh(() => send(SUMMARISE)),
-    askExample: fresh(askExample),
-    attach: fresh(attach),
-    stop: () => session.stop(),
-    retry: fresh((questionId, options) => session.retry(questionId, options)),
-    undo: fresh(undo),
-    showBranch: fresh((id) => session.showBranch(id)),
-    startNew: fresh(startNew),
-    open: fresh(open),
-    remove: fresh(remove),
-    rename: fresh((id, title) => library.change(id, (conversation) => (conversation.title = title))),
-    importFile: fresh(async (file) => open(await importConversation(library, server, file))),
-    exportOpen: fresh(() => exportConversation(library, session.conversation)),
+    report,
+    action,
+    send: action(() => send()),
+    summarise: action(() => send(SUMMARISE)),
+    askExample: action(askExample),
+    attach: action((/** @type {File[]} */ files) => files.map((file) => attach(file).catch(report))),
+    stop: action(() => session.stop()),
+    retry: action(retry),
+    edit: action(edit),
+    undo: action(undo),
+    showBranch: action((/** @type {string} */ id) => session.change((conversation) => showBranch(conversation, id))),
+    startNew: action(startNew),
+    open: action(open),
   };
 }

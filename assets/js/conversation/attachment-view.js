@@ -1,68 +1,61 @@
 // An attachment in the conversation: the picture, and the text that was read, to check, copy and download.
 
-import { Region, button, copyButton, download, folded, iconButton, make, notice } from "./elements.js";
-import { isPhotograph } from "./subject.js";
+import { button, copyButton, download, folded, iconButton, make, notice } from "../kit/elements.js";
 
-export function thumbnail(attachment) {
-  return make("img.thumbnail", { src: attachment.picture, alt: attachment.name, title: attachment.name });
+/** @import { Attachment, SavedPage } from "./records.js" */
+
+/** @param {Attachment} attachment */
+export function isPhotograph({ picture, mostly_text: isMostlyText }) {
+  return Boolean(picture) && !isMostlyText;
 }
 
+/** @param {Attachment} attachment */
+export function thumbnail({ picture, name }) {
+  return picture && make("img.thumbnail", { src: picture, alt: name, title: name });
+}
+
+/** @param {Attachment} attachment */
 export function attachmentView(attachment) {
   const { name, picture, pages } = attachment;
   const hasText = pages.some((page) => page.text);
   const isPrint = Boolean(picture) && !isPhotograph(attachment) && hasText;
-  const length =
-    pages.length > 1 && pages.every((page) => page.label.startsWith("page")) ? `, ${pages.length} pages` : "";
-  const summary = picture ? `Text read from ${name}` : name + length;
-  return make(
-    "div.attachment",
-    {},
-    picture && !isPrint && make("img.photograph", { src: picture, alt: name }),
-    (hasText || !picture) && folded("details.reading", summary, () => reading(attachment), { open: isPrint }),
-    notice(attachment.notice),
-  );
+  const hasPages = pages.length > 1 && pages.every((page) => page.label.startsWith("page"));
+  const summary = picture ? `Text read from ${name}` : hasPages ? `${name}, ${pages.length} pages` : name;
+  const photograph = picture && !isPrint && make("img.photograph", { src: picture, alt: name });
+  const text =
+    (hasText || !picture) && folded("details.reading", summary, () => reading(attachment), { open: isPrint });
+  return make("div.attachment", {}, photograph, text, notice(attachment.notice));
 }
 
-function labelled(pages) {
-  const text = (page) => (page.label && pages.length > 1 ? `[${page.label}]\n${page.text}` : page.text);
-  return pages.map(text).join("\n\n");
-}
-
+/** @param {Attachment} attachment */
 function reading({ name, pages }) {
-  const save = () => download(`${name.replace(/\.\w+$/, "")}.txt`, labelled(pages), "text/plain;charset=utf-8");
-  const actions = make(
-    "div.actions",
-    {},
-    copyButton("Copy the text", () => labelled(pages)),
-    button("Download", save),
-  );
-  if (!pages.some((page) => page.image)) return make("div", {}, scrollingText(labelled(pages)), actions);
+  const whole = pages.map(({ label, text }) => (label && pages.length > 1 ? `[${label}]\n${text}` : text)).join("\n\n");
+  const save = () => download(`${name.replace(/\.\w+$/, "")}.txt`, new Blob([whole], { type: "text/plain" }));
+  const copy = copyButton("Copy the text", () => whole);
+  const actions = make("div.actions", {}, copy, button("Download", save));
+  if (!pages.some((page) => page.image)) return make("div", {}, scrollingText(whole), actions);
 
-  const sheet = new Region("div.sheet");
+  const sheet = make("div.sheet");
   const position = make("span");
   let index = 0;
-  const turn = (step) => {
+  const turn = (/** @type {number} */ step) => {
     index = (index + step + pages.length) % pages.length;
     position.textContent = `${index + 1} / ${pages.length}`;
-    sheet.show(index, () => [pages[index].image && scan(pages[index], name), scrollingText(pages[index].text)]);
+    sheet.replaceChildren(pages[index].image && scan(pages[index], name), scrollingText(pages[index].text));
   };
   turn(0);
-  if (pages.length > 1) {
-    const previous = iconButton("previous", "Previous page", () => turn(-1));
-    actions.prepend(
-      previous,
-      position,
-      iconButton("next", "Next page", () => turn(1)),
-    );
-  }
-  return make("div", {}, sheet.element, actions);
+  const previous = iconButton("previous", "Previous page", () => turn(-1));
+  const next = iconButton("next", "Next page", () => turn(1));
+  if (pages.length > 1) actions.prepend(previous, position, next);
+  return make("div", {}, sheet, actions);
 }
 
+/** @param {string} text */
 function scrollingText(text) {
   return make("div.read-text", { tabIndex: 0, role: "region", ariaLabel: "The text that was read", dir: "auto" }, text);
 }
 
-/** A page's image with a box around each run of print. A tap enlarges it. */
+/** A page's image with a box around each run of print. A tap enlarges it. @param {SavedPage} page @param {string} name */
 function scan({ image, boxes }, name) {
   const outlines = boxes.map(({ text, left, top, right, bottom }) => {
     const outline = make("span.box", { title: text });
@@ -71,6 +64,6 @@ function scan({ image, boxes }, name) {
   });
   const page = make("button", { type: "button", ariaLabel: `Enlarge ${name}`, ariaPressed: "false" });
   page.append(make("img", { src: image, alt: name }), ...outlines);
-  page.onclick = () => (page.ariaPressed = String(page.ariaPressed === "false"));
+  page.onclick = () => (page.ariaPressed = `${page.ariaPressed === "false"}`);
   return make("div.scan", {}, page);
 }

@@ -1,142 +1,139 @@
 // The message box, with its attachments and buttons.
 
-import { thumbnail } from "./attachment-view.js";
-import { photograph, record } from "./capture.js";
-import { Region, button, filePicker, iconButton, make, progressBar, setChildren } from "./elements.js";
-import { isPhotograph } from "./subject.js";
+import { button, filePicker, iconButton, make, progressBar, Region, setChildren, setText } from "../kit/elements.js";
+import { Microphone } from "../kit/microphone.js";
+import { isPhotograph, thumbnail } from "./attachment-view.js";
+import { photograph } from "./camera.js";
+import { branch } from "./tree.js";
+
+/** @import { DraftFile } from "./draft.js" */
+/** @import { Context } from "./main.js" */
 
 // Characters past which pasted text is attached as a document. That is about all that a default context holds.
 const LONG_PASTE = 12_000;
+const touchScreen = matchMedia("(pointer: coarse)");
 
-export class Composer {
-  #context;
-  #box;
-  #files = make("ul.files");
-  #chips = new WeakMap(); // by file of the draft
-  #dictation = new Region();
-  #recording = null;
-  #buttons;
+/** @param {Context} context */
+export function composerView(context) {
+  const { setup, session, draft, library, actions } = context;
+  const box = make("textarea", { rows: 1, ariaLabel: "Message", dir: "auto" });
+  const files = make("ul.files");
+  const picker = filePicker({ multiple: true }, actions.attach);
+  const attach = iconButton("attach", "Attach files", () => picker.click());
+  const camera = setup.tab === "vision" && iconButton("camera", "Use the camera", actions.action(takePicture));
+  const dictation = dictationView(context);
+  const summarise = button("Summarise", actions.summarise);
+  const send = make("button.labelled.send", { type: "button" });
+  const bar = make("div.actions", {}, attach, camera, setup.dictation && dictation.button, summarise, send, picker);
+  const element = make("div.composer", {}, files, box, dictation.status, bar);
+  /** @type {WeakMap<DraftFile, ReturnType<typeof chipView>>} */
+  const chips = new WeakMap();
 
-  constructor(context) {
-    this.#context = context;
-    const { setup, draft, actions } = context;
-    this.#box = make("textarea", { rows: 1, ariaLabel: "Message", dir: "auto" });
-    this.#box.oninput = () => draft.write(this.#box.value);
-    this.#box.onkeydown = (event) => this.#press(event);
-    this.#box.onpaste = (event) => this.#paste(event);
-    const picker = filePicker({ multiple: true }, actions.attach);
-    this.#buttons = {
-      attach: iconButton("attach", "Attach files", () => picker.click()),
-      camera: iconButton("camera", "Use the camera", () => actions.attempt(() => this.#photograph())),
-      dictate: iconButton("microphone", "Dictate", () => actions.attempt(() => this.#dictate()), {
-        ariaPressed: "false",
-      }),
-      summarise: button("Summarise", actions.summarise),
-      send: button("Send", () => (context.session.writing ? actions.stop() : actions.send())),
-    };
-    this.#buttons.camera.hidden = setup.tab !== "vision";
-    this.#buttons.dictate.hidden = !setup.dictation;
-    this.#buttons.send.classList.add("send");
-    const bar = make("div.actions", {}, Object.values(this.#buttons), picker);
-    this.element = make("div.composer", {}, this.#files, this.#box, this.#dictation.element, bar);
+  // The second click of a double click would land on what the button has just become.
+  send.onclick = ({ detail: clicks }) => clicks < 2 && (session.writing ? actions.stop() : actions.send());
+  box.oninput = () => draft.write(box.value);
+  box.onkeydown = (event) => {
+    // An input method's Enter only confirms a word, and a phone's keyboard has no other way to start a line.
+    const isComposing = event.isComposing || event.keyCode === 229;
+    if (event.key !== "Enter" || event.shiftKey || isComposing || touchScreen.matches) return;
+    event.preventDefault();
+    actions.send();
+  };
+  box.onpaste = (event) => {
+    const pasted = event.clipboardData && !context.model.completes ? pastedFiles(event.clipboardData) : [];
+    if (!pasted.length) return;
+    event.preventDefault();
+    actions.attach(pasted);
+  };
+  // When the tab comes into view, unless the visitor is typing or using the keyboard elsewhere.
+  new IntersectionObserver(() => document.querySelector(":focus-visible") || focus()).observe(box);
+
+  async function takePicture() {
+    const jpeg = await photograph(element);
+    if (jpeg) await actions.attach([new File([jpeg], "Camera.jpg")]);
   }
 
-  focus() {
-    this.#box.focus();
+  /** Not on a touch screen, whose keyboard would cover the answer. */
+  function focus() {
+    if (!touchScreen.matches) box.focus({ preventScroll: true });
   }
 
-  draw() {
-    const { setup, draft, session, models } = this.#context;
-    const { attach, summarise, send } = this.#buttons;
-    if (this.#box.value !== draft.text) this.#box.value = draft.text;
-    this.#fitBox();
-    this.#box.placeholder = models.completes ? "Type a text for the model to continue" : setup.placeholder;
-    setChildren(
-      this.#files,
-      draft.files.map((file) => this.#chip(file)),
-    );
-
-    const latest = draft.files.length
-      ? draft.attachments
-      : (session.messages().findLast((message) => message.attachments.length)?.attachments ?? []);
-    const isDocument = (attachment) => !isPhotograph(attachment);
-    summarise.hidden = !models.canRead || !latest.length || !latest.every(isDocument) || Boolean(session.writing);
-    attach.hidden = models.completes;
-    const sendLabel = models.completes ? "Continue" : "Send";
-    const label = session.writing ? "Stop" : sendLabel;
-    if (send.textContent !== label) send.textContent = label;
+  /** @param {DraftFile} file */
+  function chip(file) {
+    const view = chips.get(file) ?? chipView(file, () => [draft.remove(file), focus()]);
+    chips.set(file, view);
+    view.draw();
+    return view.element;
   }
 
-  #fitBox() {
-    const box = this.#box;
-    if (box.dataset.length === String(box.value.length)) return;
-    box.dataset.length = box.value.length;
-    box.style.height = "";
-    if (box.scrollHeight > box.clientHeight) box.style.height = `${box.scrollHeight}px`;
+  function draw() {
+    const { completes, placeholder, can_read: canRead } = context.model;
+    if (box.value !== draft.text) box.value = draft.text;
+    fitToText(box);
+    box.placeholder = placeholder;
+    setChildren(files, draft.files.map(chip));
+    const lastSent = branch(session.conversation).findLast(({ attachments }) => attachments.length)?.attachments ?? [];
+    const latest = draft.files.length ? draft.attachments : lastSent.map(library.attachment);
+    summarise.hidden = !canRead || !latest.length || latest.some(isPhotograph) || Boolean(session.writing);
+    attach.hidden = completes;
+    setText(send, session.writing ? "Stop" : completes ? "Continue" : "Send");
   }
+  return { element, draw, focus };
+}
 
-  #chip(file) {
-    if (!this.#chips.has(file)) {
-      const state = new Region("div.state");
-      const remove = iconButton("close", `Remove ${file.name}`, () => {
-        this.#context.draft.remove(file);
-        this.focus();
-      });
-      this.#chips.set(file, { state, element: make("li", {}, state.element, remove) });
-    }
-    const { state, element } = this.#chips.get(file);
+/** @param {HTMLTextAreaElement} box */
+function fitToText(box) {
+  if (box.dataset.length === `${box.value.length}`) return;
+  box.dataset.length = `${box.value.length}`;
+  box.style.height = "";
+  if (box.scrollHeight > box.clientHeight) box.style.height = `${box.scrollHeight}px`;
+}
+
+/** @param {DataTransfer} clipboard */
+function pastedFiles(clipboard) {
+  const text = clipboard.getData("text/plain");
+  const isFormattedText = text && clipboard.types.includes("text/html"); // office programs add a picture of it
+  if (clipboard.files.length && !isFormattedText) return [...clipboard.files];
+  return text.length > LONG_PASTE ? [new File([text], "Pasted text")] : [];
+}
+
+/** @param {DraftFile} file @param {() => unknown} remove */
+function chipView(file, remove) {
+  const state = new Region("div.state");
+  function draw() {
     const { name, attachment, progress, isReady } = file;
     const note = attachment?.notice || (isReady && "Ready for your question");
     state.show([Boolean(attachment), progress, note], () => [
       attachment?.picture && thumbnail(attachment),
       make("div", {}, make("span.name", {}, name), progress ? progressBar(progress) : note && make("small", {}, note)),
     ]);
-    return element;
   }
+  return { element: make("li", {}, state.element, iconButton("close", `Remove ${file.name}`, remove)), draw };
+}
 
-  #press(event) {
-    // An input method's Enter only confirms a word, and a phone's keyboard has no other way to start a line.
-    const isTouch = matchMedia("(pointer: coarse)").matches;
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === 229 || isTouch) return;
-    event.preventDefault();
-    this.#context.actions.send();
-  }
+/** @param {Context} context */
+function dictationView({ client, draft, actions }) {
+  const status = make("div");
+  const toggle = iconButton("microphone", "Dictate", actions.action(dictate), { ariaPressed: "false" });
+  /** @type {Promise<Microphone> | null} */
+  let opening = null;
 
-  #paste(event) {
-    const { files, types } = event.clipboardData;
-    const text = event.clipboardData.getData("text/plain");
-    const isFormattedText = text && types.includes("text/html"); // office programs add a picture of it
-    let pasted = isFormattedText ? [] : [...files];
-    if (!pasted.length && text.length > LONG_PASTE) pasted = [new File([text], "Pasted text")];
-    if (!pasted.length || this.#context.models.completes) return;
-    event.preventDefault();
-    this.#context.actions.attach(pasted);
-  }
-
-  async #photograph() {
-    const jpeg = await photograph(this.element);
-    if (jpeg) this.#context.actions.attach([new File([jpeg], "Camera.jpg")]);
-  }
-
-  async #dictate() {
-    if (this.#recording) return this.#recording.stop();
-    const { server, draft } = this.#context;
-    const { dictate } = this.#buttons;
-    const show = (stage) => this.#dictation.show(stage, () => stage && progressBar({ stage }));
-    this.#recording = { stop() {} }; // until the microphone is open
+  async function dictate() {
+    if (opening) return (await opening).close();
     try {
-      this.#recording = await record();
-      dictate.ariaPressed = "true";
-      show("Listening until you press the microphone again");
-      const file = await this.#recording.recorded;
-      dictate.ariaPressed = "false";
-      show("Transcribing");
-      const { text } = await server.result("dictate", {}, { file });
-      if (!text) throw new Error("No speech was heard.");
-      draft.write([draft.text, text].filter(Boolean).join(" "));
+      opening = Microphone.open();
+      const microphone = await opening;
+      toggle.ariaPressed = "true";
+      status.replaceChildren(progressBar({ stage: "Listening until you press the microphone again" }));
+      await microphone.closed;
+      toggle.ariaPressed = "false";
+      status.replaceChildren(progressBar({ stage: "Transcribing" }));
+      const heard = await client.call("dictate", { file: await client.upload(microphone.take()) });
+      draft.write([draft.text, heard].filter(Boolean).join(" "));
     } finally {
-      this.#recording = null;
-      show(null);
+      opening = null;
+      status.replaceChildren();
     }
   }
+  return { button: toggle, status };
 }

@@ -1,96 +1,116 @@
 // The saved conversations of one tab, and their attachments.
 
-import { ForgivingStore } from "./storage.js";
+import { Store } from "../kit/store.js";
 import { attachmentIds } from "./tree.js";
+
+/** @import { Attachment } from "./records.js" */
+/** @import { Conversation } from "./tree.js" */
 
 // An attachment that no conversation holds may still be in another page's draft.
 const DRAFT_LIFETIME_MS = 7 * 24 * 60 * 60 * 1000;
+const MISSING = {
+  name: "Missing file",
+  notice: "This browser no longer has the file.",
+  picture: "",
+  mostly_text: true,
+};
 
-/**
- * Fires "change" with { id, elsewhere } once `conversations` holds a change, made on this page or another.
- * Attachments are stored apart, so that saving an answer as it streams does not write them again.
- */
-export class Library extends EventTarget {
+/** Attachments are stored apart, so that saving an answer as it streams does not write them again. */
+export class Library {
+  /** @type {Map<string, Conversation>} */
   conversations = new Map();
-  attachments = new Map(); // those that have been loaded
-  #conversationStore;
-  #attachmentStore;
+  isUnread = false; // the browser failed to read the list
+  /** Called once `conversations` holds a change. @type {(id: string, elsewhere: boolean) => void} */
+  onchange = () => {};
+  /** @type {Map<string, Attachment>} */
+  #loaded = new Map();
+  /** @type {Store<Conversation>} */
+  #conversations;
+  /** @type {Store<Attachment & { added: number }>} */
+  #attachments;
 
+  /** @param {string} tab */
   constructor(tab) {
-    super();
-    this.#conversationStore = new ForgivingStore(`${tab}.conversations`);
-    this.#attachmentStore = new ForgivingStore(`${tab}.attachments`);
+    this.#conversations = new Store(`${tab}.conversations`);
+    this.#attachments = new Store(`${tab}.attachments`);
   }
 
   get hasUnsaved() {
-    return this.#conversationStore.hasUnsaved || this.#attachmentStore.hasUnsaved;
+    return this.#conversations.hasUnsaved || this.#attachments.hasUnsaved;
   }
 
   async load() {
-    this.#conversationStore.watch(async (id) => {
-      this.#publish(id, await this.#conversationStore.get(id), { elsewhere: true });
-    });
-    for (const conversation of await this.#conversationStore.all()) {
-      this.conversations.set(conversation.id, conversation);
+    this.#conversations.watch(async (id) => this.#publish(id, await this.#conversations.get(id), true));
+    try {
+      for (const conversation of await this.#conversations.all()) this.conversations.set(conversation.id, conversation);
+    } catch {
+      this.isUnread = true;
     }
   }
 
   /**
    * Apply `edit` to a conversation as it is stored now, whatever this page last saw of it.
    * Only a change that brings a `first` version can create one, so a deleted conversation stays deleted.
+   * @param {string} id @param {(conversation: Conversation) => unknown} edit @param {Conversation} [first]
    */
   async change(id, edit, first) {
-    const changed = await this.#conversationStore.update(id, (stored) => {
-      const conversation = stored ?? structuredClone(first);
+    const changed = await this.#conversations.update(id, (conversation = structuredClone(first)) => {
       if (conversation) edit(conversation);
       return conversation?.messages.length ? conversation : undefined;
     });
-    this.#publish(id, changed, { elsewhere: false });
+    this.#publish(id, changed, false);
     return changed;
   }
 
-  /** Delete a conversation, and those of its attachments that are not held elsewhere or in `draftIds`. */
-  async remove(conversation, draftIds) {
-    await this.change(conversation.id, (stored) => (stored.messages = []));
-    await this.discardAttachments(attachmentIds(conversation).filter((id) => !draftIds.includes(id)));
+  /** @param {string} id */
+  async remove(id) {
+    const conversation = this.conversations.get(id);
+    await this.change(id, (stored) => stored.messages.splice(0));
+    if (conversation) await this.discardAttachments(attachmentIds(conversation));
   }
 
-  async addAttachment(attachment) {
-    const added = { ...attachment, added: Date.now() };
-    this.attachments.set(attachment.id, await this.#attachmentStore.update(attachment.id, (stored) => stored ?? added));
-  }
+  /** One that has been loaded or added. @param {string} id @returns {Attachment} */
+  attachment = (id) => this.#loaded.get(id) ?? { ...MISSING, id, pages: [], detail: "auto" };
 
+  /** @param {string[]} ids */
   async loadAttachments(ids) {
-    for (const id of ids.filter((id) => !this.attachments.has(id))) {
-      const missing = { id, name: "Missing file", pages: [], notice: "This browser no longer has the file." };
-      this.attachments.set(id, (await this.#attachmentStore.get(id)) ?? missing);
+    for (const id of ids.filter((id) => !this.#loaded.has(id))) {
+      const stored = await this.#attachments.get(id).catch(() => undefined);
+      if (stored) this.#loaded.set(id, stored);
     }
   }
 
-  async discardAttachments(ids) {
-    for (const id of this.#unheld(ids)) {
-      this.attachments.delete(id);
-      await this.#attachmentStore.update(id, () => undefined);
+  /** @param {Attachment} attachment */
+  async addAttachment(attachment) {
+    const { id } = attachment;
+    this.#loaded.set(id, attachment);
+    await this.#attachments.update(id, (stored) => ({ ...(stored ?? attachment), added: Date.now() }));
+  }
+
+  /** Delete those of `ids` that no conversation holds, and that were added `before`. @param {string[]} ids */
+  async discardAttachments(ids, before = Infinity) {
+    try {
+      const held = new Set((await this.#conversations.all()).flatMap(attachmentIds));
+      for (const id of ids.filter((id) => !held.has(id))) {
+        await this.#attachments.update(id, (stored) => (stored && stored.added >= before ? stored : undefined));
+        this.#loaded.delete(id);
+      }
+    } catch {
+      // The conversations could not be read, so nothing is known to be unused. A later sweep tries again.
     }
   }
 
-  /** Delete the attachments of drafts that were never sent. */
+  /** Delete the attachments of drafts that were never sent. @param {string[]} draftIds of this page's, which stay */
   async sweep(draftIds) {
-    const isRecent = (attachment) => attachment?.added > Date.now() - DRAFT_LIFETIME_MS;
-    for (const id of this.#unheld(await this.#attachmentStore.ids())) {
-      if (draftIds.includes(id)) continue;
-      await this.#attachmentStore.update(id, (attachment) => (isRecent(attachment) ? attachment : undefined));
-    }
+    const ids = await this.#attachments.ids().catch(() => []);
+    const others = ids.filter((id) => !draftIds.includes(id));
+    await this.discardAttachments(others, Date.now() - DRAFT_LIFETIME_MS);
   }
 
-  #unheld(ids) {
-    const held = new Set([...this.conversations.values()].flatMap(attachmentIds));
-    return ids.filter((id) => !held.has(id));
-  }
-
-  #publish(id, conversation, { elsewhere }) {
+  /** @param {string} id @param {Conversation | undefined} conversation @param {boolean} elsewhere */
+  #publish(id, conversation, elsewhere) {
     if (conversation) this.conversations.set(id, conversation);
     else this.conversations.delete(id);
-    this.dispatchEvent(new CustomEvent("change", { detail: { id, elsewhere } }));
+    this.onchange(id, elsewhere);
   }
 }

@@ -1,133 +1,103 @@
-// The Chat or the Vision tab: its parts, and how they are joined. Gradio runs this with `element` and `props` in scope.
+// The Chat or the Vision tab: its parts, and how they are joined.
 //
 // Changes go one way. A view calls an action, the action changes what is stored, and the views draw that.
 
+import { acceptDrops, button, make } from "../kit/elements.js";
 import { makeActions } from "./actions.js";
-import { Composer } from "./composer.js";
+import { composerView } from "./composer.js";
 import { Draft } from "./draft.js";
-import { button, failure, make } from "./elements.js";
 import { Library } from "./library.js";
-import { Log } from "./log.js";
-import { ModelPanel } from "./model-panel.js";
-import { Models } from "./models.js";
-import { SavedList } from "./saved-list.js";
-import { Server } from "./server.js";
-import { Session } from "./session.js";
-import { SettingsPanel } from "./settings.js";
-import { asSent, detailOf, needsLooking } from "./subject.js";
-import { moveVersion1Chats } from "./transfer.js";
+import { logView } from "./log.js";
+import { modelPanel } from "./model-panel.js";
+import { moveVersion1Chats, savedPanel } from "./saved.js";
+import { asSent, Session } from "./session.js";
+import { settingsPanel } from "./settings.js";
 
-const setup = JSON.parse(props.setup);
-const { tab } = setup;
+/**
+ * @import { Block, Client } from "../kit/client.js"
+ * @import { Adaptation, ModelView, SavedPage, Setup } from "./records.js"
+ * @typedef {{ setup: Setup, client: Client, library: Library, session: Session, draft: Draft, model: ModelView }} State
+ * @typedef {State & { actions: ReturnType<typeof makeActions> }} Context
+ */
 
-const server = new Server(setup.endpoint);
-const library = new Library(tab);
-const models = new Models({ tab, server, known: setup.known });
-const session = new Session({ tab, library, server, models });
-const draft = new Draft({ tab, library, server, prepare: toPrepare });
-const context = { setup, server, library, models, session, draft };
+/** @param {Block<Setup>} block */
+export async function start({ element, setup, client }) {
+  const library = new Library(setup.tab);
+  const session = new Session(setup.tab, library, client);
+  const draft = new Draft(setup.tab, library, (attachment, signal) => {
+    const turns = [{ role: "user", content: "", attachments: [asSent(attachment, true)] }];
+    return client.stream("prepare", { question: { turns, settings: session.conversation.settings } }, { signal });
+  });
+  const state = { setup, client, library, session, draft, model: setup.model };
+  const errors = make("div.errors");
+  const actions = makeActions(state, errors, focus);
+  const context = Object.assign(state, { actions });
 
-const errors = make("div.errors");
-const actions = makeActions(context, {
-  showError(text) {
-    errors.append(failure(text));
-    errors.scrollIntoView({ block: "nearest" });
-  },
-  clearErrors: () => errors.replaceChildren(),
-  reveal: () => main.scrollIntoView({ block: "nearest" }),
-});
-context.actions = actions;
+  const log = logView(context);
+  const composer = composerView(context);
+  const saved = savedPanel(context);
+  const settings = settingsPanel(context);
+  const model = modelPanel(context, draw);
+  const bar = make("div.actions.bar", {}, model.picker, button("New", actions.startNew, { title: "New conversation" }));
+  const talk = make("section.talk", {}, bar, model.notices, log.element, errors, composer.element, model.caution);
+  const root = make("div.conversation", {}, talk, make("aside", {}, saved.element, settings.elements, model.panels));
+  acceptDrops(root, actions.attach);
 
-const log = new Log(context);
-const composer = new Composer(context);
-const savedList = new SavedList(context);
-const settings = new SettingsPanel(context);
-const modelPanel = new ModelPanel(context);
+  function draw() {
+    for (const view of [log, composer, saved, settings, model]) view.draw();
+  }
 
-const bar = make(
-  "div.actions.bar",
-  {},
-  modelPanel.picker,
-  button("New", actions.startNew, { title: "New conversation" }),
-);
-const main = make("section.talk", {}, bar, modelPanel.notices, log.element, errors, composer.element);
-main.append(modelPanel.caution.element);
-const side = make("aside", {}, savedList.element, settings.elements, modelPanel.about, modelPanel.loader);
-const root = make("div.conversation", {}, main, side);
+  function focus() {
+    talk.scrollIntoView({ block: "nearest" });
+    composer.focus();
+  }
 
-function toPrepare(attachment) {
-  if (!needsLooking([attachment], models)) return !attachment.picture && asSent(attachment);
-  return models.vision && asSent(attachment, detailOf(attachment, session.conversation.settings));
+  async function resume() {
+    await library.load();
+    await session.resume();
+    const unread = await draft.resume();
+    session.onchange = draw;
+    draft.onchange = draw;
+    element.append(root);
+    draw();
+    for (const name of unread) actions.report(`${name} had not been read when the page reloaded. Attach it again.`);
+  }
+
+  const resumed = resume();
+  if (setup.tab === "chat") listenToOtherTabs(context, element, resumed);
+  await resumed;
+  await library.sweep(draft.ids);
+  if (setup.tab === "chat") moveVersion1Chats(context).catch(console.warn); // which throws where storage is blocked
 }
 
-function draw() {
-  models.choose(session.conversation.settings.model);
-  for (const view of [log, composer, savedList, settings, modelPanel]) view.draw();
-}
+/** @param {Context} context @param {HTMLElement} element @param {Promise<void>} resumed */
+function listenToOtherTabs({ session, draft, actions }, element, resumed) {
+  /** @template T @param {(detail: T) => unknown} handle @returns {EventListener} */
+  const inFront = (handle) =>
+    actions.action(async (event) => {
+      await resumed;
+      const panel = element.closest("[role=tabpanel]");
+      document
+        .querySelector(`[role=tab][aria-controls="${panel?.id}"]`)
+        ?.dispatchEvent(new MouseEvent("click", { bubbles: true }));
+      await handle(/** @type {CustomEvent<T>} */ (event).detail);
+    });
 
-function acceptDrops() {
-  const hasFiles = (event) => event.dataTransfer.types.includes("Files");
-  root.ondragover = (event) => {
-    if (!hasFiles(event)) return;
-    event.preventDefault();
-    root.classList.add("dropping");
-  };
-  root.ondragleave = () => root.classList.remove("dropping");
-  root.ondrop = (event) => {
-    if (!hasFiles(event)) return;
-    event.preventDefault();
-    root.classList.remove("dropping");
-    actions.attach([...event.dataTransfer.files]);
-  };
-}
+  /** A new conversation under the steering and adapters that were tried in the lab. */
+  async function steer(/** @type {Adaptation & { model: string }} */ { model, label, steering, lora }) {
+    await actions.startNew();
+    await session.change(({ settings }) => Object.assign(settings, { model, adaptation: { label, steering, lora } }));
+  }
 
-function comeToFront() {
-  const panel = element.closest("[role=tabpanel]");
-  document.querySelector(`[role=tab][aria-controls="${panel?.id}"]`)?.click();
-  setTimeout(() => composer.focus());
-}
+  /** "Ask about this": a new conversation with these pages attached, under whatever was typed. */
+  async function askAbout(/** @type {{ name: string, pages: SavedPage[] }} */ { name, pages }) {
+    if (session.conversation.messages.length) await actions.startNew();
+    for (const earlier of draft.files.filter((file) => file.name === name)) draft.remove(earlier);
+    await draft.attach(name, () => [
+      { id: "", name, pages, notice: "", picture: "", mostly_text: true, detail: "auto" },
+    ]);
+  }
 
-/** A new conversation under the steering and adapters that were tried in the lab. */
-function steer({ model, label, steering, lora }) {
-  comeToFront();
-  actions.startNew();
-  session.configure((chosen) => Object.assign(chosen, { model, adaptation: { label, steering, lora } }));
-}
-
-/** A transcript's lines, labelled as "1:02:03", in pages of a minute. One line is too little to answer from. */
-function byMinute(lines) {
-  const minutes = Map.groupBy(lines, ({ label }) => label.replace(/:\d\d$/, ""));
-  return [...minutes.values()].map((group) => ({
-    label: group[0].label,
-    text: group.map(({ text }) => text).join("\n"),
-  }));
-}
-
-/** Another tab's "Ask about this": a new conversation with its pages attached, under whatever was typed. */
-function askAbout({ name, pages }) {
-  comeToFront();
-  if (session.conversation.messages.length) actions.startNew();
-  for (const earlier of draft.files.filter((file) => file.name === name)) draft.remove(earlier);
-  actions.attempt(() => draft.attachPages(name, byMinute(pages)));
-}
-
-async function start() {
-  await library.load();
-  await session.resume();
-  await draft.resume();
-  element.append(root);
-  draw();
-  session.addEventListener("change", draw);
-  models.addEventListener("change", draw);
-  library.addEventListener("change", () => savedList.draw());
-  draft.addEventListener("change", () => [composer, settings].forEach((view) => view.draw()));
-  acceptDrops();
-}
-
-const started = start();
-started.then(() => library.sweep(draft.ids));
-if (tab === "chat") {
-  started.then(() => moveVersion1Chats(library, server));
-  window.addEventListener("quartet:ask", ({ detail }) => started.then(() => askAbout(detail)));
-  document.addEventListener("quartet:steer", ({ detail }) => started.then(() => steer(detail)));
+  document.addEventListener("quartet:steer", inFront(steer));
+  window.addEventListener("quartet:ask", inFront(askAbout));
 }

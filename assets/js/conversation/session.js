@@ -1,204 +1,202 @@
-// The conversation that is open in one tab of one page, and everything that the visitor can do to it.
+// The conversation that is open in one tab of one page, and the answer that is being written in it.
 
-import { newId } from "../store.js";
-import { TabMemory } from "./storage.js";
-import { plan } from "./subject.js";
-import { append, attachmentIds, blankConversation, branch, find, retract, showBranch } from "./tree.js";
+import { messageOf } from "../kit/elements.js";
+import { newId, TabMemory } from "../kit/store.js";
+import { append, attachmentIds, blankConversation, branch, find, retract } from "./tree.js";
 
-// A page that is writing an answer saves it at least once a second.
-const SILENCE_MS = 3500;
+/** @import { Client } from "../kit/client.js" */
+/** @import { Library } from "./library.js" */
+/** @import { Attachment, ConversationSettings } from "./records.js" */
+/** @import { Conversation, Fields, Message } from "./tree.js" */
 
-/** A question got no answer at all, so it was taken back out of the conversation. */
-export class Unanswered extends Error {}
+const HEARTBEAT_MS = 1000; // how often a page that is writing an answer tells the others so
+const SILENCE_MS = 3500; // after which they take it to be gone
 
-/**
- * Fires "change" when there is something new to draw.
- * An answer is stored as "unfinished" until it ends, so one that a reload or a crash cuts short needs no repair.
- */
-export class Session extends EventTarget {
+/** An attachment as the server takes it. @param {Attachment} attachment @param {boolean} withPixels */
+export function asSent({ picture, pages, ...rest }, withPixels) {
+  const texts = pages.map(({ label, text }) => ({ label, text }));
+  return { ...rest, pages: texts, is_picture: Boolean(picture), picture: withPixels ? picture : "" };
+}
+
+/** An answer is stored as "unfinished" until it ends, so one that a reload or a crash cuts short needs no repair. */
+export class Session {
   conversation = blankConversation();
+  onchange = () => {};
+  #openId = this.conversation.id;
   #library;
-  #server;
-  #models;
+  #client;
+  /** @type {TabMemory<{ id?: string, settings?: ConversationSettings }>} */
   #memory;
-  #openId;
-  #job = null; // { id, controller } of the answer that this page is writing
-  #elsewhere = null; // { id, timer } of the answer that another page is writing
+  /** The answer that is being written, here or on another page. @type {{ id: string, job?: AbortController } | null} */
+  #writing = null;
+  #silence = 0; // a timer
 
-  constructor({ tab, library, server, models }) {
-    super();
+  /** @param {string} tab @param {Library} library @param {Client} client */
+  constructor(tab, library, client) {
     this.#library = library;
-    this.#server = server;
-    this.#models = models;
+    this.#client = client;
     this.#memory = new TabMemory(`${tab}-open`);
-    this.#openId = this.conversation.id;
-    library.addEventListener("change", ({ detail }) => detail.id === this.#openId && this.#follow(detail));
+    library.onchange = (id, elsewhere) => (id === this.#openId ? this.#follow(elsewhere) : this.onchange());
   }
 
-  /** The id of the answer that is being written, here or on another page. */
+  /** The id of the answer that is being written. */
   get writing() {
-    return (this.#job ?? this.#elsewhere)?.id;
-  }
-
-  /** The messages down to `leaf`, with records for their attachments. */
-  messages(leaf = this.conversation.leaf, conversation = this.conversation) {
-    const record = (id) => this.#library.attachments.get(id);
-    return branch(conversation, leaf).map((message) => ({ ...message, attachments: message.attachments.map(record) }));
+    return this.#writing?.id;
   }
 
   /** Go back to what was open before the page was reloaded. */
   async resume() {
     const { id, settings } = this.#memory.read() ?? {};
-    if (this.#library.conversations.has(id)) await this.open(id);
-    else this.startNew(settings);
+    await (id ? this.open(id) : this.startNew(settings));
   }
 
+  /** @param {string} id */
   async open(id) {
-    if (id === this.#openId) return;
-    this.#leaveFor(id);
-    await this.#follow({ elsewhere: false });
+    if (id !== this.#openId) this.#leaveFor(id);
+    await this.#follow(false);
   }
 
+  /** @param {ConversationSettings} [settings] */
   startNew(settings) {
     const blank = blankConversation();
     this.#leaveFor(blank.id);
     this.#show({ ...blank, settings: settings ?? blank.settings });
   }
 
-  /** `edit` alters the settings in place. */
-  configure(edit) {
-    if (this.conversation.messages.length || this.#job) return this.#change(({ settings }) => edit(settings));
-    edit(this.conversation.settings);
-    return this.#show(this.conversation);
+  /** Alter the open conversation in place. @param {(conversation: Conversation) => unknown} edit */
+  async change(edit) {
+    if (this.conversation.messages.length || this.writing) return void (await this.#library.change(this.#openId, edit));
+    edit(this.conversation); // one with no messages is not saved
+    this.#show(this.conversation);
   }
 
-  showBranch(id) {
-    return this.#change((conversation) => showBranch(conversation, id));
+  /** Take a question and its answer back out. @param {string} id of their conversation @param {string} answerId */
+  async retract(id, answerId) {
+    const { id: openId, settings } = this.conversation;
+    const remaining = await this.#library.change(id, (conversation) => retract(conversation, answerId));
+    if (id === openId && !remaining) this.startNew(settings);
   }
 
-  /** Step back to before the last question, and return that question. */
-  async undo() {
-    const question = branch(this.conversation).findLast((message) => message.role === "user");
-    await this.#change((conversation) => (conversation.leaf = question.parent));
-    return question;
-  }
-
-  /** Throws Unanswered if it fails before the first word. */
-  ask(content, attachments) {
-    const fileName = this.#library.attachments.get(attachments[0])?.name;
-    const addQuestion = (conversation) => {
-      // "Summarise this document." alone would name many conversations alike.
-      if (fileName && !conversation.messages.length) conversation.title = `${fileName}: ${content}`.slice(0, 80);
-      append(conversation, { role: "user", content, attachments });
-    };
-    return this.#answer(addQuestion, { retractable: true });
-  }
-
-  edit(question, content) {
-    return this.#answer((conversation) => {
-      conversation.leaf = question.parent;
-      append(conversation, { role: "user", content, attachments: find(conversation, question.id).attachments });
-    });
-  }
-
-  /** Answer the question with this id once more. */
-  retry(questionId, { closer = false } = {}) {
-    return this.#answer((conversation) => (conversation.leaf = questionId), { closer });
-  }
-
-  stop() {
-    this.#job?.controller.abort();
-    if (this.#elsewhere) this.#save(this.#openId, this.#elsewhere.id, { state: "stopped" });
-  }
-
-  async #answer(prepare, { closer = false, retractable = false } = {}) {
-    if (this.writing) return;
+  /**
+   * Answer the question that `choose` makes the leaf. Returns the answer as it ended, and the error if it failed.
+   * @param {(conversation: Conversation) => unknown} choose @returns {Promise<{ answer?: Message, error?: unknown }>}
+   */
+  async answer(choose, closer = false) {
+    if (this.writing) return {};
     const { id, messages } = this.conversation;
-    const job = { id: newId(), controller: new AbortController() };
-    const begin = (conversation) => {
-      prepare(conversation);
-      append(conversation, { id: job.id, role: "assistant", state: "unfinished", closer });
+    const writing = { id: newId(), job: new AbortController() };
+    const begin = (/** @type {Conversation} */ conversation) => {
+      choose(conversation);
+      append(conversation, { id: writing.id, role: "assistant", state: "unfinished", closer });
       conversation.updated = Date.now();
     };
-    this.#job = job;
+    this.#writing = writing;
     try {
       const conversation = await this.#library.change(id, begin, messages.length ? undefined : this.conversation);
-      if (!conversation) throw new Unanswered("This conversation was deleted on another page.");
-      await this.#write(conversation, job, closer).catch((error) => this.#end(conversation, job, error, retractable));
+      if (!conversation) throw new Error("This conversation was deleted on another page.");
+      return await this.#write(conversation, writing.id, writing.job);
+    } catch (error) {
+      return { error };
     } finally {
-      if (this.#job === job) this.#job = null;
-      this.dispatchEvent(new Event("change"));
+      if (this.#writing === writing) this.#writing = null;
+      this.onchange();
     }
   }
 
-  async #write(conversation, job, closer) {
+  async stop() {
+    if (this.#writing?.job) this.#writing.job.abort();
+    else if (this.#writing) await this.#save(this.#openId, this.#writing.id, { state: "stopped" });
+  }
+
+  /** @param {Conversation} conversation @param {string} answerId @param {AbortController} job */
+  async #write(conversation, answerId, job) {
+    const save = async (/** @type {Fields} */ fields) => {
+      const answer = await this.#save(conversation.id, answerId, { ...fields, heartbeat: Date.now() });
+      if (answer?.state !== "unfinished") job.abort(); // it is complete, or another page has stopped or deleted it
+      return answer;
+    };
+    const heartbeat = setInterval(() => save({}), HEARTBEAT_MS);
+    try {
+      for await (const frame of this.#frames(conversation, job.signal)) await save(frame);
+      return { answer: await save({}) };
+    } catch (error) {
+      if (job.signal.aborted) return { answer: await save({ state: "stopped" }) };
+      return { answer: await save({ state: "failed", error: messageOf(error) }), error };
+    } finally {
+      clearInterval(heartbeat);
+    }
+  }
+
+  /**
+   * The server's answer in the leaf of `conversation`. It is sent only those pictures that it asks for.
+   * @param {Conversation} conversation @param {AbortSignal} signal @param {string[]} pictureIds
+   * @returns {AsyncGenerator<Fields>}
+   */
+  async *#frames(conversation, signal, pictureIds = []) {
     await this.#library.loadAttachments(attachmentIds(conversation));
-    const asked = this.messages(find(conversation, job.id).parent, conversation);
-    const { request, noted } = plan(asked, conversation.settings, this.#models, { closer });
-    for await (const frame of this.#server.call("answer", request, { signal: job.controller.signal })) {
-      const answer = await this.#save(conversation.id, job.id, { ...noted, ...frame, beat: Date.now() });
-      if (answer?.state !== "unfinished") return; // it is complete, or another page has stopped or deleted it
+    const sent = (/** @type {string} */ id) => asSent(this.#library.attachment(id), pictureIds.includes(id));
+    const messages = branch(conversation);
+    const closer = messages.pop()?.closer;
+    const turns = messages.map(({ role, content, attachments }) => ({
+      role,
+      content,
+      attachments: attachments.map(sent),
+    }));
+    const question = { turns, settings: conversation.settings, closer };
+    /** @type {AsyncGenerator<Fields & { pixels_needed?: string[] }>} */
+    const frames = this.#client.stream("answer", { question }, { signal });
+    for await (const frame of frames) {
+      if (frame.pixels_needed) yield* this.#frames(conversation, signal, [...pictureIds, ...frame.pixels_needed]);
+      else yield frame;
     }
   }
 
-  async #end({ id, settings }, job, error, retractable) {
-    const ending = job.controller.signal.aborted ? { state: "stopped" } : { state: "failed", error: error.message };
-    const answer = await this.#save(id, job.id, ending);
-    if (!retractable || answer?.state !== "failed" || answer.content || answer.reasoning) {
-      if (error.name === "SignedOut") throw error;
-      return;
-    }
-    const wasOpen = id === this.#openId;
-    const remaining = await this.#library.change(id, (conversation) => retract(conversation, job.id));
-    if (wasOpen && !remaining) this.startNew(settings);
-    throw new Unanswered(error.message, { cause: error });
-  }
-
-  /** Add to an answer that is still unfinished. Returns it as it is stored. */
-  async #save(conversationId, answerId, fields) {
-    const saved = await this.#library.change(conversationId, (conversation) => {
+  /** Add to an answer that is unfinished. @param {string} id @param {string} answerId @param {Fields} fields */
+  async #save(id, answerId, fields) {
+    const saved = await this.#library.change(id, (conversation) => {
       const answer = find(conversation, answerId);
       if (answer?.state === "unfinished") Object.assign(answer, fields);
     });
     return saved && find(saved, answerId);
   }
 
-  #change(edit) {
-    return this.#library.change(this.#openId, edit);
-  }
-
+  /** @param {string} id */
   #leaveFor(id) {
-    this.#job?.controller.abort();
-    this.#job = null;
-    this.#heardOf(null);
+    this.#writing?.job?.abort();
+    this.#writing = null;
     this.#openId = id;
   }
 
-  /** Show the open conversation as the library has it now. */
-  async #follow({ elsewhere }) {
+  /** Show the open conversation as the library has it now. @param {boolean} changedElsewhere */
+  async #follow(changedElsewhere) {
     const conversation = this.#library.conversations.get(this.#openId);
     if (!conversation) return this.startNew();
     await this.#library.loadAttachments(attachmentIds(conversation));
     if (conversation !== this.#library.conversations.get(this.#openId)) return; // a later change will be shown
     const last = find(conversation, conversation.leaf);
-    if (last?.state !== "unfinished") this.#heardOf(null);
-    else if (elsewhere && last.beat !== find(this.conversation, last.id)?.beat) this.#heardOf(last.id);
+    if (last?.state !== "unfinished") this.#setOtherWriter(null);
+    else if (changedElsewhere && last.heartbeat !== find(this.conversation, last.id)?.heartbeat)
+      this.#setOtherWriter(last);
     this.#show(conversation);
   }
 
-  #heardOf(id) {
-    clearTimeout(this.#elsewhere?.timer);
+  /** @param {{ id: string } | null} answer that another page is writing */
+  #setOtherWriter(answer) {
+    if (this.#writing?.job) return;
+    clearTimeout(this.#silence);
+    this.#writing = answer && { id: answer.id };
     const giveUp = () => {
-      this.#elsewhere = null;
-      this.dispatchEvent(new Event("change"));
+      this.#setOtherWriter(null);
+      this.onchange();
     };
-    this.#elsewhere = id && { id, timer: setTimeout(giveUp, SILENCE_MS) };
+    if (answer) this.#silence = setTimeout(giveUp, SILENCE_MS);
   }
 
+  /** @param {Conversation} conversation */
   #show(conversation) {
     this.conversation = conversation;
     const { id, messages, settings } = conversation;
     this.#memory.write(messages.length ? { id } : { settings });
-    this.dispatchEvent(new Event("change"));
+    this.onchange();
   }
 }

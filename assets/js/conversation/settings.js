@@ -1,115 +1,79 @@
 // The open conversation's settings. A control shows the model's default until the visitor changes it.
 
-import { Region, button, make, showValue } from "./elements.js";
+import { button, make, Region, showValue } from "../kit/elements.js";
 
-const DETAILS = { auto: "Auto", low: "Quick", high: "Close" };
+/** @import { Context } from "./main.js" */
+/** @import { Control, ConversationSettings } from "./records.js" */
 
-// Each kind of field takes its description and a function to call with a new value, or with undefined for none.
-// It returns its element, and a function that shows a value.
-
-function slider({ label, lowest, highest, step, default: initial }, set) {
-  const range = make("input", { type: "range", min: lowest, max: highest, step, ariaLabel: `${label}, slider` });
-  const number = make("input", { type: "number", min: lowest, max: highest, step: "any", ariaLabel: label });
-  range.oninput = () => set(range.valueAsNumber);
-  number.oninput = () => set(number.value === "" ? undefined : number.valueAsNumber);
-  const show = (value = initial) => [range, number].forEach((input) => showValue(input, value));
-  return { element: make("div.field.slider", {}, make("span", {}, label), number, range), show };
+/** The inputs that show a control. A slider has two, which follow each other. @param {Control} control */
+function inputsOf({ kind, label, hint, choices, lowest, highest, step }) {
+  if (kind === "text") return [make("textarea", { rows: 2, placeholder: hint, dir: "auto" })];
+  const options = choices.map(([name, value]) => new Option(name, `${value ?? ""}`));
+  if (kind === "choice") return [make("select", { ariaLabel: label }, options)];
+  if (kind !== "slider") return [make("input", { type: kind })];
+  const bounds = { min: `${lowest}`, max: `${highest}` };
+  const range = make("input", { type: "range", ...bounds, step: `${step}`, ariaLabel: `${label}, slider` });
+  return [make("input", { type: "number", ...bounds, step: "any", ariaLabel: label }), range];
 }
 
-function checkbox({ label }, set) {
-  const input = make("input", { type: "checkbox", onchange: () => set(input.checked) });
-  return { element: make("label.field.check", {}, input, label), show: (value = false) => (input.checked = value) };
+/** Null for a field that is empty. @param {ReturnType<typeof inputsOf>[0]} input @param {Control} control */
+function enteredIn(input, { choices }) {
+  if (input instanceof HTMLSelectElement) return choices[input.selectedIndex][1];
+  if (input instanceof HTMLTextAreaElement || !input.value) return input.value || null;
+  return input.type === "checkbox" ? input.checked : input.valueAsNumber;
 }
 
-function number({ label }, set) {
-  const input = make("input", {
-    type: "number",
-    oninput: () => set(input.value === "" ? undefined : input.valueAsNumber),
-  });
-  return { element: make("label.field", {}, label, input), show: (value = "") => showValue(input, value) };
+/** The sampling that a model has a default for. Typed text, such as a schema, has none. @param {ConversationSettings} settings */
+function overrides({ sampling }) {
+  return Object.keys(sampling).filter((name) => typeof sampling[name] !== "string");
 }
 
-function text({ label, placeholder = "" }, set) {
-  const input = make("textarea", { rows: 2, placeholder, dir: "auto", oninput: () => set(input.value || undefined) });
-  return { element: make("label.field", {}, label, input), show: (value = "") => showValue(input, value) };
-}
+/** @param {Context} context */
+export function settingsPanel(context) {
+  const { setup, session, draft, library } = context;
+  const groups = { pictures: new Region("div.panel"), basic: new Region(), more: new Region() };
+  /** @type {Map<Control["name"], { control: Control, inputs: ReturnType<typeof inputsOf> }>} */
+  const fields = new Map();
+  const reset = button("Back to the model's defaults", () =>
+    session.change(({ settings }) => {
+      for (const name of overrides(settings)) delete settings.sampling[name];
+      settings.thinking = null;
+    }),
+  );
 
-function choice({ label, choices, hint }, set) {
-  const options = Object.entries(choices).map(([value, name]) => make("option", { value }, name));
-  const input = make("select", { ariaLabel: label, onchange: () => set(input.value) }, options);
-  const element = make("label.field", {}, label, input, hint && make("small", {}, hint));
-  return { element, show: (value) => (input.value = value) };
-}
-
-/** Whether a model reasons unasked is up to its template, so that is a third position. */
-function reasoningSwitch(_description, set) {
-  const choices = { null: "The model's default", true: "On", false: "Off" };
-  const { element, show } = choice({ label: "Reasoning", choices }, (value) => set(JSON.parse(value)));
-  return { element, show: (value) => show(String(value)) };
-}
-
-const KINDS = { slider, checkbox, number, text };
-
-export class SettingsPanel {
-  #context;
-  #pictures = new Region("div.panel");
-  #basic = new Region();
-  #more = new Region();
-  #reset;
-  #fields = new Map(); // by name: a function that shows the settings
-
-  constructor(context) {
-    this.#context = context;
-    const useDefaults = (settings) => Object.assign(settings, { sampling: {}, thinking: null });
-    this.#reset = button("Back to the model's defaults", () => context.session.configure(useDefaults));
-    const more = make("details", {}, make("summary", {}, "More sampling"), this.#more.element);
-    const all = make("details.panel", {}, make("summary", {}, "Settings"), this.#basic.element, more, this.#reset);
-    this.elements = [this.#pictures.element, all];
-  }
-
-  draw() {
-    const { setup, session, models, draft } = this.#context;
-    const { settings, messages } = session.conversation;
-    const { controls = [], reasons, base_model: isBase } = models.chosen ?? {};
-    const hasPictures = draft.attachments.some(({ picture }) => picture) || messages.some(({ given }) => given?.length);
-    const showsPictures = models.canLook && (setup.tab === "vision" || hasPictures);
-    this.#pictures.show(showsPictures, () => showsPictures && this.#pictureFields());
-    this.#basic.show([controls, reasons, isBase], () => [
-      !isBase &&
-        this.#setting("system", text, { label: "System prompt", placeholder: "Empty uses the model's default" }),
-      reasons && this.#setting("thinking", reasoningSwitch),
-      controls.filter((control) => control.basic).map((control) => this.#sampling(control)),
-    ]);
-    this.#more.show(controls, () =>
-      controls.filter((control) => !control.basic).map((control) => this.#sampling(control)),
-    );
-    for (const show of this.#fields.values()) show(settings);
-    this.#reset.hidden = !Object.keys(settings.sampling).length && settings.thinking === null;
-  }
-
-  #pictureFields() {
-    const hint = "Auto is quick for photographs, and looks closely at small print.";
-    return [
-      this.#setting("detail", choice, { label: "Detail", choices: DETAILS, hint }),
-      this.#setting("compare", checkbox, { label: "Compare with earlier pictures" }),
-    ];
-  }
-
-  #setting(name, kind, description) {
-    const set = (value = "") => this.#context.session.configure((settings) => (settings[name] = value));
-    const { element, show } = kind(description, set);
-    this.#fields.set(name, (settings) => show(settings[name]));
-    return element;
-  }
-
-  #sampling(control) {
-    const set = (value) =>
-      this.#context.session.configure(({ sampling }) => {
-        if (value === undefined) delete sampling[control.name];
-        else sampling[control.name] = value;
+  /** @param {Control} control */
+  function field(control) {
+    const { name, kind, label, hint } = control;
+    const inputs = inputsOf(control);
+    const set = (/** @type {Control["default"]} */ value) =>
+      session.change(({ settings }) => {
+        if (name in settings) Object.assign(settings, { [name]: value ?? control.default });
+        else if (value === null) delete settings.sampling[name];
+        else settings.sampling[name] = value;
       });
-    const { element, show } = KINDS[control.kind](control, set);
-    this.#fields.set(control.name, ({ sampling }) => show(sampling[control.name]));
-    return element;
+    for (const input of inputs) input.oninput = () => set(enteredIn(input, control));
+    fields.set(name, { control, inputs });
+    const note = kind === "choice" && hint && make("small", {}, hint);
+    return make(`${kind === "slider" ? "div" : "label"}.field.${kind}`, {}, make("span", {}, label), inputs, note);
   }
+
+  function draw() {
+    const { settings, messages } = session.conversation;
+    const attachments = [...draft.attachments, ...messages.flatMap((each) => each.attachments.map(library.attachment))];
+    groups.pictures.element.hidden = setup.tab === "chat" && !attachments.some(({ picture }) => picture);
+    for (const [name, region] of Object.entries(groups)) {
+      const controls = context.model.controls.filter(({ group }) => group === name);
+      region.show(controls, () => controls.map(field));
+    }
+    for (const [name, { control, inputs }] of fields) {
+      const value = Reflect.get(settings, name) ?? settings.sampling[name] ?? control.default ?? "";
+      if (control.kind === "checkbox") Object.assign(inputs[0], { checked: Boolean(value) });
+      else for (const input of inputs) showValue(input, value);
+    }
+    reset.hidden = !overrides(settings).length && settings.thinking === null;
+  }
+
+  const more = make("details", {}, make("summary", {}, "More sampling"), groups.more.element);
+  const all = make("details.panel", {}, make("summary", {}, "Settings"), groups.basic.element, more, reset);
+  return { elements: [groups.pictures.element, all], draw };
 }

@@ -1,60 +1,94 @@
 // A conversation is a tree of messages, listed parents first. The branch on view is the one that ends at its `leaf`.
 // Edit, Retry and Undo only add messages or move the leaf, so none of them can lose anything.
 
-import { newId } from "../store.js";
+import { newId } from "../kit/store.js";
 
+/**
+ * @import { Conversation as Exported, Progress, SavedMessage } from "./records.js"
+ * @typedef {Partial<SavedMessage & { html: string, progress: Progress, heartbeat: number }>} Fields
+ * @typedef {Fields & Pick<SavedMessage, "id" | "parent" | "role" | "content" | "attachments">} Message
+ * @typedef {Omit<Exported, "messages" | "attachments"> & { id: string, updated: number, messages: Message[] }} Conversation
+ */
+
+/** @returns {Conversation} */
 export function blankConversation() {
-  const settings = { model: "", system: "", sampling: {}, thinking: null, detail: "auto", compare: false };
-  return { id: newId(), title: "", settings, messages: [], leaf: null };
+  return {
+    id: newId(),
+    title: "",
+    settings: { model: "", system: "", sampling: {}, thinking: null, detail: "auto", compare: false, adaptation: null },
+    messages: [],
+    leaf: null,
+    updated: 0,
+  };
 }
 
+/** @param {Conversation} conversation @param {string | null} id */
 export function find(conversation, id) {
   return conversation.messages.find((message) => message.id === id);
 }
 
-export function children(conversation, id) {
-  return conversation.messages.filter((message) => message.parent === id);
-}
-
-/** The messages from the first one down to `leaf`. */
+/** The messages from the first one down to `leaf`. @param {Conversation} conversation */
 export function branch(conversation, leaf = conversation.leaf) {
-  const byId = new Map(conversation.messages.map((message) => [message.id, message]));
   const path = [];
-  for (let message = byId.get(leaf); message; message = byId.get(message.parent)) path.push(message);
+  for (const message of conversation.messages.toReversed()) {
+    if (message.id !== leaf) continue;
+    path.push(message);
+    leaf = message.parent;
+  }
   return path.reverse();
 }
 
-/** Add a message under the leaf, and make it the leaf. */
+/** Add a message, by default under the leaf. @param {Conversation} conversation @param {Fields} fields */
 export function append(conversation, fields) {
-  const message = { id: newId(), parent: conversation.leaf, content: "", attachments: [], ...fields };
-  conversation.messages.push(message);
-  conversation.leaf = message.id;
+  const { id = newId(), parent = conversation.leaf, role = "user" } = fields;
+  conversation.messages.push({ content: "", attachments: [], ...fields, id, parent, role });
+  conversation.leaf = id;
 }
 
-/** Bring a message into view, with the newest messages that followed it. */
+/** Bring a message into view, with the newest that followed it. @param {Conversation} conversation @param {string} id */
 export function showBranch(conversation, id) {
-  const below = new Set([id]);
-  conversation.leaf = id;
+  /** @type {Set<string | null>} */
+  const below = new Set();
   for (const message of conversation.messages) {
-    if (!below.has(message.parent)) continue;
+    if (message.id !== id && !below.has(message.parent)) continue;
     below.add(message.id);
     conversation.leaf = message.id;
   }
 }
 
-/** Take out a question that got no answer, unless something has been built on it since. */
-export function retract(conversation, answerId) {
-  const answer = find(conversation, answerId);
-  const question = find(conversation, answer.parent);
-  if (children(conversation, question.id).length > 1 || children(conversation, answer.id).length) return;
-  conversation.messages = conversation.messages.filter((message) => message !== question && message !== answer);
-  if (conversation.leaf === answer.id) conversation.leaf = question.parent;
+/**
+ * The first message with a word of a search that is not on view, or else the first on view with any of the words.
+ * @param {Conversation} conversation @param {string[]} words @param {(text: string) => string} fold as the words were
+ */
+export function searchHit(conversation, words, fold) {
+  const onView = branch(conversation);
+  const hitsIn = (/** @type {Message} */ { content }) => words.filter((word) => fold(content).includes(word));
+  const seen = onView.flatMap(hitsIn);
+  const hidden = conversation.messages.find((message) => hitsIn(message).some((word) => !seen.includes(word)));
+  return hidden ?? onView.find((message) => hitsIn(message).length);
 }
 
+/**
+ * Take out an answer and its question, unless something else has been built on them.
+ * @param {Conversation} conversation @param {string} answerId
+ */
+export function retract(conversation, answerId) {
+  const question = find(conversation, find(conversation, answerId)?.parent ?? null);
+  const others = conversation.messages.filter((message) => message !== question && message.id !== answerId);
+  if (!question || others.some(({ parent }) => parent === question.id || parent === answerId)) return;
+  conversation.messages = others;
+  if (!find(conversation, conversation.leaf)) conversation.leaf = question.parent;
+}
+
+/** @param {Conversation} conversation */
 export function attachmentIds(conversation) {
   return [...new Set(conversation.messages.flatMap((message) => message.attachments))];
 }
 
+/** The visitor's name for it, or else its first question as it now stands. @param {Conversation} conversation */
 export function titleOf(conversation) {
-  return conversation.title || conversation.messages[0]?.content.trim().slice(0, 80) || "Untitled";
+  const first = branch(conversation)[0] ?? conversation.messages.findLast(({ parent }) => !parent);
+  // "Summarise this document." alone would name many conversations alike.
+  const words = [first?.file_name, first?.content.trim()].filter(Boolean).join(": ");
+  return conversation.title || [...words.slice(0, 160)].slice(0, 80).join("") || "Untitled";
 }

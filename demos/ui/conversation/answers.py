@@ -2,127 +2,149 @@
 
 import asyncio
 import math
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import asdict, replace
-from itertools import groupby
-from typing import Literal
-
-from pydantic import Field
+from typing import Any
 
 from demos.conversations.markdown import answer_html
-from demos.conversations.saved import Attachment, ConversationSettings, Many, Record, Text
-from demos.ui.conversation.calls import Call, Frame, Frames, progress_frame
+from demos.conversations.saved import SavedToken
 from demos.ui.conversation.controls import chosen_sampling
-from demos.ui.conversation.files import as_parts
-from demos.ui.conversation.models import chat_model
+from demos.ui.conversation.files import as_document, as_pictures
+from demos.ui.conversation.models import short_name, tab_route
+from demos.ui.conversation.subject import Question, Subject, subject_of
+from demos.ui.conversation.tab import ConversationTab
+from demos.ui.runs import Run
 from demos.ui.status import POLL_SECONDS
 from demos.web.adaptation import read_adaptation
-from engines import AnswerOptions, Message, Progress, Reply, Stream
-from engines.internal import Capability, Model, ModelInfo, Part, SampledToken, TextEvent
+from engines import AnswerOptions, BadInput, Progress, Quartet, Reply, Sampling, Stream
+from engines.internal import Capability, Model, ModelInfo, Part, Route, SampledToken, TextEvent
+
+Frame = dict[str, Any]  # fields of a SavedMessage, with its `html` and `progress`
 
 
-class Turn(Record):
-    """A message of the branch that is to be answered."""
+async def answer(quartet: Quartet, tab: ConversationTab, question: Question, run: Run) -> AsyncIterator[Frame]:
+    """Each frame holds the whole text so far, so that whichever was saved last is an answer by itself.
 
-    role: Literal["user", "assistant"]
-    content: Text
-    attachments: Many[Attachment] = Field(default_factory=list)
+    If the model is to look at pictures whose pixels were not sent, a last frame names them as `pixels_needed`.
+    """
+    if tab.name == "vision" and not question.attachments:
+        raise BadInput("Attach a picture first.")
 
+    def choose() -> Route:
+        return tab_route(quartet, tab, question.settings.model, question.picture_kinds, look=question.closer)
 
-class Question(Record):
-    turns: Many[Turn]
-    settings: ConversationSettings
+    async for progress in _loading(choose().model):
+        yield {"progress": progress}
+    route = choose()  # again, since only a loaded model is known to see, or to be a base model
+    info = await asyncio.to_thread(route.model.describe)
+    subject = _checked_subject(quartet, tab, question, route, info)
+    shown = subject.pictures if route.looks else []
+    if needed := [picture.id for picture in shown if not picture.picture]:
+        yield {"pixels_needed": needed}
+        return
 
-    @property
-    def attachments(self) -> list[Attachment]:
-        return [attachment for turn in self.turns for attachment in turn.attachments]
+    sampling = _sampling(quartet, tab, question, route.model, info)
+    verbatim = _continues_text(route, info) or bool(sampling.grammar) or sampling.json_schema is not None
+    details = [question.detail_of(picture) for picture in shown]
+    yield {
+        "model": short_name(route.model.name),
+        "given": [picture.id for picture in subject.pictures],
+        "looked": "low" if "low" in details else "high" if details else "",
+        "verbatim": verbatim,
+    }
 
-    @property
-    def pictures(self) -> list[Attachment]:
-        return [attachment for attachment in self.attachments if attachment.picture]
-
-
-async def answer(call: Call) -> Frames:
-    """Each frame holds the whole text so far, so that whichever was saved last is an answer by itself."""
-    question = await asyncio.to_thread(Question.parse, call.arguments)
-    call.quartet.settings.limits.check("images", len(question.pictures), "There are {} pictures to compare")
-    model = _answering_model(call, question)
-    yield {"model": model.name.rpartition("/")[2]}
-
-    # What is sent depends on what the model can do, which is known once it has loaded.
-    if model.status.state != "failed":
-        model.start()
-    while model.info is None and model.status.state == "loading":
-        yield progress_frame(Progress(model.status.detail, model.status.fraction))
-        await asyncio.sleep(POLL_SECONDS)
-    info = await asyncio.to_thread(model.describe)
-
-    attached = await as_parts(call, question.attachments)
+    pictures = iter(await as_pictures(quartet, shown, details, run))
+    parts = [next(pictures) if route.looks and each.is_picture else as_document(each) for each in subject.attachments]
+    stream = await asyncio.to_thread(_submit, quartet, question, subject, parts, route, sampling, run.visitor)
     reply = Reply()
-    async for events in call.run.follow(await asyncio.to_thread(_submit, call, question, attached, model, info)):
+    async for events in run.follow(stream):
         had_sources = reply.sources is not None
         reply.add(events)
-        frame = await asyncio.to_thread(_frame, reply, info)
+        frame = await asyncio.to_thread(_frame, reply, subject, info, verbatim)
         if reply.sources and not had_sources:
             frame["sources"] = asdict(reply.sources)
         yield frame
 
 
-def prompt(question: Question, attached: Sequence[Part]) -> list[Message]:
-    """`attached` has a part for each attachment.
-
-    An answer that never began is left out. The questions around it are joined, since roles must alternate.
-    """
-    remaining = iter(attached)
-    system = question.settings.system
-    messages = [Message("system", system)] if system.strip() else []
-    turns = [turn for turn in question.turns if turn.content or turn.attachments]
-    for role, grouped in groupby(turns, key=lambda turn: turn.role):
-        group = list(grouped)
-        parts = [next(remaining) for turn in group for _ in turn.attachments]
-        text = "\n\n".join(turn.content for turn in group)
-        messages.append(Message(role, (*parts, text) if parts else text))
-    return messages
+async def _loading(model: Model) -> AsyncIterator[Progress]:
+    model.start_if_due()
+    while model.info is None and model.status.state == "loading":
+        yield Progress(model.status.detail, model.status.fraction)
+        await asyncio.sleep(POLL_SECONDS)
 
 
-def _answering_model(call: Call, question: Question) -> Model:
-    model = chat_model(call.quartet, question.settings.model)
-    sees = call.tab.name == "chat" and model.info is not None and Capability.IMAGES in model.info.capabilities
-    return call.quartet.vision.model() if question.pictures and not sees else model
+def _continues_text(route: Route, info: ModelInfo) -> bool:
+    return info.base_model and not route.looks
+
+
+def _checked_subject(
+    quartet: Quartet, tab: ConversationTab, question: Question, route: Route, info: ModelInfo
+) -> Subject:
+    if _continues_text(route, info):
+        if question.turns and question.turns[-1].attachments:
+            raise BadInput("A base model only continues text. Choose a chat model to ask about files.")
+        turns = [turn.model_copy(update={"attachments": []}) for turn in question.turns]
+        return Subject(turns, left_out=question.attachments)
+    is_blind = not tab_route(quartet, tab, question.settings.model, look=True).looks
+    subject = subject_of(question, looks=route.looks, reads_photographs=is_blind)
+    has_text = any(page.text for picture in subject.pictures for page in picture.pages)
+    if is_blind and "photograph" in question.picture_kinds and not has_text:
+        raise BadInput("This server has no model that sees pictures, and no text was found in this one.")
+    if route.looks:
+        quartet.settings.limits.check("images", len(subject.pictures), "There are {} pictures to compare")
+    return subject
+
+
+def _sampling(quartet: Quartet, tab: ConversationTab, question: Question, model: Model, info: ModelInfo) -> Sampling:
+    settings = question.settings
+    sampling = chosen_sampling(settings.sampling, info, tab.sampling_for(model), quartet.settings.limits)
+    if settings.adaptation and model.name == settings.model:
+        return replace(sampling, **read_adaptation(settings.adaptation.model_dump()))
+    return sampling
 
 
 def _submit(
-    call: Call, question: Question, attached: Sequence[Part], model: Model, info: ModelInfo
+    quartet: Quartet,
+    question: Question,
+    subject: Subject,
+    parts: Sequence[Part],
+    route: Route,
+    sampling: Sampling,
+    visitor: str,
 ) -> Stream[TextEvent]:
-    quartet = call.quartet
-    visitor = call.run.visitor
-    settings = question.settings
-    sampling = chosen_sampling(settings.sampling, info, call.tab.sampling, quartet.settings.limits)
-    if settings.adaptation and model.name == settings.model:
-        sampling = replace(sampling, **read_adaptation(settings.adaptation.model_dump()))
-    if info.base_model and not question.pictures:
-        text = "".join(turn.content for turn in question.turns)
+    model = route.model
+    if _continues_text(route, model.describe()):
+        text = "".join(turn.content for turn in subject.turns)
         return quartet.chat.complete(text, sampling, model=model.name, visitor=visitor)
-    messages = prompt(question, attached)
+    messages = subject.messages(question.settings.system, parts)
     if model.spec.role == "vision":
         return quartet.vision.stream(messages, sampling, trim=True, visitor=visitor)
-    options = AnswerOptions(thinking=settings.thinking)
+    can_reason = Capability.REASONING in model.describe().capabilities
+    options = AnswerOptions(thinking=question.settings.thinking if can_reason else None)
     return quartet.chat.stream(messages, sampling, model=model.name, trim=True, visitor=visitor, options=options)
 
 
-def _frame(reply: Reply, info: ModelInfo) -> Frame:
-    frame: Frame = {"content": reply.text, "reasoning": reply.reasoning, "notice": _notice(reply)}
-    if not info.base_model:
+def _frame(reply: Reply, subject: Subject, info: ModelInfo, verbatim: bool) -> Frame:
+    frame: Frame = {
+        "content": reply.text,
+        "reasoning": reply.reasoning,
+        "notice": _notice(reply, subject),
+        "tokens": _tokens(reply.tokens, is_whole=bool(reply.finished)),
+    }
+    if not verbatim:
         frame["html"] = answer_html(reply.text)
     if reply.progress:
-        frame |= progress_frame(reply.progress)
+        frame["progress"] = reply.progress
     if reply.finished:
-        frame |= {"state": "finished", "facts": _facts(reply, info), "tokens": _tokens(reply.tokens)}
+        frame |= {"state": "finished", "facts": _facts(reply, info)}
     return frame
 
 
-def _notice(reply: Reply) -> str:
+def _notice(reply: Reply, subject: Subject) -> str:
     notices = [reply.sources.notice] if reply.sources else []
+    if subject.left_out:
+        names = ", ".join(dict.fromkeys(attachment.name for attachment in subject.left_out))
+        notices.append(f"The model was not given {names}. To ask about an earlier file, attach it again.")
     if reply.started and (dropped := reply.started.dropped_messages):
         notices.append(
             f"The conversation outgrew the context, so the model no longer sees its first {dropped} messages."
@@ -145,17 +167,17 @@ def _facts(reply: Reply, info: ModelInfo) -> list[str]:
     return facts
 
 
-def _tokens(choices: Sequence[SampledToken]) -> list[Frame]:
+def _tokens(sampled: Sequence[SampledToken], *, is_whole: bool) -> list[SavedToken]:
     tokens = []
     pending = b""
-    for choice in choices:
-        pending += choice.chosen.piece
+    for token in sampled:
+        pending += token.chosen.piece
         text = pending.decode(errors="replace")
-        if text.endswith("\ufffd") and choice is not choices[-1]:  # half a character joins the next token
+        if text.endswith("\ufffd") and not (is_whole and token is sampled[-1]):  # half a character joins the next
             continue
         pending = b""
-        rivals = [(rival.text, _probability(rival.logprob)) for rival in choice.top]
-        tokens.append({"text": text, "probability": _probability(choice.chosen.logprob), "rivals": rivals})
+        rivals = [(rival.text, _probability(rival.logprob)) for rival in token.top]
+        tokens.append(SavedToken(text=text, probability=_probability(token.chosen.logprob), rivals=rivals))
     return tokens
 
 

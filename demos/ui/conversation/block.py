@@ -1,57 +1,68 @@
-"""The block that holds a conversation, with its script, its styles and its endpoint."""
+"""The block that holds a conversation, with its script, its styles and its actions."""
 
-import json
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-import gradio as gr
 from gradio.route_utils import BUILD_PATH_LIB
+from pydantic import BaseModel
 
 from demos.ui.conversation import answers, files, models
-from demos.ui.conversation.calls import Action, add_endpoint
 from demos.ui.conversation.tab import ConversationTab, Example
-from demos.ui.scripts import bundle
+from demos.ui.scripts import scripted_block
 from demos.ui.widgets import ASSETS
 from engines import BadInput, Quartet
 
-ACTIONS: dict[str, Action] = {
-    "answer": answers.answer,
-    "read": files.read,
-    "prepare": files.prepare,
-    "import": files.import_conversation,
-    "dictate": files.dictate,
-    "models": models.report,
-    "load": models.load,
-}
 THUMBNAIL_EDGE = 160  # pixels
+
+
+class ShownExample(BaseModel):
+    text: str
+    file_name: str = ""
+    thumbnail: str = ""
+
+
+class Setup(BaseModel):
+    """What the script starts from."""
+
+    tab: str
+    examples: list[ShownExample]
+    model: models.ModelView
+    dictation: bool
+    katex_script: str
+    katex_styles: str
 
 
 def conversation_block(quartet: Quartet, tab: ConversationTab) -> None:
     """It brings all that it needs, so it works in any `gr.Blocks`."""
     quartet.pool.find(None, tab.name)  # refuse a tab that has no model
-    endpoint = f"{tab.name}_page"
-    setup = {
-        "tab": tab.name,
-        "endpoint": endpoint,
-        "welcome": tab.welcome,
-        "placeholder": tab.placeholder,
-        "examples": [_shown_example(quartet, example) for example in tab.examples],
-        "known": models.known_models(quartet, tab),
-        "dictation": bool(quartet.settings.speech),
-        "upload_mb": quartet.settings.limits.upload_mb,
-        "katex": {"script": _gradio_asset("katex-*.js"), "styles": _gradio_asset("katex-*.css")},
-    }
+    setup = Setup(
+        tab=tab.name,
+        examples=[_shown_example(quartet, example) for example in tab.examples],
+        model=models.model_view(quartet, tab),
+        dictation=bool(quartet.settings.speech),
+        katex_script=_gradio_asset("katex-*.js"),
+        katex_styles=_gradio_asset("katex-*.css"),
+    )
     sheets = [ASSETS / "css/widgets.css", *sorted(ASSETS.glob("css/conversation/*.css"))]
     styles = "\n".join(sheet.read_text(encoding="utf-8") for sheet in sheets)
-    gr.HTML(
+    scripted_block(
+        tab.name,
+        "conversation/main.js",
+        quartet,
+        actions={
+            "answer": partial(answers.answer, quartet, tab),
+            "read": partial(files.read, quartet),
+            "read_example": partial(files.read_example, quartet, tab),
+            "prepare": partial(files.prepare, quartet, tab),
+            "import": partial(files.import_conversation, quartet),
+            "dictate": partial(files.dictate, quartet),
+            "model": partial(models.report, quartet, tab),
+            "load": partial(models.load, quartet),
+        },
+        setup=setup.model_dump(mode="json"),
         html_template="",
-        js_on_load=bundle(ASSETS / "js/conversation/main.js"),
         head=f"<style>{styles}</style>",
-        apply_default_css=False,
-        elem_id=tab.name,
-        setup=json.dumps(setup),
     )
-    add_endpoint(quartet, tab, endpoint, ACTIONS)
 
 
 def _gradio_asset(pattern: str) -> str:
@@ -60,10 +71,10 @@ def _gradio_asset(pattern: str) -> str:
     return f"/assets/{file.name}"
 
 
-def _shown_example(quartet: Quartet, example: Example) -> dict[str, Any]:
-    if not example.picture:
-        return {"text": example.text}
-    return {"text": example.text, "file": example.picture.name, "thumbnail": _thumbnail(quartet, example.picture)}
+def _shown_example(quartet: Quartet, example: Example) -> ShownExample:
+    if not example.file:
+        return ShownExample(text=example.text)
+    return ShownExample(text=example.text, file_name=example.file.name, thumbnail=_thumbnail(quartet, example.file))
 
 
 def _thumbnail(quartet: Quartet, file: Path) -> str:

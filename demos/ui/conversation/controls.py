@@ -1,63 +1,96 @@
-"""The sampling controls: one for each parameter that the model honours, starting from the model's own default."""
+"""The controls of a conversation's settings: one for each that the model honours, starting from its own default."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from pydantic import BaseModel
+
 from engines import Limits, Sampling
-from engines.internal import DEFAULT_SAMPLING, SAMPLING_RANGES, ModelInfo, parse_json
+from engines.internal import DEFAULT_SAMPLING, SAMPLING_RANGES, Capability, ModelInfo, parse_json
 
 # A small model can repeat itself for minutes, so the page ends an answer sooner than the API does.
 MAX_TOKENS = 1024
 RIVALS = 4  # shown for each token in the coloured view
 
+Value = bool | int | float | str | None
 
-@dataclass(frozen=True)
-class Control:
-    """How the page shows one field of Sampling."""
+
+class Control(BaseModel):
+    """How the page shows one field of Sampling, or of ConversationSettings."""
 
     name: str
     label: str
-    kind: Literal["slider", "checkbox", "number", "text"] = "slider"
+    kind: Literal["slider", "checkbox", "number", "text", "choice"] = "slider"
+    group: Literal["pictures", "basic", "more"] = "more"
+    default: Value = None
+    hint: str = ""
     lowest: float = 0
     highest: float = 1
     step: float = 0.01
-    basic: bool = False  # the others are under "More sampling"
+    choices: list[tuple[str, Value]] = []  # labels and values
 
 
-CONTROLS = (
-    Control("temperature", "Temperature", highest=2, step=0.05, basic=True),
-    Control("max_tokens", "Longest answer, in tokens", lowest=1, highest=4096, step=1, basic=True),
-    Control("logprobs", "Colour tokens by probability", "checkbox", basic=True),
-    Control("top_k", "Top-k (0 is off)", highest=200, step=1),
-    Control("top_p", "Top-p"),
-    Control("min_p", "Min-p"),
-    Control("typical_p", "Typical-p"),
-    Control("xtc_probability", "XTC probability"),
-    Control("mirostat", "Mirostat version (0 is off)", highest=2, step=1),
-    Control("repeat_penalty", "Repeat penalty", lowest=1, highest=2),
-    Control("frequency_penalty", "Frequency penalty", lowest=-2, highest=2, step=0.05),
-    Control("presence_penalty", "Presence penalty", lowest=-2, highest=2, step=0.05),
-    Control("seed", "Seed (empty is random)", "number"),
-    Control("stop", "Stop strings, one on each line", "text"),
-    Control("json_schema", "JSON schema for the answer", "text"),
-    Control("grammar", "GBNF grammar for the answer", "text"),
+DETAIL = Control(
+    name="detail",
+    label="Detail",
+    kind="choice",
+    group="pictures",
+    choices=[("Auto", "auto"), ("Quick", "low"), ("Close", "high")],
+    hint="Auto is quick for photographs, and looks closely at small print.",
+)
+COMPARE = Control(name="compare", label="Compare with earlier pictures", kind="checkbox", group="pictures")
+SYSTEM = Control(
+    name="system", label="System prompt", kind="text", group="basic", default="", hint="Empty uses the model's default."
+)
+# Whether a model reasons unasked is up to its template, so that is a third position.
+THINKING = Control(
+    name="thinking",
+    label="Reasoning",
+    kind="choice",
+    group="basic",
+    choices=[("The model's default", None), ("On", True), ("Off", False)],
+)
+SAMPLING = (
+    Control(name="temperature", label="Temperature", highest=2, step=0.05, group="basic"),
+    Control(name="max_tokens", label="Longest answer, in tokens", lowest=1, highest=4096, step=1, group="basic"),
+    Control(name="logprobs", label="Colour tokens by probability", kind="checkbox", group="basic"),
+    Control(name="top_k", label="Top-k (0 is off)", highest=200, step=1),
+    Control(name="top_p", label="Top-p"),
+    Control(name="min_p", label="Min-p"),
+    Control(name="typical_p", label="Typical-p"),
+    Control(name="xtc_probability", label="XTC probability"),
+    Control(name="mirostat", label="Mirostat version (0 is off)", highest=2, step=1),
+    Control(name="repeat_penalty", label="Repeat penalty", lowest=1, highest=2),
+    Control(name="frequency_penalty", label="Frequency penalty", lowest=-2, highest=2, step=0.05),
+    Control(name="presence_penalty", label="Presence penalty", lowest=-2, highest=2, step=0.05),
+    Control(name="seed", label="Seed (empty is random)", kind="number"),
+    Control(name="stop", label="Stop strings, one on each line", kind="text"),
+    Control(name="json_schema", label="JSON schema for the answer", kind="text"),
+    Control(name="grammar", label="GBNF grammar for the answer", kind="text"),
 )
 ALWAYS = {"max_tokens", "stop", "seed"}
 
 
-def shown_controls(info: ModelInfo, tab_defaults: Sampling, limits: Limits) -> list[dict[str, Any]]:
+def shown_controls(
+    info: ModelInfo | None, tab_defaults: Sampling, limits: Limits, *, with_pictures: bool
+) -> list[Control]:
+    """`info` is None while the model has yet to load."""
+    shown = [DETAIL, COMPARE] if with_pictures else []
+    if not (info and info.base_model):
+        shown.append(SYSTEM)
+    if not info:
+        return shown
+    if Capability.REASONING in info.capabilities:
+        shown.append(THINKING)
     neutral = {name: bounds.neutral for name, bounds in SAMPLING_RANGES.items()}
     defaults = neutral | info.sampling.over(DEFAULT_SAMPLING).given() | _page_defaults(info, tab_defaults, limits)
-    shown = []
-    for control in _honoured(info):
-        fields = asdict(control)
+    for control in map(Control.model_copy, _honoured(info)):
         if control.kind == "slider":
-            fields["default"] = defaults[control.name]
-            fields["highest"] = max(control.highest, fields["default"] or 0)
+            control.default = defaults[control.name]
+            control.highest = max(control.highest, defaults[control.name] or 0)
         if control.name == "max_tokens":
-            fields["highest"] = min(fields["highest"], limits.output_tokens)
-        shown.append(fields)
+            control.highest = min(control.highest, limits.output_tokens)
+        shown.append(control)
     return shown
 
 
@@ -75,7 +108,7 @@ def chosen_sampling(changed: Mapping[str, Any], info: ModelInfo, tab_defaults: S
 
 
 def _honoured(info: ModelInfo) -> list[Control]:
-    return [control for control in CONTROLS if control.name in ALWAYS or control.name in info.capabilities]
+    return [control for control in SAMPLING if control.name in ALWAYS or control.name in info.capabilities]
 
 
 def _page_defaults(info: ModelInfo, tab_defaults: Sampling, limits: Limits) -> dict[str, Any]:

@@ -1,9 +1,9 @@
-"""The actions that take an upload: reading an attachment, importing a conversation, and dictation."""
+"""The actions that take a file: reading an attachment, importing a conversation, and dictation."""
 
 import asyncio
 import base64
 import io
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -13,77 +13,90 @@ from PIL import Image
 
 from demos.conversations.importing import import_file
 from demos.conversations.saved import Attachment, SavedBox, SavedPage
-from demos.ui.conversation.calls import Call, Frames, progress_frame
-from demos.web.async_stream import gather, result_of
+from demos.ui.actions import Upload
+from demos.ui.conversation.models import tab_route
+from demos.ui.conversation.subject import Question
+from demos.ui.conversation.tab import ConversationTab
+from demos.ui.runs import Run
+from demos.web.async_stream import result_of
 from demos.web.base64_data import from_data_url
 from demos.web.large_work import work_on
-from engines import (
-    BadInput,
-    Document,
-    Page,
-    Picture,
-    Progress,
-    Segment,
-    Stream,
-)
+from engines import BadInput, Document, Page, Picture, Progress, Quartet, Segment, Stream
+from engines.internal import Detail
 
 JPEG_URL = "data:image/jpeg;base64,"
 
 
-async def read(call: Call) -> Frames:
+async def read(quartet: Quartet, name: str, file: Upload, run: Run) -> AsyncIterator[Progress | Attachment]:
     """Turn a file into an attachment, for the browser to keep."""
-    file = _example_file(call) or call.upload
-    name = str(call.arguments.get("name") or "Unnamed file")
-    stream = await asyncio.to_thread(call.quartet.documents.read, file, name=name, visitor=call.run.visitor)
-    async for events in call.run.follow(stream):
+    stream = await asyncio.to_thread(quartet.documents.read, file, name=name or "Unnamed file", visitor=run.visitor)
+    async for events in run.follow(stream):
         latest = events[-1]
         if isinstance(latest, Document):
-            attachment = await asyncio.to_thread(_attachment, latest, await _as_picture(call, file))
-            yield {"attachment": attachment.model_dump()}
+            yield await asyncio.to_thread(_attachment, latest, await _picture_in(quartet, file, run))
         else:
-            yield progress_frame(latest)
+            yield latest
 
 
-async def prepare(call: Call) -> Frames:
-    """Encode a picture, or index a document, while the visitor is still typing."""
-    [part] = await as_parts(call, [await asyncio.to_thread(Attachment.parse, call.arguments)])
-    async for events in call.run.follow(await asyncio.to_thread(_preparing, call, part)):
+async def read_example(
+    quartet: Quartet, tab: ConversationTab, index: int, run: Run
+) -> AsyncIterator[Progress | Attachment]:
+    """The browser names an example by its place in the list, and never by a path."""
+    file = tab.examples[index].file if 0 <= index < len(tab.examples) else None
+    if not file:
+        raise BadInput("The server no longer has this example. Reload the page.")
+    async for frame in read(quartet, file.name, str(file), run):
+        yield frame
+
+
+async def prepare(quartet: Quartet, tab: ConversationTab, question: Question, run: Run) -> AsyncIterator[Progress]:
+    """Encode the pictures of a question that is still being typed, and index its documents."""
+    route = tab_route(quartet, tab, question.settings.model, question.picture_kinds)
+    for attachment in question.attachments:
+        stream: Stream[Any]
+        if not attachment.is_picture:
+            stream = await asyncio.to_thread(quartet.documents.prepare, as_document(attachment), visitor=run.visitor)
+        elif route.model.spec.role == "vision":
+            pictures = await as_pictures(quartet, [attachment], [question.detail_of(attachment)], run)
+            stream = await asyncio.to_thread(quartet.vision.prepare, pictures, visitor=run.visitor)
+        else:
+            continue
+        async for progress in _progress_of(stream, run):
+            yield progress
+
+
+async def _progress_of(stream: Stream[Any], run: Run) -> AsyncIterator[Progress]:
+    async for events in run.follow(stream):
         if isinstance(events[-1], Progress):
-            yield progress_frame(events[-1])
+            yield events[-1]
 
 
-async def import_conversation(call: Call) -> Frames:
-    task = partial(import_file, call.upload, call.quartet.settings.limits)
-    records = await result_of(call.quartet.pool.media.submit(task, call.run.visitor), dict)
-    yield {"conversation": records["conversation"] | {"attachments": records["attachments"]}}
+async def import_conversation(quartet: Quartet, file: Upload, visitor: str) -> dict[str, Any]:
+    task = partial(import_file, Path(file), quartet.settings.limits)
+    return await result_of(quartet.pool.media.submit(task, visitor), dict)
 
 
-async def dictate(call: Call) -> Frames:
-    stream = await asyncio.to_thread(call.quartet.speech.transcribe, call.upload, visitor=call.run.visitor)
-    heard = []
-    async for events in call.run.follow(stream):
-        heard += [event.text.strip() for event in events if isinstance(event, Segment)]
-    yield {"text": " ".join(heard)}
+async def dictate(quartet: Quartet, file: Upload, run: Run) -> str:
+    events = await run.results(await asyncio.to_thread(quartet.speech.transcribe, file, visitor=run.visitor))
+    if heard := " ".join(event.text.strip() for event in events if isinstance(event, Segment)):
+        return heard
+    raise BadInput("No speech was heard.")
 
 
-async def as_parts(call: Call, attachments: Sequence[Attachment]) -> list[Picture | Document]:
-    """The browser sends a picture's pixels if the model is to look at it, and otherwise only its text."""
-    pictures = iter(await _pictures(call, [attachment for attachment in attachments if attachment.picture]))
-    return [next(pictures) if attachment.picture else _document(attachment) for attachment in attachments]
-
-
-async def _pictures(call: Call, attachments: Sequence[Attachment]) -> list[Picture]:
+async def as_pictures(
+    quartet: Quartet, attachments: Sequence[Attachment], details: Sequence[Detail], run: Run
+) -> list[Picture]:
     if not attachments:
         return []
     size = sum(len(attachment.picture) for attachment in attachments)
     try:
-        images = await work_on(size, lambda: [(from_data_url(each.picture, "it"), each.detail) for each in attachments])
-        return await gather(call.quartet.vision.read(images, visitor=call.run.visitor))
+        files = await work_on(size, lambda: [from_data_url(attachment.picture, "it") for attachment in attachments])
+        return await run.results(quartet.vision.read(list(zip(files, details, strict=True)), visitor=run.visitor))
     except BadInput as error:
         raise BadInput(f"{' or '.join(attachment.name for attachment in attachments)}: {error}") from None
 
 
-def _document(attachment: Attachment) -> Document:
+def as_document(attachment: Attachment) -> Document:
     pages = tuple(Page(page.label, page.text) for page in attachment.pages)
     return Document(attachment.name, pages, notice=attachment.notice)
 
@@ -98,23 +111,9 @@ def picture_url(picture: Picture, max_edge: int | None = None) -> str:
     return _jpeg_url(jpeg.getvalue())
 
 
-def _preparing(call: Call, part: Picture | Document) -> Stream[Any]:
-    if isinstance(part, Picture):
-        return call.quartet.vision.prepare([part], visitor=call.run.visitor)
-    return call.quartet.documents.prepare(part, visitor=call.run.visitor)
-
-
-def _example_file(call: Call) -> Path | None:
-    """The browser names an example by its place in the list, and never by a path."""
-    index = call.arguments.get("example")
-    if isinstance(index, int) and 0 <= index < len(call.tab.examples):
-        return call.tab.examples[index].picture
-    return None
-
-
-async def _as_picture(call: Call, file: Path) -> Picture | None:
+async def _picture_in(quartet: Quartet, file: str, run: Run) -> Picture | None:
     try:
-        return await result_of(call.quartet.vision.read([(file, "auto")], visitor=call.run.visitor), Picture)
+        return await result_of(quartet.vision.read([(file, "auto")], visitor=run.visitor), Picture)
     except BadInput:  # it was read, so it is some other kind of document
         return None
 

@@ -1,69 +1,128 @@
-"""The actions that tell the page about the models, and load another."""
+"""The actions that tell the page about a conversation's model, and load another."""
 
 import asyncio
-from typing import Any
+from collections.abc import AsyncIterator, Collection
 
-from demos.ui.conversation.calls import Call, Frames, progress_frame
-from demos.ui.conversation.controls import shown_controls
+from pydantic import BaseModel
+from starlette.requests import Request
+
+from demos.ui.conversation.controls import Control, shown_controls
 from demos.ui.conversation.tab import ConversationTab
 from demos.ui.status import POLL_SECONDS
 from demos.ui.widgets import model_choices
 from demos.web.access import is_owner
 from engines import BadInput, Progress, Quartet
-from engines.internal import Capability, Model
+from engines.internal import Model, PictureKind, Route
+
+BASE_WELCOME = "This is a base model: it continues a text, and does not answer questions. Start one below."
+BASE_PLACEHOLDER = "Type a text for the model to continue"
 
 
-def chat_model(quartet: Quartet, name: object) -> Model:
+class ModelView(BaseModel):
+    """All that a tab shows of the model that it is about: the conversation's own, or the vision model."""
+
+    name: str
+    choices: list[tuple[str, str]]  # of the picker: labels and names
+    loading: Progress | None
+    failure: str
+    notices: list[str]
+    welcome: str
+    placeholder: str
+    caution: str
+    card: list[tuple[str, str]]
+    controls: list[Control]
+    completes: bool  # it is a base model, which continues text
+    can_read: bool  # some model answers from a document's text
+    can_look: bool  # some model sees pictures
+    can_load: bool = False  # this visitor may load another
+
+
+def tab_route(
+    quartet: Quartet, tab: ConversationTab, name: str, pictures: Collection[PictureKind] = (), *, look: bool = False
+) -> Route:
     """The default stands in for a model that a saved conversation names and this server lacks. The page says so."""
-    named = [model for model in quartet.pool.of("chat") if model.name == name]
-    return named[0] if named else quartet.chat.model()
+    is_served = any(model.name == name for model in quartet.pool.of("chat"))
+    default = "chat" if tab.name == "chat" else None
+    return quartet.chat.route(name if is_served else default, pictures, look=look)
 
 
-def known_models(quartet: Quartet, tab: ConversationTab) -> dict[str, Any]:
-    def described(models: list[Model]) -> list[dict[str, Any]]:
-        labels = [label for label, _ in model_choices(models)]
-        return [{"label": label} | _described(quartet, tab, model) for label, model in zip(labels, models, strict=True)]
-
-    vision = described(quartet.pool.of("vision"))
-    return {"chat": described(quartet.pool.of("chat")), "vision": vision[0] if vision else None}
+def short_name(name: str) -> str:
+    """Without its owner, as it stands under an answer."""
+    return name.rpartition("/")[2]
 
 
-async def report(call: Call) -> Frames:
-    """Start the model that the tab is about, and say how all of them stand."""
-    quartet = call.quartet
-    model = quartet.vision.model() if call.tab.name == "vision" else chat_model(quartet, call.arguments.get("model"))
-    if model.status.state != "failed" or call.arguments.get("retry"):
-        model.start()
-    yield {"known": known_models(quartet, call.tab) | {"canLoad": _is_owner(call)}}
-
-
-async def load(call: Call) -> Frames:
-    if not _is_owner(call):
-        raise BadInput("Only the owner can load models, on a local start that is not shared.")
-    pool = call.quartet.pool
-    name = str(call.arguments.get("name"))
-    adding = asyncio.ensure_future(asyncio.to_thread(pool.add_from_hub, name))
-    while not adding.done():
-        statuses = [model.status for model in pool.of("chat") if model.spec.name == name]
-        if statuses and statuses[0].state == "loading":
-            yield progress_frame(Progress(statuses[0].detail, statuses[0].fraction))
-        await asyncio.wait([adding], timeout=POLL_SECONDS)
-    yield {"loaded": adding.result().name, "known": known_models(call.quartet, call.tab)}
-
-
-def _is_owner(call: Call) -> bool:
-    return is_owner(call.quartet.settings, call.request.request)
-
-
-def _described(quartet: Quartet, tab: ConversationTab, model: Model) -> dict[str, Any]:
+def model_view(quartet: Quartet, tab: ConversationTab, name: str = "", last_reader: str = "") -> ModelView:
+    """`name` is the conversation's choice, if any. `last_reader` wrote its last answer from text."""
+    reader = tab_route(quartet, tab, name).model
+    model = _tab_model(quartet, tab, name)
     status = model.status
-    described = {"name": model.name, "state": status.state, "detail": status.detail, "fraction": status.fraction}
-    if not (info := model.info):
-        return described
-    return described | {
-        "card": info.card,
-        "base_model": info.base_model,
-        "sees": Capability.IMAGES in info.capabilities,
-        "reasons": Capability.REASONING in info.capabilities,
-        "controls": shown_controls(info, tab.sampling, quartet.settings.limits),
-    }
+    info = model.info
+    completes = bool(info and info.base_model)
+    can_read = reader.spec.role == "chat" and not (reader.info and reader.info.base_model)
+    can_look = tab_route(quartet, tab, name, look=True).looks
+    notices = [
+        _change_of_model(name, last_reader, reader),
+        status.detail if status.state in ("ready", "standby") else "",
+    ]
+    return ModelView(
+        name=model.name,
+        choices=model_choices(quartet.pool.of("chat")) if tab.name == "chat" else [],
+        loading=Progress(f"{model.name}: {status.detail}", status.fraction) if status.state == "loading" else None,
+        failure=f"{model.name} is not available. {status.detail}" if status.state == "failed" else "",
+        notices=list(filter(None, notices)),
+        welcome=BASE_WELCOME if completes else tab.welcome,
+        placeholder=BASE_PLACEHOLDER if completes else tab.placeholder,
+        caution=_caution(model, reader if can_read else model),
+        card=list(info.card) if info else [],
+        controls=shown_controls(info, tab.sampling_for(model), quartet.settings.limits, with_pictures=can_look),
+        completes=completes,
+        can_read=can_read,
+        can_look=can_look,
+    )
+
+
+def report(
+    quartet: Quartet, tab: ConversationTab, name: str, last_reader: str, retry: bool, request: Request
+) -> ModelView:
+    """Start the model that the tab is about, and say how it stands."""
+    model = _tab_model(quartet, tab, name)
+    if retry:
+        model.start()
+    else:
+        model.start_if_due()
+    view = model_view(quartet, tab, name, last_reader)
+    view.can_load = tab.name == "chat" and is_owner(quartet.settings, request)
+    return view
+
+
+async def load(quartet: Quartet, name: str, request: Request) -> AsyncIterator[Progress | str]:
+    """Load a model from the Hub. The last frame is its name."""
+    if not is_owner(quartet.settings, request):
+        raise BadInput("Only the owner can load models, on a local start that is not shared.")
+    adding = asyncio.ensure_future(asyncio.to_thread(quartet.pool.add_from_hub, name))
+    while not adding.done():
+        statuses = [model.status for model in quartet.pool.of("chat") if model.spec.name == name]
+        if statuses and statuses[0].state == "loading":
+            yield Progress(statuses[0].detail, statuses[0].fraction)
+        await asyncio.wait([adding], timeout=POLL_SECONDS)
+    yield adding.result().name
+
+
+def _tab_model(quartet: Quartet, tab: ConversationTab, name: str) -> Model:
+    return tab_route(quartet, tab, name, look=tab.name == "vision").model
+
+
+def _change_of_model(name: str, last_reader: str, reader: Model) -> str:
+    if name and name != reader.name:
+        return f"This conversation used {name}, which this server does not have. {reader.name} answers instead."
+    if not name and last_reader and last_reader != short_name(reader.name):
+        return f"This conversation was answered by {last_reader}. From here on, {reader.name} answers."
+    return ""
+
+
+def _caution(model: Model, reader: Model) -> str:
+    name = short_name(model.name)
+    if reader is model:
+        return f"Answers are written by {name}, an AI model. It can be wrong, so check what matters."
+    roles = f"{name} looks at pictures, and {short_name(reader.name)} reads their text."
+    return f"{roles} Both are AI models, and can be wrong."

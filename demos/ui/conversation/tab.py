@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Literal
 
 from engines import Sampling
+from engines.internal import Model
 
 
 @dataclass(frozen=True)
 class Example:
     text: str
-    picture: Path | None = None
+    file: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -20,3 +21,8 @@ class ConversationTab:
     placeholder: str
     examples: tuple[Example, ...]
     sampling: Sampling = field(default_factory=Sampling)  # defaults that come before the model's own
+
+    def sampling_for(self, model: Model) -> Sampling:
+        """The tab's defaults, except where the owner has configured the model otherwise."""
+        configured = (model.spec.options.sampling or Sampling()).given()
+        return Sampling(**{name: configured.get(name, value) for name, value in self.sampling.given().items()})

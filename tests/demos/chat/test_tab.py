@@ -1,9 +1,10 @@
+import json
 import re
 
 from playwright.sync_api import expect
 
 from tests.support import CHAT, tiny, wait_until
-from tests.support.conversation import Talk, as_file
+from tests.support.conversation import CALLS, Talk, as_file
 from tests.support.server import free_port, serving
 
 AS_TYPED = '2*3*4 __init__ C:\\new\\_dir $$5$$ <img src="x" onerror="throw 1">\n  # two spaces'
@@ -11,6 +12,10 @@ AS_TYPED = '2*3*4 __init__ C:\\new\\_dir $$5$$ <img src="x" onerror="throw 1">\n
 
 def assert_idle(server):
     wait_until(lambda: not server.metric("quartet_requests_in_flight"), 20)
+
+
+def is_question(call):
+    return call.request.post_data_json["data"].get("action") == "answer"
 
 
 def test_retry_edit_and_undo_each_keep_what_was_there(chat):
@@ -31,6 +36,7 @@ def test_retry_edit_and_undo_each_keep_what_was_there(chat):
     chat.field("Edited message").fill("What is the capital of Japan?")
     chat.button("Send the edit").click()
     expect(chat.answers).to_contain_text("Tokyo")
+    expect(chat.saved).to_have_text("What is the capital of Japan?")
     chat.answered()
 
     chat.box.fill("A draft")
@@ -77,6 +83,39 @@ def test_a_tokens_rivals_show_on_a_tap_or_an_arrow_key(chat):
     expect(chat.root.locator(".rivals")).to_contain_text(re.compile(r'^"The" \d+%. Most likely: "The"'))
     chat.page.keyboard.press("ArrowRight")
     expect(chat.root.locator(".rivals")).to_contain_text(re.compile('^" capital"'))
+
+    chat.start_endless_answer()
+    expect(chat.answers.last.locator(".tokens")).to_contain_text("la la")
+    expect(chat.button("Stop")).to_be_visible()
+
+
+def test_a_double_click_is_one_action_and_a_question_that_was_stopped_is_not_answered_later(chat):
+    expect(chat.box).to_be_focused()
+    chat.set()
+    held = []
+    chat.page.route(CALLS, lambda call: held.append(call) if is_question(call) else call.fallback())
+    chat.box.fill("What is the capital of France?")
+    chat.button("Send").dblclick(delay=50)
+    expect(chat.answers).to_contain_text("Thinking")
+    chat.box.fill("What is the capital of Japan?")
+    chat.button("Stop").dblclick(delay=50)
+    expect(chat.answers).to_contain_text("Stopped")
+    expect(chat.box).to_have_value("What is the capital of Japan?")
+    assert len(held) == 1
+
+    chat.page.unroute(CALLS)
+    expect(chat.ask("What is the capital of Japan?")).to_contain_text("Tokyo")
+    expect(chat.answers.last).not_to_contain_text("Paris")
+
+
+def test_a_schemas_answer_is_shown_as_written_and_the_defaults_keep_the_schema(chat):
+    value = {"__init__": "*a* C:\\new"}
+    chat.set(tokens=40)
+    chat.field("JSON schema for the answer").fill(schema := json.dumps({"const": value}))
+    assert json.loads(chat.ask("Go").text_content()) == value
+    chat.button("Back to the model's defaults").click()
+    expect(chat.field("Temperature")).to_have_value("0.5")
+    expect(chat.field("JSON schema for the answer")).to_have_value(schema)
 
 
 def test_stop_new_delete_and_a_reload_each_end_the_work_and_keep_the_text(chat, server):
@@ -176,7 +215,7 @@ def test_a_failed_send_keeps_what_was_typed(chat):
     expect(chat.box).to_have_value(typed)
     expect(chat.saved).to_have_count(0)
 
-    chat.page.route("**/call/*", lambda route: route.abort())
+    chat.page.route(CALLS, lambda route: route.abort())
     chat.send("Keep me")
     expect(chat.errors).to_have_text("The connection to the server was lost.")
     expect(chat.box).to_have_value("Keep me")
@@ -202,34 +241,36 @@ def test_a_mistyped_model_stays_in_its_box_with_the_cause(chat, server):
     assert server.health()["ready"]
 
 
-def test_a_killed_server_leaves_the_text_so_far_and_its_successor_asks_for_the_login(page, tmp_path):
-    def log_in():
-        page.get_by_label("username").fill("owner")
-        page.get_by_label("password").fill("secret")
-        page.get_by_role("button", name="Login").click()
-
+def test_a_page_that_is_left_open_outlives_a_killed_server_a_change_of_model_and_a_new_login(page, tmp_path):
     port = free_port()
     chat = Talk(page)
-    with serving("--auth", "owner:secret", "--tabs", "chat", chat=CHAT, port=port) as first:
+    with serving("--tabs", "chat", chat=CHAT, port=port) as first:
         page.goto(first.url)
-        log_in()
         chat.start_endless_answer()
         first.process.kill()
         expect(chat.answers).to_contain_text(re.compile("la la.*connection to the server was lost", re.DOTALL))
 
     late = tmp_path / "late.gguf"
     late.write_text("not yet a model")
-    with serving("--auth", "owner:secret", "--tabs", "chat", chat=late, port=port):
+    with serving("--tabs", "chat", chat=late, port=port):
         chat.send("Keep me")
-        log_in()
+        expect(chat.root.locator(".model-status")).to_contain_text(
+            re.compile("answered by SmolLM2.*late.gguf answers.*not in GGUF format")
+        )
         expect(chat.box).to_have_value("Keep me")
-        expect(chat.questions).to_have_text(["Sing"])
-        expect(chat.root.locator(".model-status")).to_contain_text("not in GGUF format")
         tiny.text_gguf(late, "llama")
         chat.button("Load it again").click()
         chat.set(tokens=2)
         chat.button("Retry").click()
         chat.answered()
+
+    with serving("--auth", "owner:secret", "--tabs", "chat", chat=late, port=port):
+        chat.button("Send").click()
+        page.get_by_label("username").fill("owner")
+        page.get_by_label("password").fill("secret")
+        page.get_by_role("button", name="Login").click()
+        expect(chat.box).to_have_value("Keep me")
+        expect(chat.questions).to_have_text(["Sing"])
         page.goto("about:blank")
 
 
