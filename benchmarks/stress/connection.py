@@ -95,15 +95,6 @@ class Connection:
             if "open_block" in each["props"].get("server_fns", ())
         }
 
-    def speech_call(self, function: str, **parameters: object) -> dict[str, Any]:
-        """The body with which the Speech tab calls one of its server functions."""
-        return {"session_hash": "stress", "component_id": self._speech_tab, "fn_name": function, "data": parameters}
-
-    @cached_property
-    def _speech_tab(self) -> int:
-        components = self.get("/config").json()["components"]
-        return next(each["id"] for each in components if "write_transcript" in each["props"].get("server_fns", ()))
-
 
 def parsed(response: httpx2.Response) -> Any:
     if response.content.startswith((b"data: ", b":")):  # an action's events

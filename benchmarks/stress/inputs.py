@@ -187,8 +187,8 @@ def page_inputs(sender: Connection) -> Inputs:
 
     def exported(text: str) -> Request:
         transcript = {"segments": [{"start": 0, "end": 3600, "text": text}]}
-        call = sender.speech_call("write_transcript", transcript=transcript, extension="srt")
-        return json_request("/gradio_api/component_server", call)
+        file = {"name": "Talk", "transcript": transcript}
+        return json_request(ACTIONS, sender.action_body("speech", "write_file", file=file, format="srt"))
 
     return {
         "page: importing 100,000 answers": lambda: imported([{"role": "assistant", "content": "*a* b"}] * 100_000),

@@ -1,5 +1,6 @@
 """An ordinary visitor, who uses every route and can tell a right answer from a wrong one or another's."""
 
+import base64
 import json
 import random
 import re
@@ -172,8 +173,9 @@ class Visitor:
 
     def export_subtitles(self) -> Answer:
         transcript = {"segments": [{"start": 0, "end": 2, "text": self.secret}]}
-        body = self.server.speech_call("write_transcript", transcript=transcript, extension="srt")
-        return self.server.post("/gradio_api/component_server", body)["result"], self.secret
+        file = {"name": "Talk", "transcript": transcript}
+        [written] = self.server.act("speech", "write_file", file=file, format="srt")
+        return base64.b64decode(written["base64"]).decode(), self.secret
 
     def _ask(self, content: str | list[Part], **more: object) -> dict:
         return self.server.post("/v1/chat/completions", _conversation(content, **more))["choices"][0]["message"]
