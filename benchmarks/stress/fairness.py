@@ -15,7 +15,6 @@ import soundfile
 
 from benchmarks.stress import inputs
 from benchmarks.stress.connection import Connection, Refused
-from benchmarks.stress.crowd import use_every_route
 from benchmarks.stress.files import blank_picture, noise_picture, packed_zeros, rows_part, scanned_pdf
 from benchmarks.stress.report import FIRST_TOKEN_SECONDS, NEWCOMER_SECONDS, Finding, Options, number
 from benchmarks.stress.sending import Request, answer_to, json_request, posted
@@ -89,7 +88,6 @@ CASES = {
 
 
 def run(server: Server, options: Options) -> list[Finding]:
-    use_every_route(server)
     print("| Others hold | Addresses x requests | Newcomer, s | Bystander's chat, s |\n|---|---|--:|--:|")
     newcomers, bystanders = {}, {}
     for name, case in CASES.items():
@@ -108,6 +106,7 @@ def _waits(server: Server, case: Case) -> tuple[float, float]:
     costly, small = case.costly(), case.small()
     holders = [Connection(server.url, address) for address in range(1, case.addresses + 1)]
     newcomer, bystander = Connection(server.url, NEWCOMER), Connection(server.url, BYSTANDER)
+    answer_to(newcomer, case.small())  # which loads what waits until it is needed
     server.wait_for_rest()
     with ExitStack() as held:
         for holder in holders * case.each:

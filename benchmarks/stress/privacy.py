@@ -7,7 +7,6 @@ from contextlib import ExitStack
 
 from benchmarks.stress import inputs
 from benchmarks.stress.connection import Connection, Refused
-from benchmarks.stress.crowd import use_every_route
 from benchmarks.stress.fairness import endless_answer, greeting, seconds_to_answer
 from benchmarks.stress.files import noise_picture, scanned_pdf
 from benchmarks.stress.report import Finding, Options
@@ -20,7 +19,6 @@ Asker = Callable[[str], int]  # from a prompt to its cached tokens
 
 
 def run(server: Server, options: Options) -> list[Finding]:
-    use_every_route(server)
     return [case(server) for name, case in CASES.items() if re.search(options.cases, name)]
 
 
