@@ -1,7 +1,7 @@
 """The contract between a worker process and the back end that it hosts."""
 
 import threading
-from collections.abc import Generator
+from collections.abc import Collection, Generator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,7 +25,7 @@ class Job:
 class Runner:
     """A loaded model. One thread calls every method, so a Runner needs no locks.
 
-    The worker runs each job until it pauses, calls `step`, and starts again. A job that is cancelled has its
+    The worker runs jobs in turn, each until it pauses, calls `step`, and starts again. A job that is cancelled has its
     generator closed, so `finally` is the place to release what it holds. A step that outlasts its
     deadline ends the worker, so one that runs the model says so to `heartbeat`.
     """
@@ -38,6 +38,10 @@ class Runner:
 
     def step(self) -> None:
         """Do one short part of the work that jobs share, such as a batch."""
+
+    def batched_jobs(self) -> Collection[int]:
+        """The numbers of the jobs that `step` works on. They only pass on its events, and so need no turn."""
+        return ()
 
     def wake(self) -> None:
         """Called from another thread when a job arrives or is cancelled, for a `step` that sleeps."""

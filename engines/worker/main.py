@@ -29,7 +29,7 @@ IDLE_SECONDS = 0.25  # between the heartbeats of a worker that has no jobs
 
 def serve(runner: Runner, inbox: Inbox, send: Send) -> None:
     active: dict[int, JobSteps] = {}
-    rotation = Rotation()
+    rotation = Rotation(runner.batched_jobs)
     while True:
         while not active or not inbox.arrivals.empty():
             submitted = _next_arrival(inbox)

@@ -1,7 +1,7 @@
 """How the jobs of one worker take turns: at its thread, and at a Gate."""
 
 import time
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import closing
 
 from engines.protocol.runner import JobSteps
@@ -17,15 +17,17 @@ FADED = 1e-4  # seconds
 class Rotation:
     """The order in which jobs get the worker's thread: first the address that has had least of it lately.
 
-    A round ends once it has taken ROUND_SECONDS. So the work that jobs share, such as a batch of answers, waits for
-    one costly step at a time, however many jobs have one.
+    A round ends once it has taken ROUND_SECONDS, and the batch of answers then gets as long as that round took.
+    So the batch waits for one costly step at a time and keeps half of the thread, however many jobs have such steps.
     """
 
-    def __init__(self, clock: Callable[[], float] = time.perf_counter) -> None:
+    def __init__(self, batched: Callable[[], Collection[int]], clock: Callable[[], float] = time.perf_counter) -> None:
+        self._batched = batched
         self._clock = clock
         self._accounts: dict[int, tuple[Hashable, ...]] = {}  # by job: its address, its visitor and itself
         self._seconds: dict[Hashable, float] = {}  # by account; they outlast their jobs, until they have faded
         self._began = clock()
+        self._batch_until = self._began
         self.was_cut_short = False  # the last round
 
     def add(self, job: int, visitor: str) -> None:
@@ -36,16 +38,24 @@ class Rotation:
 
     def round(self) -> Iterator[int]:
         """Jobs to advance. Each is charged the time until the next is asked for."""
+        batched = self._batched()
+        yield from [job for job in self._accounts if job in batched]
         self._begin_round()
-        for job, accounts in sorted(self._accounts.items(), key=lambda entry: self._usage(entry[1])):
+        others = [job for job in self._accounts if job not in batched]
+        for job in sorted(others, key=self._usage):
             before = self._clock()
-            if before - self._began > ROUND_SECONDS:
+            is_newcomer = self._usage(job)[0] < SLICE_SECONDS
+            if before < self._batch_until and not is_newcomer and self._batched():
+                return
+            accounts = self._accounts[job]
+            yield job
+            now = self._clock()
+            for account in accounts:
+                self._seconds[account] = self._seconds.get(account, 0) + now - before
+            if now - self._began > ROUND_SECONDS:
+                self._batch_until = max(self._batch_until, now + (now - self._began))
                 self.was_cut_short = True
                 return
-            yield job
-            seconds = self._clock() - before
-            for account in accounts:
-                self._seconds[account] = self._seconds.get(account, 0) + seconds
 
     def _begin_round(self) -> None:
         decay = 0.5 ** ((self._clock() - self._began) / HALF_LIFE_SECONDS)
@@ -53,8 +63,8 @@ class Rotation:
         self._began = self._clock()
         self.was_cut_short = False
 
-    def _usage(self, accounts: tuple[Hashable, ...]) -> list[float]:
-        return [self._seconds.get(account, 0) for account in accounts]
+    def _usage(self, job: int) -> list[float]:
+        return [self._seconds.get(account, 0) for account in self._accounts[job]]
 
 
 def in_slices(steps: JobSteps) -> JobSteps:

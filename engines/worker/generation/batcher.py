@@ -125,6 +125,9 @@ class Batcher:
             for (sequence, entry), outputs in zip(plan.entries.items(), results, strict=True):
                 self._deliver(self._tasks[sequence], entry, outputs)
 
+    def jobs(self) -> set[int]:
+        return {task.job for task in self._tasks.values()}
+
     def vacate(self) -> None:
         for sequence in self._scheduler.vacate():
             self._tasks[sequence].restart()

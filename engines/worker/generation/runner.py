@@ -79,6 +79,9 @@ class TextRunner(Runner):
     def step(self) -> None:
         self._batcher.step(self.threads)
 
+    def batched_jobs(self) -> set[int]:
+        return self._batcher.jobs()
+
     def vacate(self) -> None:
         """Free every KV cell. The answers under way read theirs again at their next step."""
         self._batcher.vacate()

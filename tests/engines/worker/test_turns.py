@@ -100,7 +100,7 @@ def test_displaced_steps_are_closed_and_start_again(monkeypatch):
 
 
 def test_the_thread_is_shared_by_address_however_many_jobs_and_names_each_has():
-    rotation = Rotation(clock := Clock())
+    rotation = Rotation(set, clock := Clock())
     visitors = {job: f"a#{job}" for job in range(200)} | {200: "b"}
     for job, visitor in visitors.items():
         rotation.add(job, visitor)
@@ -116,7 +116,7 @@ def test_the_thread_is_shared_by_address_however_many_jobs_and_names_each_has():
 
 
 def test_cheap_jobs_are_advanced_in_every_round_beside_costly_ones():
-    rotation = Rotation(clock := Clock())
+    rotation = Rotation(set, clock := Clock())
     for job, visitor in enumerate("aab"):
         rotation.add(job, visitor)
     rounds = []
@@ -126,3 +126,22 @@ def test_cheap_jobs_are_advanced_in_every_round_beside_costly_ones():
             clock.now += 0.0001 if job == 2 else 1
             rounds[-1].append(job)
     assert rounds[1:] == [[2, 1], [2, 0], [2, 1], [2, 0], [2, 1]]
+
+
+def test_the_batch_keeps_half_of_the_thread_and_a_newcomer_does_not_wait_for_it():
+    rotation = Rotation(lambda: {0}, clock := Clock())
+    for job in range(4):
+        rotation.add(job, "a")
+
+    def run_round():
+        jobs = []
+        for job in rotation.round():
+            jobs.append(job)
+            clock.now += job in (1, 2, 3)
+        clock.now += 0.25  # the batch's step
+        return jobs
+
+    rounds = [run_round() for _ in range(9)]
+    assert rounds == [[0, 1], [0], [0], [0], [0, 2], [0], [0], [0], [0, 3]]
+    rotation.add(4, "b")
+    assert run_round() == [0, 4]

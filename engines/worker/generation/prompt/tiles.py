@@ -66,8 +66,9 @@ class TileEncoder:
         encoded = 0
         for number, (key, tile) in enumerate(missing):
             yield Progress(f"Looking at tile {number + 1} of {len(missing)}", number / len(missing))
-            yield None
-            # Another job, such as the one begun at upload, may have got there during the pause.
+            if number:
+                yield None
+            # Another job, such as the one begun at upload, may have got there during a pause.
             if key in self._cache:
                 rows[key] = self._cache[key]
                 continue

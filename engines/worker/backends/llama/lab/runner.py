@@ -1,6 +1,6 @@
 """The Runner of a GGUF model: plain requests go to the shared context, and the lab's to one of their own."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -69,6 +69,9 @@ class LabRunner(Runner):
     def step(self) -> None:
         """The lab's jobs do their own steps, so that the worker's rotation counts them."""
         self._plain.step()
+
+    def batched_jobs(self) -> Collection[int]:
+        return self._plain.batched_jobs()
 
     def wake(self) -> None:
         self._plain.threads = self.threads
