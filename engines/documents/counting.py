@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from engines.documents.passages import count_tokens
+from engines.documents.passages import estimate_tokens
 from engines.supervisor.compose import JobGroup
 from engines.types.documents import Passage
 from engines.types.events import TokenCounts
@@ -30,5 +30,5 @@ def labelled(passage: Passage) -> str:
 
 def _estimate(subject: str | Generate) -> int:
     if isinstance(subject, str):
-        return count_tokens(subject)
-    return sum(count_tokens(message.text) + MESSAGE_TOKENS for message in subject.messages)
+        return estimate_tokens(subject)
+    return sum(estimate_tokens(message.text) + MESSAGE_TOKENS for message in subject.messages)

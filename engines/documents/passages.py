@@ -18,13 +18,13 @@ MAX_HEADER_CHARS = 300
 HEADER_LINES = 10  # that are searched for it
 
 
-def count_tokens(text: str) -> int:
+def estimate_tokens(text: str) -> int:
     """An estimate. The tokenizer is in the model's worker, or on another machine."""
     return sum(1 for _ in TOKEN.finditer(text))
 
 
 def fits(text: str, tokens: int) -> bool:
-    return len(text) <= tokens * MAX_CHARS_PER_TOKEN and count_tokens(text) <= tokens
+    return len(text) <= tokens * MAX_CHARS_PER_TOKEN and estimate_tokens(text) <= tokens
 
 
 def whole_pages(document: Document) -> list[Passage]:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from engines import Document, Page
 from engines.documents.index import Index, Search
-from engines.documents.passages import count_tokens, split
+from engines.documents.passages import estimate_tokens, split
 from engines.documents.summary import asks_for_summary
 
 FILLER = "The committee met again and noted the minutes of the last meeting."
@@ -22,7 +22,7 @@ def best(texts, question, earlier=""):
 def test_passages_are_small_and_lose_nothing(text, tokens):
     passages = split(Document("a", [Page("page 1", text)]), tokens)
     assert "".join("".join(passage.text for passage in passages).split()) == "".join(text.split())
-    assert all(0 < count_tokens(passage.text) <= tokens + 1 for passage in passages)
+    assert all(0 < estimate_tokens(passage.text) <= tokens + 1 for passage in passages)
 
 
 @pytest.mark.parametrize("title", ["", "sep=,", "Stock report,"])
