@@ -37,6 +37,8 @@ def deploy(
         check_usable(hardware)
     if folder:
         _write(settings, folder, hardware or CPU_BASIC, trial=trial)
+        if hardware or visibility:
+            say("The files set neither hardware nor visibility. Choose those when you make the Space.")
     else:
         _publish(settings, Space(name), hardware, visibility, trial=trial)
 
