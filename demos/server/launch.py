@@ -113,5 +113,6 @@ def _launch(page: gr.Blocks, quartet: Quartet) -> None:
         state_session_capacity=2000,
         prevent_thread_lock=True,
         quiet=True,
+        _frontend=False,  # else it gives up if a busy machine takes 3 seconds to serve the page
         **theme_options(settings),
     )
