@@ -66,6 +66,7 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
     for role, traits in ROLES.items():
         if traits.takes_model:
             add(f"--{role}", metavar="MODEL", action="append" if traits.several else "store", help=traits.summary)
+    add("--ocr", metavar="MODEL", help="a PP-OCR recogniser, for a script that the bundled one lacks")
     add("--title", help="the page's heading")
     add("--description", metavar="MARKDOWN", help="the text under the heading")
     add("--tabs", metavar="TAB,...", help="which of chat, speech, vision and lab to show, in order")

@@ -20,6 +20,7 @@ from engines.supervisor.model import Model
 from engines.supervisor.pool import ModelPool
 from engines.types.capabilities import Capability
 from engines.types.catalogue import LAB_MODEL
+from engines.types.documents import NO_TEXT
 from engines.types.events import Candidate, Embedding, InputRows, SampledToken, Started, TextEvent
 from engines.types.fairness import address_of, visitor_at
 from engines.types.inspection import Position
@@ -54,6 +55,7 @@ __all__ = [
     "MAX_SPEAKERS",
     "MEGABYTE",
     "NO_SPEAKERS",
+    "NO_TEXT",
     "ROLES",
     "SAMPLING_RANGES",
     "SWEEP_STEPS",

@@ -2,15 +2,14 @@
 
 from contextlib import closing
 
-from engines.internal import ROLES
-
 from engines import Quartet, Settings, Unavailable
+from engines.internal import ROLES
 
 
 def fetch(settings: Settings) -> None:
     complete = True
     with closing(Quartet(settings)) as quartet:
-        for model in quartet.pool.models:
+        for model in quartet.pool.models + ([quartet.pool.reader] if settings.ocr else []):
             print(f"Fetching {model.name}", flush=True)
             model.fetch()
             try:

@@ -95,7 +95,7 @@ def _ready_made(source: Source, file: str, role: Role, projector: str | None) ->
 def _onnx(source: Source, graph: str, role: Role) -> Selection:
     traits = ROLES[role]
     if traits.lone_graph:
-        return Selection("onnx", [graph])
+        return Selection("onnx", [graph], side_files=choose.beside(graph, traits.side_files, source.files))
     if "onnx" not in traits.packages:
         raise Unavailable(f"An ONNX file cannot serve as the {role} model.")
     companions = choose.beside(graph, ONNX_SIDE_FILES, source.files)

@@ -30,7 +30,8 @@ class ModelPool:
         self.models: list[Model] = []  # replaced and never changed, so it can be read without the lock
         # It shares the cores and the allowances, but it is not a model that anyone chooses, so it is not listed.
         options = ModelSettings(kernels=False)
-        spec = WorkerSpec("documents", "documents", options, settings.limits, settings.cache_dir, settings.threads)
+        name = settings.ocr or "documents"
+        spec = WorkerSpec(name, "documents", options, settings.limits, settings.cache_dir, settings.threads)
         self.reader = Model(spec, self, worker_environment(settings))
         self.media = MediaPool(self, settings.limits, worker_environment(settings))
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from engines.types.errors import BadInput
 
+NO_TEXT = "No text was found in the picture."  # the notice of a photograph
+
 
 @dataclass(frozen=True)
 class TextBox:

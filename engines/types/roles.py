@@ -72,9 +72,11 @@ ROLES: dict[Role, RoleTraits] = {
     ),
     "documents": RoleTraits(
         summary="the reader of documents",
-        packages={"documents": "documents"},
+        packages={"documents": "documents", "onnx": "documents"},
         tabs=(),
-        takes_model=False,
+        takes_model=False,  # but the setting `ocr` may name a recogniser for it
+        lone_graph=True,
+        side_files=("inference.yml",),
         on_demand=True,
     ),
 }

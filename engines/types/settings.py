@@ -123,6 +123,7 @@ class Settings:
     examples: Examples = field(default_factory=Examples)
     cors_origins: Origins = ()
     allowed_hosts: HostNames = ()
+    ocr: ModelName = None  # None: the recogniser in RapidOCR's wheel
     metrics_key: Secret = field(default=None, repr=False)
 
     def __post_init__(self) -> None:

@@ -38,7 +38,8 @@ def start(spec: WorkerSpec, inbox: Inbox, send: Send, page: mmap.mmap) -> Runner
         spec = replace(spec, setup=Setup(**recall(_record(spec)) or {}))
     traits = ROLES[spec.role]
     no_kernels = _install_kernels(spec) if traits.backend in ON_GGML else ""
-    files = resolve(spec, send) if traits.takes_model else ModelFiles(traits.backend)
+    has_files = traits.takes_model or spec.name != spec.role
+    files = resolve(spec, send) if has_files else ModelFiles(traits.backend)
     send(wire.Prepared(files.backend, files.size, files.width))
     inbox.may_load.wait()
     runner = _load(files, spec, send)

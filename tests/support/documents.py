@@ -56,23 +56,34 @@ def opendocument(kind, body, styles=""):
     return zip_of({"mimetype": f"application/vnd.oasis.opendocument.{kind}", "content.xml": content})
 
 
-def pdf_of(pages, trailer="", catalog="", page_entries=""):
-    """A PDF with one text on each page. The other arguments are added to those dictionaries."""
-    font = "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>"
+def pdf_of(pages, **entries):
+    """A PDF with one text on each page."""
+    lines = (
+        " ".join(f"<{line.encode('cp1252', 'replace').hex()}> Tj T*" for line in text.splitlines()) for text in pages
+    )
+    return drawn_pdf([f"BT /F1 10 Tf 13 TL 50 790 Td {page} ET" for page in lines], **entries)
+
+
+def pdf_stream(content):
+    return f"<< /Length {len(content)} >>\nstream\n{content}\nendstream"
+
+
+def drawn_pdf(pages, trailer="", catalog="", page_entries="", font="/Encoding /WinAnsiEncoding", extra=()):
+    """A PDF from each page's operators. The texts are added to those dictionaries, and `extra` objects go last."""
+    font = f"<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica {font} >>"
     kids = " ".join(f"{4 + 2 * number} 0 R" for number in range(len(pages)))
     objects = [
         f"<< /Type /Catalog /Pages 2 0 R {catalog} >>",
         f"<< /Type /Pages /Kids [{kids}] /Count {len(pages)} >>",
         font,
     ]
-    for text in pages:
-        lines = " ".join(f"<{line.encode('cp1252', 'replace').hex()}> Tj T*" for line in text.splitlines())
-        content = f"BT /F1 10 Tf 13 TL 50 790 Td {lines} ET"
+    for content in pages:
         objects.append(
             "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 595 842] /Resources << /Font << /F1 3 0 R >> >> "
             f"/Contents {len(objects) + 2} 0 R {page_entries} >>"
         )
-        objects.append(f"<< /Length {len(content)} >>\nstream\n{content}\nendstream")
+        objects.append(pdf_stream(content))
+    objects += extra
     body = "%PDF-1.4\n"
     table = f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
     for number, source in enumerate(objects, 1):

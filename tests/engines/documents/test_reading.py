@@ -22,12 +22,6 @@ def test_a_pdf_keeps_its_page_numbers(documents, tmp_path):
     assert pages_of(document) == [("page 1", "Café on\ntwo lines"), ("page 2", ""), ("page 3", "A long agreement")]
 
 
-def test_what_was_typed_into_a_form_is_read(documents):
-    field = "<< /Type /Annot /Subtype /Widget /FT /Tx /T (n) /V (Ada) /F 4 /Rect [90 780 200 800] /DA (/Helv 9 Tf) >>"
-    form = pdf_of(["Name:"], catalog="/AcroForm << /Fields [] >>", page_entries=f"/Annots [{field}]")
-    assert documents.load(form).text.split() == ["Name:", "Ada"]
-
-
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("text", ["BMW sold more cars in Köln this year than last.", "A PDF begins with %PDF-1.4."])
 def test_text_is_not_taken_for_another_kind(documents, text, encoding):

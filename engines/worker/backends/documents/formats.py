@@ -1,6 +1,7 @@
 """Telling a file's kind from its content, and handing it to the reader of that kind."""
 
 import io
+import re
 import struct
 import zipfile
 import zlib
@@ -22,13 +23,15 @@ from engines.worker.backends.documents.office.word import read_word
 from engines.worker.backends.documents.office.xls import read_xls
 from engines.worker.backends.documents.package import TOO_INTRICATE, ZIP, Package
 from engines.worker.backends.documents.pdf import is_pdf, read_pdf
-from engines.worker.backends.documents.plain import is_garbled
 from engines.worker.backends.documents.scans import read_images
 from engines.worker.backends.documents.steps import Allowance, Steps
 from engines.worker.backends.documents.web import is_html, read_epub, read_html
 
 COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # the container of Office's old formats, and of any Office file with a password
 MAX_DEPTH = 5  # of files inside files
+# Control characters other than white space and a terminal's escape, and the mark of a byte that did not decode.
+UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
+MAX_UNPRINTABLE = 0.03  # as a share of the characters
 UNKNOWN_KIND = "The file is not a PDF, an Office document, a web page, an e-mail, text or a picture, or it is damaged."
 # What the parsers raise, and what their readers meet where a part that must be there is not.
 PARSER_ERRORS = (anydoc.ConvertError, zipfile.BadZipFile, zlib.error, struct.error, SyntaxError, EOFError, OSError)
@@ -90,11 +93,11 @@ class FileReader:
         if is_mail(data):
             return (yield from read_mail(data, self._read_inner))
         if is_pdf(data):
-            return (yield from read_pdf(data, self._ocr, self._allowance.limits))
+            return (yield from read_pdf(data, self._ocr, self._allowance, self._read_inner))
         if data.startswith(b"{\\rtf"):
             return (yield from read_rtf(data))
         if images := self._as_images(data):
-            return (yield from read_images(images, self._ocr, self._allowance.limits))
+            return (yield from read_images(images, self._ocr, self._allowance))
         text = _as_text(data)
         if is_html(text):
             return (yield from read_html(text))
@@ -146,6 +149,7 @@ def _as_text(data: bytes) -> str:
         text = decode_text(data)
     except BadInput:
         raise BadInput(UNKNOWN_KIND) from None
-    if is_garbled(text):
+    sample = text[:10_000]
+    if len(UNPRINTABLE.findall(sample)) > max(1, MAX_UNPRINTABLE * len(sample)):
         raise BadInput(UNKNOWN_KIND)
     return text.replace("\0", "").rstrip()

@@ -1,9 +1,13 @@
 """How plain text writes what a page shows by position or by font: raised digits, symbols, ticks and tables."""
 
+import re
 from collections.abc import Iterable
 
 from engines.worker.backends.documents.omissions import Omission
 
+RIGHT_TO_LEFT = re.compile(
+    "[\u0590-\u065f\u066a-\u06ef\u06fa-\u08ff\ufb1d-\ufdcf\ufdf0-\ufdff\ufe70-\ufefc]"
+)  # but digits
 TICKED = "☒"
 UNTICKED = "☐"
 
@@ -37,6 +41,10 @@ SYMBOL_FONTS: dict[str, dict[int, str]] = {
     "wingdings3": {0x20: " "},
     "webdings": {0x20: " "},
 }
+
+
+def is_right_to_left(text: str) -> bool:
+    return not text.isascii() and 2 * len(RIGHT_TO_LEFT.findall(text)) > sum(map(str.isalpha, text))
 
 
 def tick(is_ticked: bool) -> str:

@@ -1,4 +1,4 @@
-"""Finding and reading the lines of print in a picture, with the two models in RapidOCR's wheel."""
+"""Finding and reading the lines of print in a picture, by default with the two models in RapidOCR's wheel."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,14 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from engines.types.events import Progress
+from engines.worker.backends.documents.omissions import Omission
+from engines.worker.backends.documents.recogniser import Reading, Recogniser
 from engines.worker.backends.documents.steps import Steps
 
 Quad = NDArray[np.float32]  # [4, 2]: x and y in pixels, clockwise from the top left
 
+DETECTOR = "PP-OCRv6_det_small.onnx"
+RECOGNISER = "PP-OCRv6_rec_small.onnx"
 # Lines are found on a smaller copy, at a cost that grows with its area, and then read at full size.
 DETECTION_PIXELS = 800_000
 MAX_ENLARGEMENT = 2
@@ -25,7 +30,6 @@ LONG_BREADTH = 1024  # pixels on the shorter side of such a copy
 MIN_LINE_HEIGHT = 12  # pixels on the copy. Finer print is looked for again at twice the size.
 WINDOW = 1536  # pixels on the copy that are searched at once
 OVERLAP = 192  # between windows, so that each line lies whole in one
-MIN_CONFIDENCE = 0.6  # of a line that is kept
 SURE = 0.95  # the confidence at which a page is not tried upside down
 ORIENTATION_LINES = 3
 MAX_LINE_SHAPE = 200  # width over height
@@ -46,43 +50,51 @@ class Scan:
 
     image: Image.Image  # turned so that its print is upright
     lines: list[Line]
-    illegible: int  # lines that were found and could not be read
+    is_turned: bool
+    omissions: set[Omission]  # why lines that were found were left out
 
 
 class Ocr:
-    """Text detection and recognition. The models are loaded on first use, and nothing is downloaded."""
+    """Text detection and recognition. The bundled models are loaded on first use, and nothing is downloaded."""
 
-    def __init__(self, threads: int, share: Callable[[], int]) -> None:
+    def __init__(self, threads: int, share: Callable[[], int], recogniser: Recogniser | None = None) -> None:
         self._threads = threads
         self._share = share  # the threads that this worker may use just now
         self._pool = ThreadPoolExecutor(threads)
+        self._chosen = recogniser
 
-    def read(self, image: Image.Image) -> Steps[Scan]:
-        quads = yield from self._find_lines(image)
-        for turn in self._turns(image, quads):
+    def read(self, image: Image.Image, is_wanted: Callable[[Quad], bool] | None = None) -> Steps[Scan]:
+        quads = list(filter(is_wanted or (lambda _: True), (yield from self._find_lines(image))))
+        turns = self._turns(image, quads)
+        for turn in turns:
             quads = [_turned(quad, image.width, image.height, turn) for quad in quads]
             image = image.transpose(turn)
-        lines: list[Line] = []
-        while len(lines) < len(quads):
-            yield Progress("Reading the text", round(len(lines) / len(quads), 1))
-            batch = quads[len(lines) : len(lines) + self._share()]
-            readings = self._recognise([_crop(image, quad) for quad in batch])
-            lines += [Line(quad, *reading) for quad, reading in zip(batch, readings, strict=True)]
-        legible = [line for line in lines if line.text and line.confidence >= MIN_CONFIDENCE]
-        if not any(len(line.text) > 1 for line in legible):  # an eye or a cup's handle, taken for a digit
-            legible = []
-        # A square box is more often a logo or a speck than a word.
-        illegible = sum(_shape(line.quad) > 3 for line in set(lines).difference(legible))
-        return Scan(image, legible, illegible)
+        readings: list[Reading] = []
+        while len(readings) < len(quads):
+            yield Progress("Reading the text", round(len(readings) / len(quads), 1))
+            batch = quads[len(readings) : len(readings) + self._share()]
+            readings += self._recognise([_crop(image, quad) for quad in batch])
+        lines = []
+        omissions = set()
+        foreign = self._recogniser.in_other_script(readings) if readings else []
+        for quad, reading, is_foreign in zip(quads, readings, foreign, strict=True):
+            if is_foreign:
+                omissions.add(Omission.SCRIPT)
+            elif reading.is_legible:
+                lines.append(Line(quad, reading.text, reading.confidence))
+            elif reading.is_long:
+                omissions.add(Omission.UNCLEAR)
+        if not any(len(line.text) > 1 for line in lines):  # an eye or a cup's handle, taken for a digit
+            lines = []
+        return Scan(image, lines, bool(turns), omissions)
 
     @cached_property
     def _detector(self) -> Any:
-        return _open_rapidocr(self._threads, use_det=True, use_rec=False)
+        return _open_detector(self._threads)
 
     @cached_property
-    def _recogniser(self) -> Any:
-        """One line is too little work to divide, so each thread takes a line of its own."""
-        return _open_rapidocr(1, use_det=False, use_rec=True)
+    def _recogniser(self) -> Recogniser:
+        return self._chosen or Recogniser(bundled(RECOGNISER))
 
     def _find_lines(self, image: Image.Image) -> Steps[list[Quad]]:
         short, long = sorted(image.size)
@@ -135,33 +147,32 @@ class Ocr:
     def _confidence(self, crops: Sequence[Image.Image]) -> float:
         """The first few words of each line are enough to judge by."""
         starts = [crop.crop((0, 0, min(crop.width, 8 * crop.height), crop.height)) for crop in crops]
-        return float(np.mean([confidence for _, confidence in self._recognise(starts)]))
+        return float(np.mean([reading.confidence for reading in self._recognise(starts)]))
 
-    def _recognise(self, crops: Sequence[Image.Image]) -> list[tuple[str, float]]:
-        """The text of each line, and the confidence in it."""
-        results = self._pool.map(self._recogniser, map(_bgr, crops))
-        return [(result.txts[0].strip(), float(result.scores[0])) if result.txts else ("", 0.0) for result in results]
+    def _recognise(self, crops: Sequence[Image.Image]) -> list[Reading]:
+        return list(self._pool.map(self._recogniser.read, crops))
 
 
-def _open_rapidocr(threads: int, *, use_det: bool, use_rec: bool) -> Any:
+def bundled(model: str) -> Path:
+    return Path(str(files("rapidocr") / "models" / model))
+
+
+def _open_detector(threads: int) -> Any:
     from rapidocr import RapidOCR
 
-    models = files("rapidocr") / "models"
     return RapidOCR(
         params={
             # Given paths, it never looks for a model on the network.
-            "Det.model_path": str(models / "PP-OCRv6_det_small.onnx"),
-            "Rec.model_path": str(models / "PP-OCRv6_rec_small.onnx"),
+            "Det.model_path": str(bundled(DETECTOR)),
+            "Rec.model_path": str(bundled(RECOGNISER)),
             "Global.log_level": "critical",
-            "Global.use_det": use_det,
-            "Global.use_rec": use_rec,
+            "Global.use_rec": False,
             "Global.use_cls": False,
             # Pictures come at the size that they are to be read at.
             "Global.use_preprocess_img": False,
             "Det.limit_type": "max",
             "Det.limit_side_len": 4 * WINDOW,
             "Det.max_candidates": 3000,
-            "Rec.rec_img_shape": [3, 48, 96],  # the last is the width that a short line is padded to
             "EngineConfig.onnxruntime.intra_op_num_threads": threads,
         }
     )
@@ -174,11 +185,6 @@ def _bgr(image: Image.Image) -> NDArray[np.uint8]:
 def _sides(quad: Quad) -> tuple[float, float]:
     """Width and height."""
     return max(1, math.dist(quad[0], quad[1])), max(1, math.dist(quad[0], quad[3]))
-
-
-def _shape(quad: Quad) -> float:
-    width, height = _sides(quad)
-    return width / height
 
 
 def _crop(image: Image.Image, quad: Quad) -> Image.Image:

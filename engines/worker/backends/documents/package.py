@@ -44,11 +44,7 @@ class Package:
 
     def xml(self, name: str) -> Element:
         if name not in self._parsed:
-            data = self.read(name)
-            if data.count(b"<") > MAX_TAGS:
-                raise TooLarge(TOO_INTRICATE)
-            parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
-            self._parsed[name] = etree.fromstring(data, parser)
+            self._parsed[name] = parse_xml(self.read(name))
         return self._parsed[name]
 
     def links(self, name: str) -> dict[str, Link]:
@@ -78,6 +74,13 @@ class Package:
                     is_media = (mimetypes.guess_type(name)[0] or "").startswith(("image", "audio", "video"))
                     archive.writestr(name, b"" if is_media else self.read(name))
         return buffer.getvalue()
+
+
+def parse_xml(data: bytes) -> Element:
+    if data.count(b"<") > MAX_TAGS:
+        raise TooLarge(TOO_INTRICATE)
+    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
+    return etree.fromstring(data, parser)
 
 
 def beside(part: str, reference: str) -> str:

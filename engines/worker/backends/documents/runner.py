@@ -16,6 +16,7 @@ from engines.types.model import ModelInfo, WorkerSpec
 from engines.types.requests import ReadDocument
 from engines.worker.backends.documents.formats import FileReader
 from engines.worker.backends.documents.ocr import Ocr
+from engines.worker.backends.documents.recogniser import Recogniser
 from engines.worker.backends.documents.steps import Steps
 from engines.worker.turns import through
 
@@ -28,16 +29,17 @@ def load(files: ModelFiles, spec: WorkerSpec) -> Runner:
     # A small file can unpack without end. Past this, its parser fails and the models keep their memory.
     with suppress(ValueError):  # the system has a lower limit, or none of this kind
         resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
-    return DocumentRunner(spec)
+    recogniser = Recogniser(files.weights[0], files.side_files.get("inference.yml")) if files.weights else None
+    return DocumentRunner(spec, recogniser)
 
 
 class DocumentRunner(Runner):
     """Reads several files in rotation, a step at a time."""
 
-    def __init__(self, spec: WorkerSpec) -> None:
+    def __init__(self, spec: WorkerSpec, recogniser: Recogniser | None) -> None:
         self.info = ModelInfo("documents")
         self._limits = spec.limits
-        self._ocr = Ocr(spec.threads, share=lambda: self.threads)
+        self._ocr = Ocr(spec.threads, lambda: self.threads, recogniser)
         self._gate = Gate(MAX_OPEN)
 
     def run(self, job: Job) -> JobSteps:

@@ -4,22 +4,26 @@ import io
 import math
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from PIL import Image
 
 from engines.media.image_file import ImageFile
-from engines.types.documents import Document, Page, TextBox
+from engines.types.documents import NO_TEXT, Document, Page, TextBox
 from engines.types.events import Progress
-from engines.types.limits import Limits
-from engines.worker.backends.documents.layout import reading_order
-from engines.worker.backends.documents.ocr import Line, Ocr
-from engines.worker.backends.documents.steps import Steps
+from engines.worker.backends.documents.layout import Run, reading_order
+from engines.worker.backends.documents.ocr import Line, Ocr, Quad, Scan
+from engines.worker.backends.documents.omissions import noting, with_notices
+from engines.worker.backends.documents.steps import Allowance, Steps
+from engines.worker.backends.documents.tables import as_lines
+
+Edges = tuple[float, float, float, float]  # left, top, right and bottom
 
 EDGE = 4096  # pixels on the longer side of an ordinary page, as it is read
 MIN_PAGE_LENGTH = 1500  # pixels. A long picture counts as a page for each stretch of twice its width, or of this.
 PREVIEW_SIZE = (1200, 30_000)  # pixels at most
-MAX_LISTED_PAGES = 10
 # A picture is one of text if it has many characters, or a few that fill a good share of a plain ground.
 MANY_CHARS = 150
 FEW_CHARS = 20
@@ -28,39 +32,57 @@ MIN_GROUND_AREA = 0.6
 GROUND_LEVELS = 20  # of grey, either side of the median
 
 
-class ScanReader:
-    """Reads the scanned pages of one file, and keeps count of what could not be read."""
+@dataclass(frozen=True)
+class Surroundings:
+    """What is known already of a PDF's page that is given to OCR, in the page's own units."""
 
-    def __init__(self, ocr: Ocr, limits: Limits, total: int) -> None:
+    frame: Edges  # of the whole picture
+    runs: Sequence[Run]  # its own text, which OCR neither repeats nor replaces
+    unread: Sequence[Edges]  # where to look
+
+    def wants(self, quad: Quad, image: Image.Image) -> bool:
+        corners = quad / self.scale(image) + self.frame[:2]
+        (left, top), (right, bottom), (x, y) = corners.min(axis=0), corners.max(axis=0), corners.mean(axis=0)
+        level = (run for run in self.runs if top < run.middle < bottom)
+        known = sum(max(0, min(right, run.right) - max(left, run.left)) for run in level)
+        return known < (right - left) / 2 and any(box[0] < x < box[2] and box[1] < y < box[3] for box in self.unread)
+
+    def scale(self, image: Image.Image) -> float:
+        """Pixels to a unit."""
+        return image.width / (self.frame[2] - self.frame[0])
+
+
+class ScanReader:
+    """Reads the scanned pages of one file. Their text has the marks of what could not be read."""
+
+    def __init__(self, ocr: Ocr, allowance: Allowance, total: int) -> None:
+        allowance.take("ocr_pages", total, "The file has {} scanned pages")
         self._ocr = ocr
-        self._limits = limits
+        self._allowance = allowance
         self._total = total
         self._done = 0
-        self._cost = total  # in pages
-        self._illegible = 0
 
-    def read(self, image: Image.Image, label: str) -> Steps[Page]:
+    def read(self, image: Image.Image, label: str, known: Surroundings | None = None) -> Steps[Page]:
         short, long = sorted(image.size)
-        self._cost += max(0, math.ceil(long / max(2 * short, MIN_PAGE_LENGTH)) - 1)
-        self._limits.check("ocr_pages", self._cost, "The pictures are as long as {} pages")
-        with closing(self._ocr.read(image)) as steps:
+        further_pages = max(0, math.ceil(long / max(2 * short, MIN_PAGE_LENGTH)) - 1)
+        self._allowance.take("ocr_pages", further_pages, "The pictures are as long as {} pages")
+        with closing(self._ocr.read(image, partial(known.wants, image=image) if known else None)) as steps:
             while True:
                 try:
                     yield self._overall(next(steps))
                 except StopIteration as end:
-                    scan = end.value
+                    scan: Scan = end.value
                     break
         self._done += 1
-        self._illegible += scan.illegible
-        rows = reading_order(scan.lines)
-        text = "\n".join(" ".join(line.text for line in row) for row in rows)
-        boxes = tuple(_box(line, scan.image) for row in rows for line in row)
-        return Page(label, text, boxes, _preview(scan.image))
-
-    def notices(self) -> list[str]:
-        if not self._illegible:
-            return []
-        return [f"Lines that could not be read, being unclear or in a script that OCR lacks: {self._illegible:,}."]
+        known = known or Surroundings((0, 0, *image.size), (), ())
+        found = _level(scan, known.scale(image), known.frame[:2])
+        if scan.is_turned:  # against the page's own text
+            blocks = reading_order(list(found)) + reading_order(known.runs)
+        else:
+            blocks = reading_order([*found, *known.runs])
+        text = "\n".join(line for block in blocks for line in as_lines(block))
+        boxes = tuple(_box(found[run], scan.image) for block in blocks for row in block for run in row if run in found)
+        return Page(label, text + "".join(scan.omissions), boxes, _preview(scan.image))
 
     def _overall(self, progress: Progress) -> Progress:
         if self._total == 1:
@@ -69,29 +91,35 @@ class ScanReader:
         return Progress(f"Reading scanned page {self._done + 1} of {self._total}", fraction)
 
 
-def read_images(file: ImageFile, ocr: Ocr, limits: Limits) -> Steps[Document]:
+def read_images(file: ImageFile, ocr: Ocr, allowance: Allowance) -> Steps[Document]:
     """A picture without text is no error, since reading it is the way to find that out."""
-    limits.check("ocr_pages", len(file), "The file has {} scanned pages")
-    reader = ScanReader(ocr, limits, len(file))
-    pages = []
+    reader = ScanReader(ocr, allowance, len(file))
+    scans = []
     for index in range(len(file)):
-        label = f"page {index + 1}" if len(file) > 1 else ""
-        page = yield from reader.read(file.page(index, EDGE), label)
-        pages.append(page)
-    notices = reader.notices()
+        scans.append((yield from reader.read(file.page(index, EDGE), f"page {index + 1}" if len(file) > 1 else "")))
+    document = with_notices(scans)
+    pages = document.pages
+    if not document.text and not document.notice:
+        document = noting(document, NO_TEXT)
     if file.ends_early:
-        notices.append(f"The file is damaged after page {len(file)}.")
-    if not any(page.text for page in pages):
-        notices.insert(0, "No text was found in the picture.")
+        document = noting(document, f"The file is damaged after page {len(file)}.")
     mostly_text = any(map(_is_mostly_text, pages)) or (len(pages) > 1 and all(page.text for page in pages))
-    return Document("", tuple(pages), " ".join(notices), mostly_text)
+    return replace(document, mostly_text=mostly_text)
 
 
-def page_list(numbers: Sequence[int]) -> str:
-    listed = ", ".join(map(str, numbers[:MAX_LISTED_PAGES]))
-    if len(numbers) > MAX_LISTED_PAGES:
-        listed += f" and {len(numbers) - MAX_LISTED_PAGES:,} more"
-    return f"page {listed}" if len(numbers) == 1 else f"pages {listed}"
+def _level(scan: Scan, scale: float, corner: Sequence[float]) -> dict[Run, Line]:
+    """The lines as runs, once the picture's slant is taken out."""
+    # Summing the top edges weighs each by its length, and long lines show the slant best.
+    across, down = sum((line.quad[1] - line.quad[0] for line in scan.lines), np.zeros(2))
+    slant = math.atan2(down, across)
+    rotation = np.array([[math.cos(slant), -math.sin(slant)], [math.sin(slant), math.cos(slant)]])
+    centre = np.divide(scan.image.size, 2)
+    runs = {}
+    for line in scan.lines:
+        x, y = (((line.quad - centre) @ rotation + centre) / scale + corner).T
+        half = math.dist(line.quad[0], line.quad[3]) / scale / 2
+        runs[Run(line.text, float(x.min()), float(y.mean() - half), float(x.max()), float(y.mean() + half))] = line
+    return runs
 
 
 def _is_mostly_text(page: Page) -> bool:
