@@ -14,8 +14,8 @@ from demos.commands import transcribe
 from demos.commands.doctor import doctor
 from demos.commands.fetch import fetch
 from demos.commands.serve import serve
-from engines import Quartet, QuartetError, Settings
-from engines.internal import ROLES, load_settings
+from engines import Quartet, QuartetError, Settings, load_settings
+from engines.internal import ROLES
 
 COMMANDS = {
     "serve": "the page and the API (the default)",

@@ -31,7 +31,7 @@ PictureKind = Literal["photograph", "print"]
 
 
 @dataclass(frozen=True)
-class Route:
+class Routing:
     """The model that answers, and whether it looks at the pictures. If not, it is given the text that OCR read."""
 
     model: Model
@@ -52,7 +52,7 @@ class Chat:
     def model(self, name: str | None = None) -> Model:
         return self.route(name).model
 
-    def route(self, name: str | None = None, pictures: Collection[PictureKind] = (), *, look: bool = False) -> Route:
+    def route(self, name: str | None = None, pictures: Collection[PictureKind] = (), *, look: bool = False) -> Routing:
         """Choose the model that answers: the one that is named, or the first.
 
         `pictures` are those that the caller can give either as pixels or as text, as the page can. Print is read.
@@ -64,8 +64,8 @@ class Chat:
         viewers = [*sees, *self._pool.of("vision")] if name else [*self._pool.of("vision"), *sees]
         reads = named.spec.role == "chat" and not (info and info.base_model)
         if viewers and (look or "photograph" in pictures or (pictures and not reads)):
-            return Route(viewers[0], looks=True)
-        return Route(named)
+            return Routing(viewers[0], looks=True)
+        return Routing(named)
 
     def stream(
         self,

@@ -3,11 +3,10 @@
 from engines.bundle.bundle import Bundle
 from engines.bundle.checks import CheckedModel
 from engines.captions import Captions
-from engines.chat import PictureKind, Route
-from engines.config import load_settings
+from engines.chat import PictureKind, Routing
 from engines.doctor import examine
 from engines.lab.experiment import SWEEP_STEPS
-from engines.lab.findings import FilledPrompt, FilledSlot, LabPrompt, NextTokens, SweepPoint
+from engines.lab.findings import LabPrompt
 from engines.lab.slots import parse_definitions
 from engines.media.arrays import load_vector, save_rows
 from engines.media.spacing import single_spaced, space_between, split_words
@@ -21,7 +20,7 @@ from engines.supervisor.pool import ModelPool
 from engines.types.capabilities import Capability
 from engines.types.catalogue import LAB_MODEL
 from engines.types.documents import NO_TEXT
-from engines.types.events import Candidate, Embedding, InputRows, SampledToken, Started, TextEvent
+from engines.types.events import Candidate, SampledToken, TextEvent
 from engines.types.fairness import address_of, visitor_at
 from engines.types.inspection import Position
 from engines.types.languages import LANGUAGES
@@ -36,10 +35,7 @@ from engines.types.transcription import (
     MAX_SPEAKERS,
     NO_SPEAKERS,
     UNCLEAR,
-    Language,
-    Notice,
     SpeechEvent,
-    Transcribed,
     clock,
     compression_ratio,
     with_inaudible,
@@ -66,33 +62,23 @@ __all__ = [
     "Captions",
     "CheckedModel",
     "Detail",
-    "Embedding",
-    "FilledPrompt",
-    "FilledSlot",
-    "InputRows",
     "LabPrompt",
-    "Language",
     "MessageRole",
     "Model",
     "ModelInfo",
     "ModelPool",
-    "NextTokens",
-    "Notice",
     "Part",
     "PictureKind",
     "Position",
     "Role",
-    "Route",
+    "Routing",
     "SampledToken",
     "Span",
     "Speech",
     "SpeechEvent",
     "SpeechExample",
-    "Started",
-    "SweepPoint",
     "Tab",
     "TextEvent",
-    "Transcribed",
     "VisionExample",
     "address_of",
     "clock",
@@ -100,7 +86,6 @@ __all__ = [
     "decode_text",
     "examine",
     "letters",
-    "load_settings",
     "load_vector",
     "named_text",
     "needs_times",

@@ -10,8 +10,7 @@ from demos.api.bodies import Body, inputs_of
 from demos.api.streaming import array_response
 from demos.web.async_stream import gather, result_of
 from demos.web.visitors import visitor_of
-from engines import BadInput, Quartet, Unavailable
-from engines.internal import Embedding, InputRows
+from engines import BadInput, Embedding, InputRows, Quartet, Unavailable
 
 
 class InputBody(Body):

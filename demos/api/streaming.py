@@ -12,8 +12,8 @@ from demos.web import Json
 from demos.web.async_stream import follow
 from demos.web.base64_data import base64_slices
 from demos.web.outgoing import EVENTS, JSON
-from engines import Finished, Progress, Stream, Unavailable
-from engines.internal import Started, TextEvent, save_rows
+from engines import Finished, Progress, Started, Stream, Unavailable
+from engines.internal import TextEvent, save_rows
 
 # Seconds between batches. Waking the server and the client for each token would take cores from the model.
 FIRST_PAUSE = 0.005

@@ -9,7 +9,6 @@ from html import escape
 from pathlib import Path
 from typing import Any, TypeVar
 
-from engines.internal import SWEEP_STEPS, FilledPrompt, FilledSlot, NextTokens, Position, SweepPoint, save_rows
 from PIL import Image
 from starlette.concurrency import run_in_threadpool
 
@@ -21,7 +20,24 @@ from demos.lab.views.lens import lens_html
 from demos.lab.views.patching import patching_html
 from demos.ui.runs import Run
 from demos.web.adaptation import write_adaptation
-from engines import Answers, Attention, BadInput, Lens, Message, Patching, Picture, Progress, Quartet, Steering, Stream
+from engines import (
+    Answers,
+    Attention,
+    BadInput,
+    FilledPrompt,
+    FilledSlot,
+    Lens,
+    Message,
+    NextTokens,
+    Patching,
+    Picture,
+    Progress,
+    Quartet,
+    Steering,
+    Stream,
+    SweepPoint,
+)
+from engines.internal import SWEEP_STEPS, Position, save_rows
 
 T = TypeVar("T")
 

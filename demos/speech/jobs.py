@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field
 
 from demos.transcripts.downloads import UNFINISHED, for_page, with_inaudible_lines
 from demos.transcripts.records import SavedTranscript
-from engines import Limits, Transcript
-from engines.internal import Notice, address_of
+from engines import Limits, Notice, Transcript
+from engines.internal import address_of
 
 T = TypeVar("T")
 

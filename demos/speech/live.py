@@ -11,8 +11,8 @@ from starlette.concurrency import run_in_threadpool
 from demos.speech.jobs import JobId, Jobs, Update, final_update, partial_update
 from demos.transcripts.records import Choices, speech_options
 from demos.web.uploads import upload_folder
-from engines import BadInput, Busy, Limits, QuartetError, Unavailable
-from engines.internal import Captions, Notice, Speech
+from engines import BadInput, Busy, Limits, Notice, QuartetError, Unavailable
+from engines.internal import Captions, Speech
 
 MAX_REFUSALS = 20  # pieces come twice a second
 

@@ -14,8 +14,8 @@ from typing_extensions import TypedDict
 from demos.transcripts.reading import from_json, parse_file
 from demos.transcripts.records import SavedNotice, SavedSegment, SavedTranscript, Text
 from demos.transcripts.writing import EXTENSIONS, language_fields, render, timed_text
-from engines import Limits, Segment, Transcript
-from engines.internal import DAMAGED, MEGABYTE, UNCLEAR, Notice, with_inaudible
+from engines import Limits, Notice, Segment, Transcript
+from engines.internal import DAMAGED, MEGABYTE, UNCLEAR, with_inaudible
 
 UNFINISHED = Notice("The transcript stops before the end of the recording.")
 MAX_NAME_CHARS = 120

@@ -8,8 +8,8 @@ from pydantic import Field, ValidationError
 
 from demos.transcripts.editing import all_timed
 from demos.transcripts.records import VERSION, Many, SavedSegment, SavedTranscript, SavedWord, Text
-from engines import BadInput, Limits, Segment, Transcript, Word
-from engines.internal import LANGUAGES, Language, Notice, Transcribed, decode_text, parse_json, parse_subtitles
+from engines import BadInput, Language, Limits, Notice, Segment, Transcribed, Transcript, Word
+from engines.internal import LANGUAGES, decode_text, parse_json, parse_subtitles
 
 LANGUAGE_CODES = {name.lower(): code for code, name in LANGUAGES.items()}
 

@@ -5,8 +5,7 @@ import io
 import numpy as np
 from PIL import Image
 
-from engines import Document, Message, Page, Picture, Reply, Steering
-from engines.internal import Started
+from engines import Document, Message, Page, Picture, Reply, Started, Steering
 from tests.support import greedy
 
 VISITORS = ("203.0.113.5#ann", "203.0.113.5#bob", "203.0.113.5#ann")

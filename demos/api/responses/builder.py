@@ -10,8 +10,8 @@ from demos.api.responses.request import ResponseBody
 from demos.api.streaming import new_id
 from demos.web import Json
 from demos.web.errors import as_http_error, openai_error
-from engines import AnswerOptions, Delta, Finished, Sources, Tool
-from engines.internal import SampledToken, Started, TextEvent
+from engines import AnswerOptions, Delta, Finished, Sources, Started, Tool
+from engines.internal import SampledToken, TextEvent
 
 TextItem = TypeVar("TextItem", MessageItem, ReasoningItem)
 

@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from html import escape
 
-from engines.internal import FilledSlot, NextTokens, SweepPoint
-
 from demos.lab.views.charts import COLOURS, caption, line_chart, quoted
 from demos.ui.widgets import notice_html
+from engines import FilledSlot, NextTokens, SweepPoint
 
 VISIBLE = 0.02  # a token that never gets likelier than this has no line
 

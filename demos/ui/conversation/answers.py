@@ -17,7 +17,7 @@ from demos.ui.runs import Run
 from demos.ui.status import POLL_SECONDS
 from demos.web.adaptation import read_adaptation
 from engines import AnswerOptions, BadInput, Progress, Quartet, Reply, Sampling, Stream
-from engines.internal import Capability, Model, ModelInfo, Part, Route, SampledToken, TextEvent
+from engines.internal import Capability, Model, ModelInfo, Part, Routing, SampledToken, TextEvent
 
 Frame = dict[str, Any]  # fields of a SavedMessage, with its `html` and `progress`
 
@@ -30,7 +30,7 @@ async def answer(quartet: Quartet, tab: ConversationTab, question: Question, run
     if tab.name == "vision" and not question.attachments:
         raise BadInput("Attach a picture first.")
 
-    def choose() -> Route:
+    def choose() -> Routing:
         return tab_route(quartet, tab, question.settings.model, question.picture_kinds, look=question.closer)
 
     async for progress in _loading(choose().model):
@@ -73,12 +73,12 @@ async def _loading(model: Model) -> AsyncIterator[Progress]:
         await asyncio.sleep(POLL_SECONDS)
 
 
-def _continues_text(route: Route, info: ModelInfo) -> bool:
+def _continues_text(route: Routing, info: ModelInfo) -> bool:
     return info.base_model and not route.looks
 
 
 def _checked_subject(
-    quartet: Quartet, tab: ConversationTab, question: Question, route: Route, info: ModelInfo
+    quartet: Quartet, tab: ConversationTab, question: Question, route: Routing, info: ModelInfo
 ) -> Subject:
     if _continues_text(route, info):
         if question.turns and question.turns[-1].attachments:
@@ -108,7 +108,7 @@ def _submit(
     question: Question,
     subject: Subject,
     parts: Sequence[Part],
-    route: Route,
+    route: Routing,
     sampling: Sampling,
     visitor: str,
 ) -> Stream[TextEvent]:

@@ -12,7 +12,7 @@ from demos.ui.status import POLL_SECONDS
 from demos.ui.widgets import model_choices
 from demos.web.access import is_owner
 from engines import BadInput, Progress, Quartet
-from engines.internal import Model, PictureKind, Route
+from engines.internal import Model, PictureKind, Routing
 
 BASE_WELCOME = "This is a base model: it continues a text, and does not answer questions. Start one below."
 BASE_PLACEHOLDER = "Type a text for the model to continue"
@@ -39,7 +39,7 @@ class ModelView(BaseModel):
 
 def tab_route(
     quartet: Quartet, tab: ConversationTab, name: str, pictures: Collection[PictureKind] = (), *, look: bool = False
-) -> Route:
+) -> Routing:
     """The default stands in for a model that a saved conversation names and this server lacks. The page says so."""
     is_served = any(model.name == name for model in quartet.pool.of("chat"))
     default = "chat" if tab.name == "chat" else None
