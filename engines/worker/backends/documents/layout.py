@@ -16,6 +16,7 @@ MIN_PROSE_CHARS = 12  # in a line of a column
 MIN_WORDY_CHARS = 30  # in a line that is too long to be a label or a value
 MIN_RUN_ON = 0.3  # the share of a column's lines whose sentence goes on in the next
 MAX_GUTTERS = 4  # that are tried on one stretch of a page
+MAX_NEIGHBOURS = 50  # of a row, that a run is compared with
 MAX_DEPTH = 8  # of columns within columns
 WIDE_SPACE = 1.5  # line heights of white between two rows, which may end a column
 UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u9fff\uac00-\ud7af]")  # scripts that say much in few characters
@@ -88,7 +89,7 @@ def _belongs(run: Run, row: Row) -> bool:
     height = min(run.height, nearest.height)
     if run.middle - nearest.middle > height / 2:
         return False
-    lower = (other for other in row if run.middle - other.middle > height / 4)
+    lower = (other for other in row[-MAX_NEIGHBOURS:] if run.middle - other.middle > height / 4)
     return all(min(run.right, other.right) - max(run.left, other.left) < height for other in lower)
 
 

@@ -64,12 +64,12 @@ class Package:
         return self.linked("", "officeDocument")[0]
 
     def save(self) -> bytes:
-        """Pictures and recordings are left empty, since nothing reads them."""
+        """The last use of a package. Pictures and recordings are left empty, since nothing reads them."""
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:
             for name in sorted(self.names):
                 if name in self._parsed:
-                    archive.writestr(name, etree.tostring(self._parsed[name], encoding="utf-8"))
+                    archive.writestr(name, etree.tostring(self._parsed.pop(name), encoding="utf-8"))
                 else:
                     is_media = (mimetypes.guess_type(name)[0] or "").startswith(("image", "audio", "video"))
                     archive.writestr(name, b"" if is_media else self.read(name))

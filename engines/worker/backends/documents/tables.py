@@ -151,7 +151,7 @@ def _without_tail(group: list[Row]) -> Iterator[list[Row]]:
 
 def _grid(rows: list[Row]) -> list[list[str]] | None:
     """The cells of each row, if the runs stand in columns. The fullest rows say where those are."""
-    if len(rows) < 2:
+    if len(rows) < 2 or max(map(len, rows)) > MAX_COLUMNS:
         return None
     columns: list[_Column] = []
     spanning = 0

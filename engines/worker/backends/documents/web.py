@@ -40,6 +40,7 @@ TAG_STYLES = {"sup": "vertical-align:super", "sub": "vertical-align:sub"}
 TAG_STYLES |= dict.fromkeys(("s", "del", "strike"), "line-through")
 MATHML = {"mfrac": "({})/({})", "msup": "{}^({})", "msub": "{}_({})", "msubsup": "{}_({})^({})", "mroot": "({})^(1/{})"}
 MAX_COLUMNS = 1000
+MAX_CELLS = 1_000_000  # in one table, with those that others span
 INDENT = "\ufdee"  # a mark for a space in preformatted text
 
 
@@ -240,6 +241,7 @@ def _table(rows: list[list[_Cell]]) -> str:
         return "\n".join(texts)
     lines = []
     above: dict[int, _Cell] = {}  # by column: what reaches down from earlier rows
+    cells = 0
     for row in filter(None, rows):
         placed = {column: cell for column, cell in above.items() if cell.rows > 0}
         column = 0
@@ -248,6 +250,8 @@ def _table(rows: list[list[_Cell]]) -> str:
                 column += 1
             for offset in range(max(1, min(cell.columns, MAX_COLUMNS - column))):
                 placed[column + offset] = _Cell("" if offset else cell.text, 1, cell.rows)
+        if (cells := cells + max(placed) + 1) > MAX_CELLS:
+            raise TooLarge(TOO_INTRICATE)
         lines.append(table_row(placed[at].text if at in placed else "" for at in range(max(placed) + 1)))
         above = {at: _Cell(under_merged(cell.text), 1, cell.rows - 1) for at, cell in placed.items()}
     return "\n".join(lines).replace(INDENT, " ")
