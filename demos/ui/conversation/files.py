@@ -22,7 +22,7 @@ from demos.web.async_stream import result_of
 from demos.web.base64_data import from_data_url
 from demos.web.large_work import work_on
 from engines import BadInput, Document, Page, Picture, Progress, Quartet, Segment, Stream
-from engines.internal import Detail
+from engines.internal import NO_TEXT, Detail
 
 JPEG_URL = "data:image/jpeg;base64,"
 
@@ -129,8 +129,8 @@ def _attachment(document: Document, picture: Picture | None) -> Attachment:
         return attachment
     attachment.picture = picture_url(picture)
     attachment.detail = picture.detail
-    if not document.text:
-        attachment.notice = ""  # that none was found, which is no fault in a photograph
+    if document.notice == NO_TEXT:
+        attachment.notice = ""  # which is no fault in a photograph
     return attachment
 
 

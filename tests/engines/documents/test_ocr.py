@@ -85,7 +85,14 @@ def test_a_photograph_is_not_a_picture_of_text(documents, name):
     assert "No text was found" in document.notice
 
 
-def test_nor_is_a_photograph_with_a_caption(documents):
+def test_a_row_of_things_is_not_print_in_another_script(documents):
+    photo = Image.new("RGB", (400, 300), "dimgrey")
+    for left in range(20, 380, 75):
+        ImageDraw.Draw(photo).ellipse((left, 110, left + 60, 170), "silver")
+    assert documents.load(saved(photo)).notice == "No text was found in the picture."
+
+
+def test_a_photograph_with_a_caption_is_not_a_picture_of_text(documents):
     photo = Image.open(EXAMPLES / "coffee.jpg").resize((300, 200))
     photo.paste(printed({(5, 5): "But first, a cup of coffee"}, (300, 40)))
     document = documents.load(saved(photo))

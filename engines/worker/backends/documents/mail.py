@@ -144,7 +144,7 @@ def _content(part: EmailMessage) -> bytes:
 def _text(part: EmailMessage) -> str:
     """In the charset that the part names, unless it names none, or the wrong one."""
     data = _content(part)
-    with suppress(UnicodeError, LookupError):
+    with suppress(ValueError, LookupError):
         charset = part.get_content_charset("ascii")
         return data.decode("cp1252" if charset == "iso-8859-1" else charset)  # as browsers do
     return decode_text(data)

@@ -59,6 +59,9 @@ def lowered(text: str) -> str:
     return _script(text, SUBSCRIPTS, "_")
 
 
+SCRIPTS = {"superscript": raised, "subscript": lowered}  # by their names in Office files
+
+
 def _script(text: str, forms: dict[str, str], sign: str) -> str:
     core = text.strip()
     if all(char in forms for char in core):

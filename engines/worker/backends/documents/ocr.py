@@ -74,9 +74,11 @@ class Ocr:
             yield Progress("Reading the text", round(len(readings) / len(quads), 1))
             batch = quads[len(readings) : len(readings) + self._share()]
             readings += self._recognise([_crop(image, quad) for quad in batch])
+        if not any(reading.is_print for reading in readings):
+            return Scan(image, [], bool(turns), set())
         lines = []
         omissions = set()
-        foreign = self._recogniser.in_other_script(readings) if readings else []
+        foreign = self._recogniser.in_other_script(readings)
         for quad, reading, is_foreign in zip(quads, readings, foreign, strict=True):
             if is_foreign:
                 omissions.add(Omission.SCRIPT)

@@ -49,6 +49,11 @@ class Reading(NamedTuple):
         return self.shape > 3
 
     @property
+    def is_print(self) -> bool:
+        """In any script, and not a row of things in a photograph."""
+        return self.shape > 6 or (len(self.text) > 1 and self.confidence >= MIN_CONFIDENCE)
+
+    @property
     def is_legible(self) -> bool:
         return (
             bool(self.text) and self.confidence >= MIN_CONFIDENCE and (self.density >= MIN_DENSITY or not self.is_long)

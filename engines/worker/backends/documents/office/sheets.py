@@ -6,14 +6,13 @@ import anydoc
 
 from engines.types.documents import Document, Page, sheet_label
 from engines.types.errors import BadInput
-from engines.worker.backends.documents.notation import comment, in_font, lowered, one_line, raised, table_row
+from engines.worker.backends.documents.notation import SCRIPTS, comment, in_font, one_line, table_row
 from engines.worker.backends.documents.office.blocks import Renderer
 from engines.worker.backends.documents.omissions import Omission, unmarked, with_notices
 from engines.worker.backends.documents.package import Element, Package, add, attribute, become, link_id, text_of
 from engines.worker.backends.documents.steps import READING, Allowance, Steps, for_each
 
 ON = ("1", "true")
-SCRIPTS = {"superscript": raised, "subscript": lowered}
 CORNER = "\ufdef"  # a mark for an empty A1, since anydoc begins a table at its first filled cell
 
 

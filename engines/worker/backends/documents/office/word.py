@@ -4,7 +4,7 @@ from lxml import etree
 
 from engines.types.documents import Document
 from engines.types.errors import BadInput, TooLarge
-from engines.worker.backends.documents.notation import comment, in_font, is_private, lowered, raised, tick
+from engines.worker.backends.documents.notation import SCRIPTS, comment, in_font, is_private, tick
 from engines.worker.backends.documents.office.blocks import read_blocks
 from engines.worker.backends.documents.office.charts import align_charts
 from engines.worker.backends.documents.omissions import Omission, new_page, noting
@@ -23,7 +23,6 @@ from engines.worker.backends.documents.steps import ReadInner, Steps, for_each
 Format = dict[str, str]  # properties by name, such as {"vertAlign": "superscript"}
 
 OFF = ("0", "false", "off")
-SCRIPTS = {"superscript": raised, "subscript": lowered}
 MAX_STYLE_DEPTH = 20
 
 
