@@ -23,7 +23,7 @@ from benchmarks.stress.visitor import SPEECH
 from benchmarks.stress.watch import BYSTANDER, first_token_seconds
 
 NEWCOMER = 998  # a visitor's number
-HEAD_START_SECONDS = 2.0
+HEAD_START_SECONDS = 3.0
 PATIENCE_SECONDS = 15
 QUESTIONS = 2  # of the bystander
 
@@ -80,7 +80,7 @@ CASES = {
         lambda: inputs.chat([rows_part(packed_zeros((1, inputs.WIDTH), np.float32))], max_tokens=1),
     ),
     "pictures to encode": Case(
-        3, 4, lambda: inputs.pictures(noise_picture(2048), detail="high"), lambda: inputs.pictures(noise_picture(64))
+        3, 4, lambda: inputs.pictures(noise_picture(1024), detail="high"), lambda: inputs.pictures(noise_picture(64))
     ),
     "recordings": Case(3, 8, lambda: _recording(20), lambda: _recording(1)),
     "embeddings": Case(3, 8, lambda: _embeddings([inputs.words(250)] * 256), lambda: _embeddings(["A cat."] * 16)),

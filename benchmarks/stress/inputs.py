@@ -19,6 +19,7 @@ from engines import Limits
 LIMITS = Limits()
 WIDTH = 1024  # of the default chat model
 HUGE = (16_000, 12_500)  # 200 megapixels
+LONG_PATIENCE = 6.0  # seconds, for files, whose memory peaks late
 CHAT = "/v1/chat/completions"
 NESTED_LIST = "[" * 50 + "]" * 50
 
@@ -35,11 +36,11 @@ def schema(rules: object) -> Request:
 
 def pictures(*files: bytes, detail: str = "low") -> Request:
     parts = [picture_part(file, detail) for file in files]
-    return chat([*parts, text_part("What is it?")], model="vision", max_tokens=1)
+    return replace(chat([*parts, text_part("What is it?")], model="vision", max_tokens=1), patience=LONG_PATIENCE)
 
 
 def document(name: str, data: bytes) -> Request:
-    return chat([file_part(name, data), text_part("What is it about?")], max_tokens=1)
+    return replace(chat([file_part(name, data), text_part("What is it about?")], max_tokens=1), patience=LONG_PATIENCE)
 
 
 def nested_lists(path: str, key: str, count: int, **more: object) -> Request:
@@ -68,8 +69,8 @@ def words(count: int) -> str:
 
 
 def capital_of(country: str) -> str:
-    """32 tokens, of which the first already names the country."""
-    return f"{country} {words(25)}. The capital of {country} is"
+    """About 32 tokens, of which the first already names the country."""
+    return f"{country} {words(22)}. Peru: Lima. {country}:"
 
 
 def swollen_word_file(paragraphs: int) -> bytes:

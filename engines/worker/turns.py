@@ -10,8 +10,8 @@ from engines.types.fairness import Gate, Ticket, address_of
 
 ROUND_SECONDS = 0.02  # enough for every job that only passes on its events
 SLICE_SECONDS = 0.05
-HALF_LIFE_SECONDS = 2.0  # of the time that a job is remembered to have taken
-FADED = 1e-4  # seconds
+HALF_LIFE_SECONDS = 5.0  # of the time that a job is remembered to have taken
+FADED = 1e-6  # seconds
 
 
 class Rotation:
@@ -26,6 +26,7 @@ class Rotation:
         self._clock = clock
         self._accounts: dict[int, tuple[Hashable, ...]] = {}  # by job: its address, its visitor and itself
         self._seconds: dict[Hashable, float] = {}  # by account; they outlast their jobs, until they have faded
+        self._costly: set[int] = set()  # jobs that have taken a step longer than a round
         self._began = clock()
         self._batch_until = self._began
         self.was_cut_short = False  # the last round
@@ -35,6 +36,7 @@ class Rotation:
 
     def remove(self, job: int) -> None:
         del self._accounts[job]
+        self._costly.discard(job)
 
     def round(self) -> Iterator[int]:
         """Jobs to advance. Each is charged the time until the next is asked for."""
@@ -44,14 +46,16 @@ class Rotation:
         others = [job for job in self._accounts if job not in batched]
         for job in sorted(others, key=self._usage):
             before = self._clock()
-            is_newcomer = self._usage(job)[0] < SLICE_SECONDS
+            is_newcomer = job not in self._costly and self._usage(job)[0] < SLICE_SECONDS
             if before < self._batch_until and not is_newcomer and self._batched():
-                return
+                continue
             accounts = self._accounts[job]
             yield job
             now = self._clock()
             for account in accounts:
                 self._seconds[account] = self._seconds.get(account, 0) + now - before
+            if now - before > ROUND_SECONDS and job in self._accounts:
+                self._costly.add(job)
             if now - self._began > ROUND_SECONDS:
                 self._batch_until = max(self._batch_until, now + (now - self._began))
                 self.was_cut_short = True

@@ -1,5 +1,7 @@
 """The gate and the rotation, by a clock that the tests turn."""
 
+import pytest
+
 from engines import Progress
 from engines.types.fairness import TURN_SECONDS, Gate
 from engines.worker.turns import Rotation, through
@@ -128,20 +130,21 @@ def test_cheap_jobs_are_advanced_in_every_round_beside_costly_ones():
     assert rounds[1:] == [[2, 1], [2, 0], [2, 1], [2, 0], [2, 1]]
 
 
-def test_the_batch_keeps_half_of_the_thread_and_a_newcomer_does_not_wait_for_it():
+@pytest.mark.parametrize("step", [1, 64])  # seconds; after the second, an address's time has faded by its next turn
+def test_the_batch_keeps_half_of_the_thread_and_a_newcomer_does_not_wait_for_it(step):
     rotation = Rotation(lambda: {0}, clock := Clock())
     for job in range(4):
-        rotation.add(job, "a")
+        rotation.add(job, str(job))
 
     def run_round():
         jobs = []
         for job in rotation.round():
             jobs.append(job)
-            clock.now += job in (1, 2, 3)
-        clock.now += 0.25  # the batch's step
+            clock.now += step * (job in (1, 2, 3))
+        clock.now += step / 4  # the batch's step
         return jobs
 
-    rounds = [run_round() for _ in range(9)]
-    assert rounds == [[0, 1], [0], [0], [0], [0, 2], [0], [0], [0], [0, 3]]
+    rounds = [run_round() for _ in range(11)]
+    assert rounds == [[0, 1], [0, 2], [0, 3], [0], [0], [0], [0, 1], [0], [0], [0], [0, 2]]
     rotation.add(4, "b")
     assert run_round() == [0, 4]

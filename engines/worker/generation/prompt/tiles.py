@@ -65,9 +65,9 @@ class TileEncoder:
         missing = [(key, tile) for key, tile in tiles.items() if key not in rows]
         encoded = 0
         for number, (key, tile) in enumerate(missing):
-            yield Progress(f"Looking at tile {number + 1} of {len(missing)}", number / len(missing))
             if number:
                 yield None
+            yield Progress(f"Looking at tile {number + 1} of {len(missing)}", number / len(missing))
             # Another job, such as the one begun at upload, may have got there during a pause.
             if key in self._cache:
                 rows[key] = self._cache[key]
