@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Callable, Mapping
 
+from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from demos.web import Json
@@ -52,6 +53,8 @@ def as_http_error(error: Exception) -> HttpError:
     """An error that is not meant for users is logged, and its message is withheld."""
     if isinstance(error, HttpError):
         return error
+    if isinstance(error, HTTPException):  # from Gradio's router
+        return HttpError(error.status_code, str(error.detail), headers=error.headers)
     for kind, status, code in STATUSES:
         if isinstance(error, kind):
             return HttpError(status, str(error), code, _retry_header(error))

@@ -10,7 +10,7 @@ from demos.commands.serve import serve
 from demos.embed import chat_tab
 from demos.web.visitors import visitor_of
 from engines import Quartet, Settings
-from tests.support import CHAT, EXAMPLES
+from tests.support import CHAT
 
 
 def files_tab(quartet):
@@ -30,9 +30,14 @@ def media_tab(quartet):
     def describe(drawing):
         return f"Drawn: {drawing['composite'].shape[2]} channels"
 
+    def count(sound, pieces):
+        return f"Heard {min(pieces + 1, 3)} pieces", pieces + (sound[1].size > 0)
+
     editor = gr.ImageEditor(np.zeros((20, 20, 3), np.uint8))
     gr.Button("Describe").click(describe, editor, gr.Markdown())
-    gr.Audio(EXAMPLES / "speech.wav", label="Sound")
+    microphone = gr.Audio(sources="microphone", streaming=True)
+    pieces = gr.State(0)
+    microphone.stream(count, [microphone, pieces], [gr.Markdown(), pieces])
 
 
 def question_tab(quartet):

@@ -95,6 +95,7 @@ def test_websockets_are_refused_too(server, origin, status):
 def test_gradios_routes_refuse_in_the_shape_that_its_page_shows(server):
     response = httpx2.post(f"{server.url}/gradio_api/queue/join", content="{")
     assert "not valid JSON" in response.json()["detail"]
+    assert httpx2.head(f"{server.url}/config").status_code == 405
 
 
 @pytest.mark.parametrize(

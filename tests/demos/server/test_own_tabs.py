@@ -41,6 +41,9 @@ def test_components_work_beside_a_tab_of_quartets(page):
         open_tab("Media")
         page.get_by_role("button", name="Describe").click()
         expect(page.get_by_text("Drawn: 4 channels")).to_be_visible()
+        page.get_by_role("button", name="Record", exact=True).click()
+        expect(page.get_by_text("Heard 3 pieces")).to_be_visible()
+        page.get_by_role("button", name="Stop", exact=True).click()
 
         open_tab("Question")
         page.get_by_placeholder("Name a model").fill("no-such-model")
