@@ -10,9 +10,9 @@ from starlette.responses import Response
 from demos.api import audio, completions, embeddings, info, lab, metrics, responses
 from demos.api.bodies import Body, read_body
 from demos.web.access import ANYONE, KEY, Credential
-from demos.web.connection import while_connected
 from demos.web.errors import openai_error
 from demos.web.routes import Route, SizeLimit, as_app
+from demos.web.work import while_connected
 from engines import Quartet
 
 B = TypeVar("B", bound=Body)

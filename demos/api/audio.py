@@ -13,10 +13,10 @@ from demos.api.streaming import event_stream
 from demos.transcripts import MEDIA_TYPES, check_format, diarized_segment, notice_fields, render
 from demos.web import Json
 from demos.web.async_stream import follow
-from demos.web.connection import while_connected
 from demos.web.outgoing import EVENTS, will_answer_with
 from demos.web.uploads import read_form
 from demos.web.visitors import visitor_of
+from demos.web.work import while_connected
 from engines import BadInput, Quartet, Segment, SpeechOptions, Transcript, Unavailable
 
 GRANULARITIES = ("timestamp_granularities[]", "timestamp_granularities")

@@ -10,9 +10,9 @@ from starlette.requests import Request
 
 from demos.web import Json
 from demos.web.adaptation import read_adaptation
-from demos.web.large_work import work_on
 from demos.web.outgoing import EVENTS, will_answer_with
 from demos.web.visitors import add_salts
+from demos.web.work import work_on
 from engines import BadInput, Limits, Sampling, Tokens, TooLarge
 from engines.internal import MEGABYTE, SAMPLING_RANGES, parse_json
 

@@ -7,7 +7,7 @@ from typing import Any
 from demos.web import Json
 from demos.web.async_stream import gather, result_of
 from demos.web.base64_data import from_base64, from_data_url
-from demos.web.large_work import work_on
+from demos.web.work import work_on
 from engines import BadInput, Document, Message, Picture, Quartet, Rows, ToolCall
 from engines.internal import MessageRole, Part
 

@@ -19,8 +19,8 @@ from demos.lab.views.charts import caption
 from demos.ui.runs import Runs, shown_errors
 from demos.ui.status import model_status
 from demos.ui.widgets import PRIVATE_EVENT, Form, Updates, current_page, model_choices
-from demos.web.large_work import work_on
 from demos.web.uploads import save_download
+from demos.web.work import work_on
 from engines import Quartet, QuartetError
 from engines.internal import MEGABYTE, Capability, Model
 

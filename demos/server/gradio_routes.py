@@ -19,9 +19,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from demos.web.access import ANYONE, LOGIN, Credential
 from demos.web.errors import HttpError, gradio_error
-from demos.web.large_work import whole_body, work_on
 from demos.web.routes import Method, Route, SizeLimit, as_app
 from demos.web.uploads import new_folder, upload_folder
+from demos.web.work import whole_body, work_on
 from engines import BadInput, Limits, Settings, TooLarge
 from engines.internal import parse_json
 

@@ -23,9 +23,8 @@ from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from demos.ui.runs import Run
-from demos.web.connection import while_connected
-from demos.web.large_work import work_on
 from demos.web.uploads import needing_disk, upload_folder
+from demos.web.work import while_connected, work_on
 from engines import BadInput, Limits, QuartetError
 from engines.internal import parse_json
 

@@ -20,7 +20,7 @@ from demos.ui.conversation.tab import ConversationTab
 from demos.ui.runs import Run
 from demos.web.async_stream import result_of
 from demos.web.base64_data import from_data_url
-from demos.web.large_work import work_on
+from demos.web.work import work_on
 from engines import BadInput, Document, Page, Picture, Progress, Quartet, Segment, Stream
 from engines.internal import NO_TEXT, Detail
 

@@ -1,11 +1,11 @@
-"""Work on a large request, kept off the event loop and out of the threads that small requests use."""
+"""A request's work: off the event loop if it is large, and ended when its client leaves."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 
 T = TypeVar("T")
 
@@ -28,3 +28,22 @@ async def whole_body(request: Request) -> bytearray:
     async for piece in request.stream():
         body += piece
     return body
+
+
+async def while_connected(request: Request, work: Awaitable[T]) -> T:
+    """If the client leaves first, `work` is cancelled and ClientDisconnect raised. Read the body before this."""
+
+    async def disconnected() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    working = asyncio.ensure_future(work)
+    watching = asyncio.ensure_future(disconnected())
+    try:
+        await asyncio.wait([working, watching], return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise ClientDisconnect
+        return working.result()
+    finally:
+        working.cancel()
+        watching.cancel()
