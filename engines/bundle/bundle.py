@@ -43,11 +43,11 @@ class Bundle:
         self._new_names: dict[str, str] = {}
         self._options: dict[str, ModelSettings] = {}
         faults = []
-        for model in Quartet(settings).pool.models:
+        pool = Quartet(settings).pool
+        for model in [*pool.models, pool.reader] if settings.ocr else pool.models:
             traits = ROLES[model.spec.role]
             try:
-                if traits.takes_model:
-                    self._add(model, settings.models.get(model.spec.name))
+                self._add(model, settings.models.get(model.spec.name))
             except QuartetError as error:
                 if offline_ok and isinstance(error, HubUnreachable):
                     self.notices.append(f"{model.name} was not checked, since the Hub cannot be reached.")

@@ -38,6 +38,8 @@ class ConfigWriter:
                 roles[role] = names if traits.several else names[0]
         models = {new_names[name]: self._table(own) for name, own in options.items()}
         others = self._table(settings, skip={*ROLES, "models"})
+        if settings.ocr:
+            others["ocr"] = new_names[settings.ocr]
         if settings.context is not Settings.context:  # once given, even the default overrides a model's own
             others = {"context": settings.context} | others
         return tomlkit.dumps({"version": CONFIG_VERSION, **roles, **others, **({"models": models} if models else {})})

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection
 from contextlib import closing
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 
@@ -119,7 +120,8 @@ def _try_here(settings: Settings, bundle: Bundle) -> None:
                 say(f"{checked.name} is too large to try on this machine.")
                 continue
             say(f"Trying {checked.name}")
-            model = quartet.pool.find(checked.name, checked.role)
+            pool = quartet.pool
+            model = pool.reader if checked.role == "documents" else pool.find(checked.name, checked.role)
             model.fetch()
             model.start()
             try:
@@ -133,13 +135,9 @@ def _try_here(settings: Settings, bundle: Bundle) -> None:
 
 def _secrets(settings: Settings) -> dict[str, str]:
     """By the names of their variables on the Space."""
-    token = os.environ.get(TOKEN_VARIABLE)
-    secrets = {
-        "QUARTET_AUTH": settings.auth,
-        "QUARTET_API_KEY": settings.api_key,
-        "QUARTET_METRICS_KEY": settings.metrics_key,
-        "HF_TOKEN": token,
-    }
+    hidden = (setting.name for setting in fields(settings) if not setting.repr)
+    secrets = {f"QUARTET_{name.upper()}": getattr(settings, name) for name in hidden}
+    secrets["HF_TOKEN"] = os.environ.get(TOKEN_VARIABLE)
     return {variable: secret for variable, secret in secrets.items() if secret}
 
 

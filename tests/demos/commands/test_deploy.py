@@ -86,11 +86,11 @@ def test_a_page_of_ones_own_is_published_whole(hub, folders, tmp_path):
     shutil.copy(EXAMPLES / "rocket.jpg", "other/my logo.jpg")
     (tmp_path / "own.toml").write_text(CONFIG)
 
-    status, printed = run("--config", "own.toml", "--api-key", "sesame-4711")
+    status, printed = run("--config", "own.toml", "--api-key", "sesame-4711", QUARTET_METRICS_KEY="sesame-4711")
     assert (status, printed.splitlines()[-1]) == (0, f"The Space is up: {hub.url}/spaces/owner/name")
     assert "settings of this machine: port." in printed
     files = hub.space.files
-    assert hub.space.secrets == {"QUARTET_API_KEY": "sesame-4711"}
+    assert hub.space.secrets == {"QUARTET_API_KEY": "sesame-4711", "QUARTET_METRICS_KEY": "sesame-4711"}
     assert (hub.space.hardware, hub.space.visibility, hub.space.ever_public) == ("cpu-basic", "protected", set())
     assert "Strangers can see its login form and /health, but none of its files" in printed
     assert not any(b"sesame-4711" in data or bytes(tmp_path) in data for data in files.values())
@@ -164,6 +164,15 @@ def test_a_local_projector_and_adapters_go_along(folders, tmp_path):
     for path in (config["vision"], there["projector"], there["loras"]["ready"], f"{peft}/adapter_model.safetensors"):
         assert files[path.removeprefix("./")].name == path.rpartition("/")[2]
     assert not any("optimizer" in path for path in files)
+
+
+def test_a_local_recogniser_goes_along(tmp_path):
+    for name in ("inference.onnx", "inference.yml"):
+        (tmp_path / name).write_text(name)
+    bundle = Bundle(Settings(chat=(), speech=None, vision=None, ocr=str(tmp_path)))
+    there = tomllib.loads(bundle.files["quartet.toml"].decode())["ocr"].removeprefix("./")
+    assert bundle.carried == [f"{there}/inference.onnx", f"{there}/inference.yml"]
+    assert bundle.local_weights == [tmp_path.name]
 
 
 def test_a_gated_model_takes_a_token_of_the_spaces_own(hub):
