@@ -11,7 +11,7 @@ def test_every_conversation_attachment_transcript_and_recording_opens(server, pa
     open_with(page, server.url, released_records())
     chat = Talk(page)
     expect(chat.saved).to_have_count(3)
-    chat.button("What is the capital of France?").click()
+    chat.button("What is the capital of Japan?").click()
     expect(chat.questions).to_have_text(["What is the capital of Japan?", "And of Côte d'Ivoire?"])
     expect(chat.answers.first).to_contain_text("Tokyo")
     chat.root.get_by_role("button", name="Previous").click()

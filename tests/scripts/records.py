@@ -13,7 +13,7 @@ from tests.support import ROOT
 # By folder of assets/js: the modules whose pydantic models and TypedDicts it uses.
 RECORDS = {
     "conversation": ["demos.conversations.saved", *(f"demos.ui.conversation.{name}" for name in ("block", "models"))],
-    "kit": [],
+    "kit": ["demos.ui.archive"],
     "speech": [
         *(f"demos.transcripts.{name}" for name in ("records", "editing", "downloads")),
         *(f"demos.speech.{name}" for name in ("jobs", "tab")),

@@ -1,12 +1,16 @@
 // The list of saved conversations, and the ways in and out of it.
 // The server checks and converts whatever comes in; demos/conversations/saved.py holds the format.
 
+import { conversationFile } from "../kit/archive.js";
 import { button, download } from "../kit/elements.js";
+import { conversationKey } from "../kit/merge.js";
 import { SavedList } from "../kit/saved-list.js";
 import { newId } from "../kit/store.js";
 import { attachmentIds, titleOf } from "./tree.js";
 
 /** @import { Context } from "./main.js" */
+/** @import { Attachment } from "./records.js" */
+/** @import { Conversation } from "./tree.js" */
 
 const VERSION_1_PREFIX = "quartet.chat.";
 
@@ -20,7 +24,12 @@ export function savedPanel(context) {
     open: actions.open,
     remove: actions.action((id) => library.remove(id)),
     rename: actions.action((id, title) => library.change(id, (conversation) => Object.assign(conversation, { title }))),
-    importFile: async (file) => actions.open(await importConversation(context, file)),
+    async importFile(file) {
+      const unused = newId();
+      const id = await importConversation(context, file, unused);
+      await actions.open(id);
+      return id === unused;
+    },
     buttons: [exportButton],
   });
 
@@ -40,22 +49,26 @@ export function savedPanel(context) {
 
 /** @param {Context} context */
 function exportOpen({ library, session: { conversation } }) {
-  const { id, title, settings, leaf } = conversation;
-  const messages = conversation.messages.map(({ html, progress, heartbeat, ...message }) => message);
-  const attachments = attachmentIds(conversation).map((id) => ({ ...library.attachment(id), added: undefined }));
-  const saved = { format: "quartet-chat", version: 2, id, title, settings, messages, leaf, attachments };
   const name = titleOf(conversation).replace(/[^\p{L}\p{M}\p{N}]+/gu, " ");
-  const file = new Blob([JSON.stringify(saved, null, 2)], { type: "application/json" });
+  const file = conversationFile(conversation, attachmentIds(conversation).map(library.attachment));
   download(`${name.trim() || "conversation"}.json`, file);
 }
 
 /**
- * Returns its id. That is a new one, so that it cannot overwrite a saved conversation that has since gone on.
- * @param {Context} context @param {Blob} file
+ * Returns the id of a saved conversation that is just the same, or else saves it under `id`.
+ * That is a new one, so that it cannot overwrite a saved conversation that has since gone on.
+ * @param {Context} context @param {Blob} file @param {string} id
  */
-async function importConversation({ client, library }, file, id = newId(), updated = Date.now()) {
+async function importConversation({ client, library }, file, id, updated = Date.now()) {
+  /** @type {{ conversation: Conversation, attachments: Attachment[] }} */
   const { conversation, attachments } = await client.call("import", { file: await client.upload(file) });
   if (!conversation.messages.length) throw new Error("The conversation has no messages.");
+  const key = conversationKey(conversation, (wanted) => attachments.find(({ id }) => id === wanted));
+  for (const saved of library.conversations.values()) {
+    if (saved.leaf !== conversation.leaf) continue;
+    await library.loadAttachments(attachmentIds(saved));
+    if (conversationKey(saved, library.attachment) === key) return saved.id;
+  }
   for (const attachment of attachments) await library.addAttachment(attachment);
   await library.change(id, () => {}, { ...conversation, id, updated });
   return id;

@@ -7,8 +7,10 @@ import { newId, Store } from "./store.js";
 import { readZip, ZipWriter } from "./zip.js";
 
 /** @import { Client } from "./client.js" */
-/** @import { Conversation, Transcript } from "./merge.js" */
-/** @typedef {{ path: string, name: string, type: string }} RecordingFile */
+/** @import { Attachment } from "../conversation/records.js" */
+/** @import { Conversation } from "../conversation/tree.js" */
+/** @import { TranscriptRecord } from "../speech/records.js" */
+/** @import { RecordingFile } from "./records.js" */
 
 const MANIFEST = "quartet.json";
 const FORMAT = { format: "quartet-archive", version: 1 };
@@ -18,7 +20,7 @@ const MISSING = { name: "Missing file", notice: "The browser no longer had the f
 // What macOS and Windows leave in a folder that is zipped again.
 const CLUTTER = /\/$|(^|\/)(\.|__MACOSX\/|Thumbs\.db$|desktop\.ini$)/;
 
-/** @param {string} tab @returns {{ conversations: Store<Conversation>, attachments: Store<{ id: string, added: number }> }} */
+/** @param {string} tab @returns {{ conversations: Store<Conversation>, attachments: Store<Attachment & { added: number }> }} */
 function storesOf(tab) {
   return { conversations: new Store(`${tab}.conversations`), attachments: new Store(`${tab}.attachments`) };
 }
@@ -26,7 +28,7 @@ function storesOf(tab) {
 const stores = {
   chat: storesOf("chat"),
   vision: storesOf("vision"),
-  /** @type {Store<Transcript>} */
+  /** @type {Store<TranscriptRecord>} */
   transcripts: new Store("transcripts"),
   /** @type {Store<{ id: string, original?: Blob, copy?: Blob }>} */
   recordings: new Store("recordings"),
@@ -97,12 +99,15 @@ async function exportConversation(zip, tab, id, report) {
   for (const id of new Set(record.messages.flatMap((message) => message.attachments))) {
     attachments.push((await stores[tab].attachments.get(id)) ?? { id, ...MISSING });
   }
-  const messages = record.messages.map((message) => ({ ...message, html: undefined }));
-  await zip.add(
-    `${tab}/${encodeURIComponent(id)}.json`,
-    jsonFile({ format: "quartet-chat", version: 2, ...record, messages, attachments }),
-  );
+  await zip.add(`${tab}/${encodeURIComponent(id)}.json`, conversationFile(record, attachments));
   report.counts.conversation++;
+}
+
+/** demos/conversations/saved.py holds the format. @param {Conversation} conversation @param {object[]} attachments */
+export function conversationFile(conversation, attachments) {
+  const messages = conversation.messages.map(({ html, progress, heartbeat, ...message }) => message);
+  const files = attachments.map((attachment) => ({ ...attachment, added: undefined }));
+  return jsonFile({ format: "quartet-chat", version: 2, ...conversation, messages, attachments: files }, 2);
 }
 
 /** @param {ZipWriter} zip @param {string} id @param {Report} report */
@@ -129,8 +134,8 @@ async function exportTranscript(zip, id, report) {
 }
 
 /** @param {object} value */
-function jsonFile(value) {
-  return new Blob([JSON.stringify(value)]);
+function jsonFile(value, indent = 0) {
+  return new Blob([JSON.stringify(value, null, indent)], { type: "application/json" });
 }
 
 /** The server checks each record before it is saved. Recordings never leave the browser. @param {File} zip @param {Client} client @param {Report} report */
@@ -169,7 +174,7 @@ async function entriesOf(zip) {
   return new Map(entries.map(([name, read]) => [name.startsWith(top) ? name.slice(top.length) : `../${name}`, read]));
 }
 
-/** @param {typeof TABS[number]} tab @param {{ conversation: Conversation, attachments: { id: string }[] }} checked @param {Report} report */
+/** @param {typeof TABS[number]} tab @param {{ conversation: Conversation, attachments: Attachment[] }} checked @param {Report} report */
 async function importConversation(tab, { conversation, attachments }, report) {
   const merge = (/** @type {Conversation | undefined} */ saved) =>
     saved ? mergeConversation(saved, conversation) : conversation;
@@ -189,7 +194,7 @@ async function importConversation(tab, { conversation, attachments }, report) {
 
 /**
  * Returns the id under which it is saved. If a saved version of it was edited otherwise, both are kept.
- * @param {Transcript} record @param {Map<string, string>} savedIds by `transcriptKey` @param {Report} report
+ * @param {TranscriptRecord} record @param {Map<string, string>} savedIds by `transcriptKey` @param {Report} report
  */
 async function importTranscript(record, savedIds, report) {
   const key = transcriptKey(record);

@@ -1,9 +1,8 @@
 // How imported records join those that are saved. Nothing that is saved is lost, and nothing is saved twice.
 
-/** @typedef {{ id: string, parent: string | null, role: string, content: string, attachments: string[], state?: string }} Message */
-/** @typedef {{ id: string, title: string, updated: number, leaf: string | null, messages: Message[] }} Conversation */
-/** @typedef {{ start: number, end: number, text: string, speaker?: string | null }} Segment */
-/** @typedef {{ id: string, name: string, created: number, transcript: { segments: Segment[] } }} Transcript */
+/** @import { Attachment } from "../conversation/records.js" */
+/** @import { Conversation, Message } from "../conversation/tree.js" */
+/** @import { TranscriptRecord } from "../speech/records.js" */
 
 /**
  * Two versions of a conversation as one tree. It is `saved` itself if `incoming` adds nothing.
@@ -37,7 +36,24 @@ function isFurther(message, known) {
   return !hasEnded(known) && (hasEnded(message) || message.content.length > known.content.length);
 }
 
-/** What two transcripts have in common if they are one, unedited since it was exported. @param {Transcript} record */
+/** What two conversations have in common if they are one. @param {Conversation} conversation @param {(id: string) => Attachment | undefined} find */
+export function conversationKey({ title, settings, messages }, find) {
+  const held = (/** @type {string} */ id) => [
+    find(id)?.name,
+    find(id)?.picture,
+    find(id)?.pages.map(({ text }) => text),
+  ];
+  const said = messages.map(({ id, parent, role, content, attachments }) => [
+    id,
+    parent,
+    role,
+    content,
+    attachments.map(held),
+  ]);
+  return JSON.stringify([title, settings.model, settings.system, said]);
+}
+
+/** What two transcripts have in common if they are one, unedited since it was exported. @param {TranscriptRecord} record */
 export function transcriptKey({ created, transcript }) {
   return JSON.stringify([
     created,

@@ -1,6 +1,7 @@
 /** @import { Tab } from "./main.js" */
 /** @import { Choices, TranscriptRecord } from "./records.js" */
 import { acceptDrops, button, messageOf, part, reporting } from "../kit/elements.js";
+import { transcriptKey } from "../kit/merge.js";
 import { Microphone } from "../kit/microphone.js";
 import { liveCaptions } from "./captions.js";
 
@@ -98,10 +99,15 @@ export function choicesIn(element) {
   return Object.fromEntries(new FormData(part(element, ".options form", HTMLFormElement)));
 }
 
-/** @param {Tab} tab @param {File} file */
+/** Gives false if it is saved already, and opens that one. @param {Tab} tab @param {File} file */
 export async function openTranscript({ client, library }, file) {
   const transcript = await client.call("open_file", { path: await client.upload(file) });
-  library.open(library.add(stemOf(file), { transcript }));
+  const name = stemOf(file);
+  const isSame = (/** @type {TranscriptRecord} */ record) =>
+    record.name === name && transcriptKey(record) === transcriptKey({ ...record, transcript });
+  const saved = library.records.find(isSame);
+  library.open(saved?.id ?? library.add(name, { transcript }));
+  return !saved;
 }
 
 /**

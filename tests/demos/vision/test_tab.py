@@ -28,7 +28,7 @@ def test_a_new_picture_is_a_new_subject_unless_it_is_compared(vision, server):
     wait_until(lambda: not server.metric("quartet_requests_in_flight"), 60)
 
     # An exported conversation needs nothing that was uploaded.
-    vision.import_file(as_file("pictures.json", vision.exported()))
+    vision.import_file(as_file("pictures.json", vision.exported() | {"title": "Copy"}))
     expect(vision.saved).to_have_count(2)
     vision.page.reload()
     expect(vision.root.locator("img.photograph")).to_have_count(2)
