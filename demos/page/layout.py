@@ -75,6 +75,5 @@ def _lay_out(tabs: TabBuilders, quartet: Quartet) -> None:
         return
     with gr.Tabs():
         for label, add in tabs.items():
-            # Drawn while it is closed too, so that it hears the other tabs and picks its work up after a reload.
-            with gr.Tab(label, render_children=True):
+            with gr.Tab(label):
                 add(quartet)
