@@ -121,10 +121,11 @@ class Visitor:
         return self._ask(parts)["content"], self._city
 
     def hidden_states(self) -> Answer:
-        """Layer 0 is the tokens' own rows."""
+        """Layer 0 is the tokens' own rows, which Granite scales."""
         states = self.server.post("/v1/hidden_states", {"input": self.secret, "layers": [0, 8]})["data"]
         rows = self.server.post("/v1/input_embeddings", {"input": self.secret})["data"]
-        return f"alike: {np.allclose(array_of(states)[0], array_of(rows), atol=1e-4)}", "True"
+        correlation = np.corrcoef(array_of(states)[0].ravel(), array_of(rows).ravel())[0, 1]
+        return f"alike: {correlation > 0.9999}", "True"
 
     def lens(self) -> Answer:
         lens = self.server.post("/v1/lens", {"input": f"Peru: Lima. {self._country}:"})
