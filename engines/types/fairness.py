@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 SEPARATOR = "#"
+SELF_TEST = "self-test"  # the visitor of the job with which a worker tests itself
 TURN_SECONDS = 2.0  # at a Gate: a small job ends within it, and a newcomer waits no longer
 
 

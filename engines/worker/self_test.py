@@ -11,6 +11,7 @@ from engines.protocol.runner import Job, Runner
 from engines.types.capabilities import Capability
 from engines.types.errors import BadInput, ContextOverflow, Unavailable
 from engines.types.events import Embedding
+from engines.types.fairness import SELF_TEST
 from engines.types.messages import Message, Picture
 from engines.types.model import ModelInfo
 from engines.types.requests import Embed, Generate, ReadDocument, Request
@@ -30,7 +31,7 @@ SPEECH_BYTES = SPEECH_SECONDS * 16_000 * 2  # 16-bit samples; a WAV file may end
 def self_test(runner: Runner, role: Role) -> None:
     """Raises if the job fails. A fault in a native library ends the process instead."""
     try:
-        for event in runner.run(Job(_request(role, runner.info), "self-test")):
+        for event in runner.run(Job(_request(role, runner.info), SELF_TEST)):
             heartbeat.record()
             if event is None:
                 runner.step()

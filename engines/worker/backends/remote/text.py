@@ -10,6 +10,7 @@ import numpy as np
 
 from engines.types.errors import BadInput, ContextOverflow
 from engines.types.events import Echo, Embedding, Finished, Started, TextEvent
+from engines.types.fairness import SELF_TEST
 from engines.types.messages import Message
 from engines.types.requests import Embed, Generate
 from engines.worker.backends.remote.bodies import Json, body_of
@@ -31,6 +32,8 @@ class RemoteCache:
         """For the body of the visitor's next request."""
         if self._dialect.takes_cache_salt:
             return {"cache_salt": hmac.new(self._key, ascii(visitor).encode(), "sha256").hexdigest()}
+        if visitor == SELF_TEST:
+            return {}
         if self._first_visitor is None:
             self._first_visitor = visitor
         self.is_shared |= visitor != self._first_visitor

@@ -19,6 +19,7 @@ from engines import (
     Unavailable,
 )
 from engines.types.catalogue import DEFAULT_CHAT
+from engines.types.fairness import SELF_TEST
 from engines.worker.backends.remote.dialects import DIALECTS
 from engines.worker.backends.remote.text import RemoteCache
 from tests.demos.api.shared import FORECAST, QUESTION, WEATHER
@@ -128,9 +129,9 @@ def test_the_other_servers_cache_keeps_visitors_apart(relayed):
 
 def test_a_salt_is_sent_where_one_is_read_and_llama_server_stops_caching_once_it_is_shared():
     def fields(owner):
-        return list(map(RemoteCache(DIALECTS[owner]).fields, ["203.0.113.5#ann", "203.0.113.5#ann", "bob"]))
+        return list(map(RemoteCache(DIALECTS[owner]).fields, [SELF_TEST, "203.0.113.5#ann", "203.0.113.5#ann", "bob"]))
 
-    ann, again, bob = fields("vllm")
+    _, ann, again, bob = fields("vllm")
     assert ann == again != bob
     assert "203.0.113.5" not in ann["cache_salt"]
-    assert fields("llamacpp") == [{}, {}, {"cache_prompt": False}]
+    assert fields("llamacpp") == [{}, {}, {}, {"cache_prompt": False}]

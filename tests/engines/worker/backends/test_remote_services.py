@@ -10,8 +10,10 @@ from engines import (
     AnswerOptions,
     BadInput,
     ContextOverflow,
+    Document,
     Message,
     ModelSettings,
+    Page,
     Quartet,
     Reply,
     Settings,
@@ -214,3 +216,15 @@ def test_a_transcript_without_times_from_a_server_that_goes_by_the_suffix(playin
         assert "no times" in heard.finished.notice
         assert f'filename="audio{recording.suffix}"'.encode() in bodies[-1]
     assert len(bodies) == 3
+
+
+def test_a_document_that_the_server_finds_too_long_is_given_as_passages(playing):
+    def script(body):
+        if len(body["messages"][-1]["content"]) > 8000:
+            return 400, error("This model's maximum context length is 2048 tokens.", code="context_length_exceeded")
+        return answer({"content": "Yes"})
+
+    quartet, _ = playing(script)
+    document = Document("log.txt", [Page("", "The pump ran all night without a fault.\n" * 250)])
+    reply = quartet.chat.reply([Message("user", (document, "Did the pump run?"))])
+    assert (reply.text, reply.sources.whole) == ("Yes", False)
