@@ -44,7 +44,7 @@ export function answerView(context) {
     element.ariaBusy = `${isWriting}`;
     reasoningFold.hidden = !reasoning;
     setText(reasoningText, reasoning);
-    body.draw(content, answer.html);
+    body.draw(content, context.model.completes ? undefined : answer.html);
 
     const stage = reasoning ? { stage: "Reasoning" } : (answer.progress ?? { stage: "Thinking" });
     const progress = isWriting && !content && stage;

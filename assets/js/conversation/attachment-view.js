@@ -55,7 +55,7 @@ function scrollingText(text) {
   return make("div.read-text", { tabIndex: 0, role: "region", ariaLabel: "The text that was read", dir: "auto" }, text);
 }
 
-/** A page's image with a box around each run of print. A tap enlarges it. @param {SavedPage} page @param {string} name */
+/** The image, with a box around each run of print. A tap enlarges it. @param {SavedPage} page @param {string} name */
 function scan({ image, boxes }, name) {
   const outlines = boxes.map(({ text, left, top, right, bottom }) => {
     const outline = make("span.box", { title: text });

@@ -3,7 +3,7 @@
 import { button, make } from "../kit/elements.js";
 import { closeDevice, openDevice } from "../kit/microphone.js";
 
-/** Show the camera in a dialog. Gives a JPEG, or null if that is dismissed. @param {Element} parent @returns {Promise<Blob | null>} */
+/** A JPEG, or null if the dialog is dismissed. @param {Element} parent @returns {Promise<Blob | null>} */
 export async function photograph(parent) {
   const stream = await openDevice("camera", { video: { facingMode: "environment", width: { ideal: 1920 } } });
   const video = make("video", { srcObject: stream, autoplay: true, muted: true, playsInline: true });

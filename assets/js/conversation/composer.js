@@ -59,8 +59,14 @@ export function composerView(context) {
   }
 
   /** @param {DraftFile} file */
+  function remove(file) {
+    draft.remove(file);
+    focus();
+  }
+
+  /** @param {DraftFile} file */
   function chip(file) {
-    const view = chips.get(file) ?? chipView(file, () => [draft.remove(file), focus()]);
+    const view = chips.get(file) ?? chipView(file, remove);
     chips.set(file, view);
     view.draw();
     return view.element;
@@ -97,7 +103,7 @@ function pastedFiles(clipboard) {
   return text.length > LONG_PASTE ? [new File([text], "Pasted text")] : [];
 }
 
-/** @param {DraftFile} file @param {() => unknown} remove */
+/** @param {DraftFile} file @param {(file: DraftFile) => void} remove */
 function chipView(file, remove) {
   const state = new Region("div.state");
   function draw() {
@@ -108,7 +114,8 @@ function chipView(file, remove) {
       make("div", {}, make("span.name", {}, name), progress ? progressBar(progress) : note && make("small", {}, note)),
     ]);
   }
-  return { element: make("li", {}, state.element, iconButton("close", `Remove ${file.name}`, remove)), draw };
+  const close = iconButton("close", `Remove ${file.name}`, () => remove(file));
+  return { element: make("li", {}, state.element, close), draw };
 }
 
 /** @param {Context} context */

@@ -6,7 +6,8 @@ import { newId, TabMemory } from "../kit/store.js";
 /**
  * @import { Library } from "./library.js"
  * @import { Attachment, Progress } from "./records.js"
- * @typedef {{ name: string, job: AbortController, attachment?: Attachment, progress?: Progress, isReady?: boolean }} DraftFile
+ * @typedef {{ name: string, job: AbortController, attachment?: Attachment, progress?: Progress, isReady?: boolean }}
+ *   DraftFile
  */
 
 /** @param {Attachment} attachment */

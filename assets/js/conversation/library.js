@@ -8,19 +8,19 @@ import { attachmentIds } from "./tree.js";
 
 // An attachment that no conversation holds may still be in another page's draft.
 const DRAFT_LIFETIME_MS = 7 * 24 * 60 * 60 * 1000;
-const MISSING = {
-  name: "Missing file",
-  notice: "This browser no longer has the file.",
-  picture: "",
-  mostly_text: true,
-};
+const MISSING = { ...textAttachment("Missing file", []), notice: "This browser no longer has the file." };
+
+/** @param {string} name @param {Attachment["pages"]} pages @returns {Attachment} */
+export function textAttachment(name, pages) {
+  return { id: "", name, pages, notice: "", picture: "", mostly_text: true, detail: "auto" };
+}
 
 /** Attachments are stored apart, so that saving an answer as it streams does not write them again. */
 export class Library {
   /** @type {Map<string, Conversation>} */
   conversations = new Map();
   isUnread = false; // the browser failed to read the list
-  /** Called once `conversations` holds a change. @type {(id: string, elsewhere: boolean) => void} */
+  /** Called once `conversations` holds a change. @type {(id: string) => void} */
   onchange = () => {};
   /** @type {Map<string, Attachment>} */
   #loaded = new Map();
@@ -40,7 +40,7 @@ export class Library {
   }
 
   async load() {
-    this.#conversations.watch(async (id) => this.#publish(id, await this.#conversations.get(id), true));
+    this.#conversations.watch(async (id) => this.#publish(id, await this.#conversations.get(id)));
     try {
       for (const conversation of await this.#conversations.all()) this.conversations.set(conversation.id, conversation);
     } catch {
@@ -58,7 +58,7 @@ export class Library {
       if (conversation) edit(conversation);
       return conversation?.messages.length ? conversation : undefined;
     });
-    this.#publish(id, changed, false);
+    this.#publish(id, changed);
     return changed;
   }
 
@@ -70,7 +70,7 @@ export class Library {
   }
 
   /** One that has been loaded or added. @param {string} id @returns {Attachment} */
-  attachment = (id) => this.#loaded.get(id) ?? { ...MISSING, id, pages: [], detail: "auto" };
+  attachment = (id) => this.#loaded.get(id) ?? { ...MISSING, id };
 
   /** @param {string[]} ids */
   async loadAttachments(ids) {
@@ -107,10 +107,10 @@ export class Library {
     await this.discardAttachments(others, Date.now() - DRAFT_LIFETIME_MS);
   }
 
-  /** @param {string} id @param {Conversation | undefined} conversation @param {boolean} elsewhere */
-  #publish(id, conversation, elsewhere) {
+  /** @param {string} id @param {Conversation | undefined} conversation */
+  #publish(id, conversation) {
     if (conversation) this.conversations.set(id, conversation);
     else this.conversations.delete(id);
-    this.onchange(id, elsewhere);
+    this.onchange(id);
   }
 }

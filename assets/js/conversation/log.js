@@ -67,7 +67,10 @@ function drawWelcome({ setup, model, actions }) {
 
 /** @typedef {ReturnType<typeof versionsOf>} Versions */
 
-/** The arrows between a message and its edits or retries. @param {Message} message @param {Message[]} siblings @param {Context} context */
+/**
+ * The arrows between a message and its edits or retries.
+ * @param {Message} message @param {Message[]} siblings @param {Context} context
+ */
 function versionsOf(message, siblings, { session, actions }) {
   const index = siblings.indexOf(message);
   /** @param {"previous" | "next"} icon @param {string} label @param {Message} target */

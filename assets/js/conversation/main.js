@@ -6,10 +6,10 @@ import { acceptDrops, button, make } from "../kit/elements.js";
 import { makeActions } from "./actions.js";
 import { composerView } from "./composer.js";
 import { Draft } from "./draft.js";
-import { Library } from "./library.js";
+import { Library, textAttachment } from "./library.js";
 import { logView } from "./log.js";
 import { modelPanel } from "./model-panel.js";
-import { moveVersion1Chats, savedPanel } from "./saved.js";
+import { exportOpen, moveVersion1Chats, savedPanel } from "./saved.js";
 import { asSent, Session } from "./session.js";
 import { settingsPanel } from "./settings.js";
 
@@ -38,13 +38,16 @@ export async function start({ element, setup, client }) {
   const saved = savedPanel(context);
   const settings = settingsPanel(context);
   const model = modelPanel(context, draw);
-  const bar = make("div.actions.bar", {}, model.picker, button("New", actions.startNew, { title: "New conversation" }));
+  const exportButton = button("Export", () => exportOpen(context), { title: "Download this conversation" });
+  const newButton = button("New", actions.startNew, { title: "New conversation" });
+  const bar = make("div.actions.bar", {}, model.picker, exportButton, newButton);
   const talk = make("section.talk", {}, bar, model.notices, log.element, errors, composer.element, model.caution);
   const root = make("div.conversation", {}, talk, make("aside", {}, saved.element, settings.elements, model.panels));
   acceptDrops(root, actions.attach);
 
   function draw() {
     for (const view of [log, composer, saved, settings, model]) view.draw();
+    exportButton.disabled = !session.conversation.messages.length;
   }
 
   function focus() {
@@ -77,9 +80,8 @@ function listenToOtherTabs({ session, draft, actions }, element, resumed) {
     actions.action(async (event) => {
       await resumed;
       const panel = element.closest("[role=tabpanel]");
-      document
-        .querySelector(`[role=tab][aria-controls="${panel?.id}"]`)
-        ?.dispatchEvent(new MouseEvent("click", { bubbles: true }));
+      const tab = document.querySelector(`[role=tab][aria-controls="${panel?.id}"]`);
+      if (tab instanceof HTMLElement) tab.click();
       await handle(/** @type {CustomEvent<T>} */ (event).detail);
     });
 
@@ -93,9 +95,7 @@ function listenToOtherTabs({ session, draft, actions }, element, resumed) {
   async function askAbout(/** @type {{ name: string, pages: SavedPage[] }} */ { name, pages }) {
     if (session.conversation.messages.length) await actions.startNew();
     for (const earlier of draft.files.filter((file) => file.name === name)) draft.remove(earlier);
-    await draft.attach(name, () => [
-      { id: "", name, pages, notice: "", picture: "", mostly_text: true, detail: "auto" },
-    ]);
+    await draft.attach(name, () => [textAttachment(name, pages)]);
   }
 
   document.addEventListener("quartet:steer", inFront(steer));

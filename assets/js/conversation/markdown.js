@@ -15,13 +15,13 @@ export function bodyView(setup) {
   let sources = [];
   let shown = "";
 
-  /** Only the blocks that changed are replaced, which keeps a selection in place. @param {string} text @param {string} [html] */
+  /** @param {string} text @param {string} [html] with none, the text is shown as it stands */
   function draw(text, html) {
     if (shown === (html ?? text)) return;
     shown = html ?? text;
     element.classList.toggle("typed", html === undefined);
-    if (html === undefined) return element.replaceChildren(text);
-    const blocks = [...make("template", { innerHTML: html }).content.children];
+    const blocks = [...make("template", { innerHTML: html ?? "" }).content.children];
+    // Only the blocks that changed are replaced, which keeps a selection in place.
     const firstChanged = blocks.findIndex((block, index) => block.outerHTML !== sources[index]);
     const kept = firstChanged < 0 ? blocks.length : firstChanged;
     sources = blocks.map((block) => block.outerHTML);
@@ -31,7 +31,7 @@ export function bodyView(setup) {
     for (const code of added.querySelectorAll("pre > code"))
       code.after(copyButton("Copy the code", () => code.textContent));
     for (const formula of added.querySelectorAll(".math")) typeset(formula, setup);
-    element.append(...added.children);
+    element.append(...(html === undefined ? [text] : added.children));
   }
   return { element, draw };
 }

@@ -8,23 +8,24 @@ import { branch } from "./tree.js";
 // A call that stayed open through a long download would take one of the browser's six connections.
 const POLL_MS = 1000;
 
-/** Keeps `context.model` up to date, and calls `onUpdate` then. @param {Context} context @param {() => void} onUpdate */
+/** It keeps `context.model` up to date. @param {Context} context @param {() => void} onUpdate */
 export function modelPanel(context, onUpdate) {
   const { client, session } = context;
-  const picker = new Region("div.picker");
+  const picker = new Region("select", { ariaLabel: "Model", hidden: context.setup.tab !== "chat" });
   const status = new Region("div.model-status");
   const adaptation = new Region("div.adaptation");
   const card = new Region("dl.card");
   const caution = make("p.caution");
   const loader = loaderPanel(context);
+  picker.element.onchange = ({ target }) => target instanceof HTMLSelectElement && choose(context, target.value);
   let lastAsked = "";
   let turn = 0; // only the latest call counts
 
   /** Start the model if need be, and follow it until it has loaded or failed. */
   async function update(retry = false) {
     const own = ++turn;
-    const lastRead = branch(session.conversation).findLast(({ model, looked }) => model && !looked);
-    const values = { name: session.conversation.settings.model, last_reader: lastRead?.model ?? "", retry };
+    const answers = branch(session.conversation).flatMap(({ model, looked }) => (model ? { model, looked } : []));
+    const values = { name: session.conversation.settings.model, answers, retry };
     // The next question reports a server that cannot be reached.
     const model = await client.call("model", values).catch(() => null);
     if (!model || own !== turn) return;
@@ -41,11 +42,9 @@ export function modelPanel(context, onUpdate) {
     if (asked !== lastAsked) update();
     lastAsked = asked;
 
-    picker.show([id, model.choices, model.name], () => {
-      const options = model.choices.map(([label, name]) => new Option(label, name, false, name === model.name));
-      const select = make("select", { ariaLabel: "Model", onchange: () => choose(context, select.value) }, options);
-      return options.length > 0 && select;
-    });
+    picker.show([id, model.choices, model.name], () =>
+      model.choices.map(([label, name]) => new Option(label, name, false, name === model.name)),
+    );
     status.show([model.notices, model.loading, model.failure], () => [
       model.notices.map(notice),
       model.loading && progressBar(model.loading),
@@ -60,16 +59,11 @@ export function modelPanel(context, onUpdate) {
   }
 
   const about = make("details.panel", {}, make("summary", {}, "About this model"), card.element);
-  return {
-    picker: picker.element,
-    notices: [status.element, adaptation.element],
-    caution,
-    panels: [about, loader],
-    draw,
-  };
+  const notices = [status.element, adaptation.element];
+  return { picker: picker.element, notices, caution, panels: [about, loader], draw };
 }
 
-/** Steering and adapters mean something to one model only, so they end. @param {Context} context @param {string} model */
+/** Steering and adapters belong to one model, so they end. @param {Context} context @param {string} model */
 function choose({ session }, model) {
   return session.change(({ settings }) => Object.assign(settings, { model, adaptation: null }));
 }
@@ -86,9 +80,10 @@ function loaderPanel(context) {
     submit.disabled = true;
     try {
       for await (const frame of context.client.stream("load", { name: field.value.trim() })) {
-        outcome.replaceChildren(frame.stage === undefined ? "" : progressBar(frame));
-        if (frame.stage === undefined) await choose(context, frame);
+        if (typeof frame === "string") await choose(context, frame);
+        else outcome.replaceChildren(progressBar(frame));
       }
+      outcome.replaceChildren();
       field.value = "";
     } catch (error) {
       outcome.replaceChildren(failure(messageOf(error)));

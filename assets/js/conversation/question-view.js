@@ -20,7 +20,7 @@ export function questionView({ session, draft, library, actions }, question, key
   const attachments = question.attachments.map(library.attachment).map(attachmentView);
   const element = make("article.message.user", { ariaLabel: "You" }, attachments, text, buttons.element);
   field.oninput = () => draft.edit(key, field.value);
-  field.onkeydown = (event) => void (event.key === "Escape" && close());
+  field.addEventListener("keydown", ({ key }) => key === "Escape" && close());
 
   function open() {
     draft.edit(key, question.content);

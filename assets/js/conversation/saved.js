@@ -2,7 +2,7 @@
 // The server checks and converts whatever comes in; demos/conversations/saved.py holds the format.
 
 import { conversationFile } from "../kit/archive.js";
-import { button, download } from "../kit/elements.js";
+import { download } from "../kit/elements.js";
 import { conversationKey } from "../kit/merge.js";
 import { SavedList } from "../kit/saved-list.js";
 import { newId } from "../kit/store.js";
@@ -17,7 +17,6 @@ const VERSION_1_PREFIX = "quartet.chat.";
 /** @param {Context} context */
 export function savedPanel(context) {
   const { client, library, session, actions } = context;
-  const exportButton = button("Export", () => exportOpen(context));
   const list = new SavedList({
     client,
     noun: "conversation",
@@ -30,7 +29,6 @@ export function savedPanel(context) {
       await actions.open(id);
       return id === unused;
     },
-    buttons: [exportButton],
   });
 
   function draw() {
@@ -42,13 +40,12 @@ export function savedPanel(context) {
     }));
     const problem = library.hasUnsaved ? "unsaved" : library.isUnread ? "unread" : "";
     list.draw(entries, { openId: session.conversation.id, problem });
-    exportButton.disabled = !session.conversation.messages.length;
   }
   return { element: list.element, draw };
 }
 
 /** @param {Context} context */
-function exportOpen({ library, session: { conversation } }) {
+export function exportOpen({ library, session: { conversation } }) {
   const name = titleOf(conversation).replace(/[^\p{L}\p{M}\p{N}]+/gu, " ");
   const file = conversationFile(conversation, attachmentIds(conversation).map(library.attachment));
   download(`${name.trim() || "conversation"}.json`, file);

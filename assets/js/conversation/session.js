@@ -27,8 +27,9 @@ export class Session {
   #client;
   /** @type {TabMemory<{ id?: string, settings?: ConversationSettings }>} */
   #memory;
-  /** The answer that is being written, here or on another page. @type {{ id: string, job?: AbortController } | null} */
+  /** Of the answer that this page is writing. @type {{ id: string, job: AbortController } | null} */
   #writing = null;
+  #loaded = Date.now(); // an earlier heartbeat may be this page's own, from before a reload
   #silence = 0; // a timer
 
   /** @param {string} tab @param {Library} library @param {Client} client */
@@ -36,12 +37,14 @@ export class Session {
     this.#library = library;
     this.#client = client;
     this.#memory = new TabMemory(`${tab}-open`);
-    library.onchange = (id, elsewhere) => (id === this.#openId ? this.#follow(elsewhere) : this.onchange());
+    library.onchange = (id) => (id === this.#openId ? this.#follow() : this.onchange());
   }
 
-  /** The id of the answer that is being written. */
+  /** The id of the answer that is being written, here or on another page. */
   get writing() {
-    return this.#writing?.id;
+    const { id, state, heartbeat = 0 } = find(this.conversation, this.conversation.leaf) ?? {};
+    const isAlive = state === "unfinished" && heartbeat > Math.max(this.#loaded, Date.now() - SILENCE_MS);
+    return this.#writing?.id ?? (isAlive ? id : undefined);
   }
 
   /** Go back to what was open before the page was reloaded. */
@@ -53,7 +56,7 @@ export class Session {
   /** @param {string} id */
   async open(id) {
     if (id !== this.#openId) this.#leaveFor(id);
-    await this.#follow(false);
+    await this.#follow();
   }
 
   /** @param {ConversationSettings} [settings] */
@@ -65,9 +68,9 @@ export class Session {
 
   /** Alter the open conversation in place. @param {(conversation: Conversation) => unknown} edit */
   async change(edit) {
-    if (this.conversation.messages.length || this.writing) return void (await this.#library.change(this.#openId, edit));
+    if (this.conversation.messages.length || this.writing) return this.#library.change(this.#openId, edit);
     edit(this.conversation); // one with no messages is not saved
-    this.#show(this.conversation);
+    return this.#show(this.conversation);
   }
 
   /** Take a question and its answer back out. @param {string} id of their conversation @param {string} answerId */
@@ -87,7 +90,7 @@ export class Session {
     const writing = { id: newId(), job: new AbortController() };
     const begin = (/** @type {Conversation} */ conversation) => {
       choose(conversation);
-      append(conversation, { id: writing.id, role: "assistant", state: "unfinished", closer });
+      append(conversation, { id: writing.id, role: "assistant", state: "unfinished", closer, heartbeat: Date.now() });
       conversation.updated = Date.now();
     };
     this.#writing = writing;
@@ -104,8 +107,8 @@ export class Session {
   }
 
   async stop() {
-    if (this.#writing?.job) this.#writing.job.abort();
-    else if (this.#writing) await this.#save(this.#openId, this.#writing.id, { state: "stopped" });
+    if (this.#writing) this.#writing.job.abort();
+    else if (this.writing) await this.#save(this.#openId, this.writing, { state: "stopped" });
   }
 
   /** @param {Conversation} conversation @param {string} answerId @param {AbortController} job */
@@ -162,34 +165,18 @@ export class Session {
 
   /** @param {string} id */
   #leaveFor(id) {
-    this.#writing?.job?.abort();
+    this.#writing?.job.abort();
     this.#writing = null;
     this.#openId = id;
   }
 
-  /** Show the open conversation as the library has it now. @param {boolean} changedElsewhere */
-  async #follow(changedElsewhere) {
+  /** Show the open conversation as the library has it now. */
+  async #follow() {
     const conversation = this.#library.conversations.get(this.#openId);
     if (!conversation) return this.startNew();
     await this.#library.loadAttachments(attachmentIds(conversation));
     if (conversation !== this.#library.conversations.get(this.#openId)) return; // a later change will be shown
-    const last = find(conversation, conversation.leaf);
-    if (last?.state !== "unfinished") this.#setOtherWriter(null);
-    else if (changedElsewhere && last.heartbeat !== find(this.conversation, last.id)?.heartbeat)
-      this.#setOtherWriter(last);
     this.#show(conversation);
-  }
-
-  /** @param {{ id: string } | null} answer that another page is writing */
-  #setOtherWriter(answer) {
-    if (this.#writing?.job) return;
-    clearTimeout(this.#silence);
-    this.#writing = answer && { id: answer.id };
-    const giveUp = () => {
-      this.#setOtherWriter(null);
-      this.onchange();
-    };
-    if (answer) this.#silence = setTimeout(giveUp, SILENCE_MS);
   }
 
   /** @param {Conversation} conversation */
@@ -197,6 +184,8 @@ export class Session {
     this.conversation = conversation;
     const { id, messages, settings } = conversation;
     this.#memory.write(messages.length ? { id } : { settings });
+    clearTimeout(this.#silence);
+    if (this.writing) this.#silence = setTimeout(() => this.onchange(), SILENCE_MS);
     this.onchange();
   }
 }

@@ -23,7 +23,7 @@ function enteredIn(input, { choices }) {
   return input.type === "checkbox" ? input.checked : input.valueAsNumber;
 }
 
-/** The sampling that a model has a default for. Typed text, such as a schema, has none. @param {ConversationSettings} settings */
+/** What a model has a default for: not typed text, such as a schema. @param {ConversationSettings} settings */
 function overrides({ sampling }) {
   return Object.keys(sampling).filter((name) => typeof sampling[name] !== "string");
 }

@@ -7,7 +7,8 @@ import { newId } from "../kit/store.js";
  * @import { Conversation as Exported, Progress, SavedMessage } from "./records.js"
  * @typedef {Partial<SavedMessage & { html: string, progress: Progress, heartbeat: number }>} Fields
  * @typedef {Fields & Pick<SavedMessage, "id" | "parent" | "role" | "content" | "attachments">} Message
- * @typedef {Omit<Exported, "messages" | "attachments"> & { id: string, updated: number, messages: Message[] }} Conversation
+ * @typedef {Omit<Exported, "messages" | "attachments">} Shared
+ * @typedef {Shared & { id: string, updated: number, messages: Message[] }} Conversation
  */
 
 /** @returns {Conversation} */
@@ -45,7 +46,7 @@ export function append(conversation, fields) {
   conversation.leaf = id;
 }
 
-/** Bring a message into view, with the newest that followed it. @param {Conversation} conversation @param {string} id */
+/** Show a message, and the newest after it. @param {Conversation} conversation @param {string} id */
 export function showBranch(conversation, id) {
   /** @type {Set<string | null>} */
   const below = new Set();

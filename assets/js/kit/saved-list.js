@@ -39,7 +39,6 @@ const PROBLEMS = {
  * @property {(id: string) => unknown} remove
  * @property {(id: string, name: string) => unknown} [rename]
  * @property {(file: File) => Promise<unknown>} [importFile] takes a file that is no zip, and gives false if it is saved already
- * @property {HTMLElement[]} [buttons]
  */
 
 /** Without case or accents, so that "cote" finds "Côte". @param {string} text */
@@ -66,11 +65,11 @@ export class SavedList {
   /** @param {Options} options */
   constructor(options) {
     this.#options = options;
-    const { noun, buttons = [] } = options;
+    const { noun } = options;
     const picker = filePicker({ multiple: true }, (files) => this.#import(files));
     const importButton = button("Import", () => picker.click());
     const exportButton = button("Export everything", () => this.#exportAll());
-    this.#transfers.append(importButton, ...buttons, exportButton, picker);
+    this.#transfers.append(importButton, exportButton, picker);
     this.#search.ariaLabel = `Search ${noun}s`;
     this.element = make("nav.saved", { ariaLabel: `Saved ${noun}s` }, [
       make("h2", {}, `${noun}s`),

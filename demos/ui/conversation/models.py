@@ -1,11 +1,12 @@
 """The actions that tell the page about a conversation's model, and load another."""
 
 import asyncio
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Sequence
 
 from pydantic import BaseModel
 from starlette.requests import Request
 
+from demos.conversations.saved import Many
 from demos.ui.conversation.controls import Control, shown_controls
 from demos.ui.conversation.tab import ConversationTab
 from demos.ui.status import POLL_SECONDS
@@ -16,6 +17,13 @@ from engines.internal import Model, PictureKind, Routing
 
 BASE_WELCOME = "This is a base model: it continues a text, and does not answer questions. Start one below."
 BASE_PLACEHOLDER = "Type a text for the model to continue"
+
+
+class Authorship(BaseModel):
+    """Which model wrote an answer, and whether it looked at pictures for it."""
+
+    model: str
+    looked: str = ""
 
 
 class ModelView(BaseModel):
@@ -51,15 +59,17 @@ def short_name(name: str) -> str:
     return name.rpartition("/")[2]
 
 
-def model_view(quartet: Quartet, tab: ConversationTab, name: str = "", last_reader: str = "") -> ModelView:
-    """`name` is the conversation's choice, if any. `last_reader` wrote its last answer from text."""
+def model_view(quartet: Quartet, tab: ConversationTab, name: str = "", answers: Sequence[Authorship] = ()) -> ModelView:
+    """`name` is the conversation's choice, if any. `answers` are those of its branch on view."""
     reader = tab_route(quartet, tab, name).model
+    viewer = tab_route(quartet, tab, name, look=True)
     model = _tab_model(quartet, tab, name)
     status = model.status
     info = model.info
     completes = bool(info and info.base_model)
     can_read = reader.spec.role == "chat" and not (reader.info and reader.info.base_model)
-    can_look = tab_route(quartet, tab, name, look=True).looks
+    last_reader = next((answer.model for answer in reversed(answers) if not answer.looked), "")
+    has_looked = tab.name == "vision" or any(answer.looked for answer in answers)
     notices = [
         _change_of_model(name, last_reader, reader),
         status.detail if status.state in ("ready", "standby") else "",
@@ -72,17 +82,17 @@ def model_view(quartet: Quartet, tab: ConversationTab, name: str = "", last_read
         notices=list(filter(None, notices)),
         welcome=BASE_WELCOME if completes else tab.welcome,
         placeholder=BASE_PLACEHOLDER if completes else tab.placeholder,
-        caution=_caution(model, reader if can_read else model),
+        caution=_caution(viewer.model if has_looked else model, reader if can_read else model),
         card=list(info.card) if info else [],
-        controls=shown_controls(info, tab.sampling_for(model), quartet.settings.limits, with_pictures=can_look),
+        controls=shown_controls(info, tab.sampling_for(model), quartet.settings.limits, with_pictures=viewer.looks),
         completes=completes,
         can_read=can_read,
-        can_look=can_look,
+        can_look=viewer.looks,
     )
 
 
 def report(
-    quartet: Quartet, tab: ConversationTab, name: str, last_reader: str, retry: bool, request: Request
+    quartet: Quartet, tab: ConversationTab, name: str, answers: Many[Authorship], retry: bool, request: Request
 ) -> ModelView:
     """Start the model that the tab is about, and say how it stands."""
     model = _tab_model(quartet, tab, name)
@@ -90,7 +100,7 @@ def report(
         model.start()
     else:
         model.start_if_due()
-    view = model_view(quartet, tab, name, last_reader)
+    view = model_view(quartet, tab, name, answers)
     view.can_load = tab.name == "chat" and is_owner(quartet.settings, request)
     return view
 
@@ -120,9 +130,8 @@ def _change_of_model(name: str, last_reader: str, reader: Model) -> str:
     return ""
 
 
-def _caution(model: Model, reader: Model) -> str:
-    name = short_name(model.name)
-    if reader is model:
-        return f"Answers are written by {name}, an AI model. It can be wrong, so check what matters."
-    roles = f"{name} looks at pictures, and {short_name(reader.name)} reads their text."
+def _caution(viewer: Model, reader: Model) -> str:
+    if viewer is reader:
+        return f"Answers are written by {short_name(reader.name)}, an AI model. It can be wrong, so check what matters."
+    roles = f"{short_name(viewer.name)} looks at pictures, and {short_name(reader.name)} reads text."
     return f"{roles} Both are AI models, and can be wrong."

@@ -51,6 +51,16 @@ def test_a_picture_of_text_is_read_by_the_chat_model_and_shown_with_its_boxes(vi
     expect(vision.button("Look closer")).to_be_enabled()
 
 
+def test_a_photograph_in_the_chat_tab_names_who_looked_and_the_document_that_was_left_out(chat):
+    chat.set(tokens=1)
+    chat.attach(as_file("lease.txt", b"The rent is 950 euros."))
+    chat.ask("How much is the rent?")
+    chat.attach(EXAMPLES / "cat.jpg")
+    chat.ask("What animal is this?")
+    expect(chat.answers.last).to_contain_text(re.compile("not given lease.txt.*SmolVLM", re.DOTALL))
+    expect(chat.root.locator(".caution")).to_contain_text(re.compile("SmolVLM.* looks at pictures, and SmolLM2"))
+
+
 def test_a_bad_file_is_named_and_removing_a_picture_stops_its_encoding(vision, server):
     vision.send("What is this?")
     expect(vision.errors).to_have_text("Attach a picture first.")
