@@ -9,11 +9,11 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from engines.internal import Speech
 from tqdm import tqdm
 
 from demos.transcripts import EXTENSIONS, render
 from engines import BadInput, Quartet, QuartetError, Settings, SpeechOptions, Transcript
+from engines.internal import Speech
 
 # What counts as a recording inside a folder. A file that is named itself is judged by its content.
 _AUDIO = "aac ac3 aif aifc aiff amr ape au caf eac3 flac m4a m4b mka mp2 mp3 oga ogg opus w64 wav weba wma wv"
@@ -27,7 +27,7 @@ ARGUMENTS = {
 
 
 @dataclass(frozen=True)
-class Task:
+class Target:
     """A recording, and the path of its transcripts without their extension."""
 
     recording: Path
@@ -55,20 +55,20 @@ def add_arguments(parser: ArgumentParser) -> None:
 def transcribe(settings: Settings, arguments: Namespace) -> int:
     """Print the path of each file that is written, and return the exit status: 1 if any recording failed."""
     options = _options(arguments)
-    tasks = plan(arguments.paths, arguments.out)
+    targets = plan(arguments.paths, arguments.out)
     formats = dict.fromkeys(arguments.format or [DEFAULT_FORMAT])
     outcomes: Counter[str] = Counter()
     with closing(Quartet(settings)) as quartet:  # not started, so a model loads only when it is asked something
         model = quartet.speech.model()
-        for number, task in enumerate(tasks, 1):
-            label = f"[{number}/{len(tasks)}] {task.recording}"
-            missing = [name for name in formats if arguments.overwrite or not os.path.lexists(task.output(name))]
+        for number, target in enumerate(targets, 1):
+            label = f"[{number}/{len(targets)}] {target.recording}"
+            missing = [name for name in formats if arguments.overwrite or not os.path.lexists(target.output(name))]
             if not missing:
-                _say(f"{label}: skipped, since {', '.join(str(task.output(name)) for name in formats)} exists")
+                _say(f"{label}: skipped, since {', '.join(str(target.output(name)) for name in formats)} exists")
                 outcomes["skipped"] += 1
                 continue
             try:
-                _run(quartet.speech, options, task, missing, label)
+                _run(quartet.speech, options, target, missing, label)
                 outcomes["transcribed"] += 1
             except (QuartetError, OSError) as error:
                 if model.status.state == "failed":  # every other recording would fail too
@@ -79,7 +79,7 @@ def transcribe(settings: Settings, arguments: Namespace) -> int:
     return 1 if outcomes["failed"] else 0
 
 
-def plan(paths: Sequence[Path], out: Path | None) -> list[Task]:
+def plan(paths: Sequence[Path], out: Path | None) -> list[Target]:
     """Each recording once. Under `out`, a folder's recordings keep their subfolders."""
     places: dict[str, tuple[Path, Path]] = {}  # by real path: the recording, and where a copy of it would go
     for path in paths:
@@ -93,17 +93,17 @@ def plan(paths: Sequence[Path], out: Path | None) -> list[Task]:
 
     # talk.mp3 and talk.wav keep their extensions, as talk.mp3.srt and talk.wav.srt.
     stems = Counter(_identity(place.with_suffix("")) for _, place in places.values())
-    tasks: dict[str, Task] = {}
+    targets: dict[str, Target] = {}
     for recording, place in places.values():
         stem = place.with_suffix("")
-        task = Task(recording, stem if stems[_identity(stem)] == 1 else place)
-        rival = tasks.setdefault(_identity(task.stem), task)
-        if rival is not task:
+        target = Target(recording, stem if stems[_identity(stem)] == 1 else place)
+        rival = targets.setdefault(_identity(target.stem), target)
+        if rival is not target:
             raise BadInput(
                 f"{rival.recording} and {recording} would have the same transcript file. "
                 "Name a folder that holds both, or leave out --out."
             )
-    return list(tasks.values())
+    return list(targets.values())
 
 
 def _recordings_in(folder: Path) -> list[Path]:
@@ -135,9 +135,9 @@ def _options(arguments: Namespace) -> SpeechOptions:
     )
 
 
-def _run(speech: Speech, options: SpeechOptions, task: Task, extensions: Sequence[str], label: str) -> None:
-    with speech.transcribe(task.recording, options) as stream:
-        task.stem.parent.mkdir(parents=True, exist_ok=True)
+def _run(speech: Speech, options: SpeechOptions, target: Target, extensions: Sequence[str], label: str) -> None:
+    with speech.transcribe(target.recording, options) as stream:
+        target.stem.parent.mkdir(parents=True, exist_ok=True)
         transcript = Transcript()
         # `disable=None` draws the bar on a terminal only.
         with tqdm(desc=label, total=1, bar_format="{l_bar}{bar}| {elapsed}{postfix}", leave=False, disable=None) as bar:
@@ -149,8 +149,8 @@ def _run(speech: Speech, options: SpeechOptions, task: Task, extensions: Sequenc
     for notice in transcript.notices:
         _say(f"  {notice}")
     for extension in extensions:
-        _write(task.output(extension), render(transcript, EXTENSIONS[extension], translated=options.translate))
-        sys.stdout.buffer.write(os.fsencode(task.output(extension)) + b"\n")  # a name need not be valid Unicode
+        _write(target.output(extension), render(transcript, EXTENSIONS[extension], translated=options.translate))
+        sys.stdout.buffer.write(os.fsencode(target.output(extension)) + b"\n")  # a name need not be valid Unicode
         sys.stdout.buffer.flush()
 
 

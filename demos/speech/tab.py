@@ -10,10 +10,9 @@ from typing_extensions import TypedDict
 from demos.speech.files import FileJobs
 from demos.speech.live import LiveJobs
 from demos.speech.recordings import Recordings
-from demos.speech.transcript_files import TranscriptFiles
+from demos.speech.transcript_actions import TranscriptActions
 from demos.transcripts import check_format, render
 from demos.transcripts.downloads import UNFINISHED
-from demos.transcripts.editing import edit, retime
 from demos.transcripts.records import VERSION, SavedSegment, SavedTranscript, TranscriptRecord
 from demos.ui.runs import Runs
 from demos.ui.scripts import scripted_block
@@ -28,7 +27,7 @@ EXAMPLES = (
 )
 
 
-class Setup(TypedDict):
+class SpeechSetup(TypedDict):
     """What the script is given at its start."""
 
     examples: list[str]  # their labels
@@ -45,7 +44,7 @@ def build(quartet: Quartet) -> None:
     settings = quartet.settings
     examples = EXAMPLES if settings.examples.speech is None else settings.examples.speech
     model_status(quartet.speech.model)
-    setup = Setup(
+    setup = SpeechSetup(
         examples=[example.label or example.file.stem for example in examples],
         languages=LANGUAGES,
         blankRecord=TranscriptRecord(
@@ -75,12 +74,12 @@ def _actions(quartet: Quartet, examples: list[Path]) -> dict[str, Callable[..., 
     files = FileJobs(quartet.speech, quartet.settings.limits)
     live = LiveJobs(quartet.speech, quartet.settings.limits)
     recordings = Recordings(quartet.speech, examples)
-    transcripts = TranscriptFiles(quartet)
+    transcripts = TranscriptActions(quartet)
     actions: list[Callable[..., object]] = [
         *(files.capabilities, files.start, files.follow),
         *(live.hear, live.end_captions),
         *(recordings.example, recordings.playable_copy),
-        *(edit, retime),
+        *(transcripts.edit, transcripts.retime),
         *(transcripts.open_file, transcripts.write_file, transcripts.write_zip, transcripts.as_document),
     ]
     return {action.__name__: action for action in actions}

@@ -21,7 +21,7 @@ UNFINISHED = Notice("The transcript stops before the end of the recording.")
 MAX_NAME_CHARS = 120
 _NOT_IN_FILE_NAMES = re.compile(r'[\x00-\x1f<>:"/\\|?*\ud800-\udfff]')
 
-Format = Literal["txt", "timed.txt", "srt", "vtt", "json"]
+DownloadFormat = Literal["txt", "timed.txt", "srt", "vtt", "json"]
 
 
 class NamedTranscript(BaseModel):
@@ -61,12 +61,12 @@ def segments_of(saved: dict[str, Any]) -> list[Segment]:
     return transcript.segments
 
 
-def write_file(file: NamedTranscript, format: Format) -> Download:
+def write_file(file: NamedTranscript, format: DownloadFormat) -> Download:
     stem, text = _written(file, format)
     return _download(f"{stem}.{_extension(format)}", text.encode())
 
 
-def write_zip(files: list[NamedTranscript], format: Format) -> Download:
+def write_zip(files: list[NamedTranscript], format: DownloadFormat) -> Download:
     written = [_written(file, format) for file in files]
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -89,7 +89,7 @@ def file_stems(names: list[str]) -> list[str]:
     return stems
 
 
-def _written(file: NamedTranscript, format: Format) -> tuple[str, str]:
+def _written(file: NamedTranscript, format: DownloadFormat) -> tuple[str, str]:
     """A file's name without its extension, as any system takes it, and its text."""
     transcript, translated = from_json(file.transcript)
     stem = _NOT_IN_FILE_NAMES.sub("_", file.name)[:MAX_NAME_CHARS].strip(". ") or "Untitled"
@@ -103,7 +103,7 @@ def _written(file: NamedTranscript, format: Format) -> tuple[str, str]:
     return stem, render(transcript, EXTENSIONS[format], translated=translated)
 
 
-def _extension(format: Format) -> str:
+def _extension(format: DownloadFormat) -> str:
     return format.removeprefix("timed.")
 
 

@@ -11,7 +11,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from demos.transcripts.records import Many, SavedSegment, Seconds, Text
+from demos.transcripts.records import SavedSegment, Text
 from engines import BadInput, Segment
 from engines.internal import (
     FASTEST_PACE,
@@ -39,7 +39,7 @@ class Change(BaseModel):
     value: Text = ""  # a time as it was typed, or for a split the line's text before the cursor
 
 
-def retime(lines: Many[SavedSegment], duration: Seconds | None) -> Replacements:
+def retime(lines: Sequence[SavedSegment], duration: float | None) -> Replacements:
     """Give words to the lines whose text was typed. One that was emptied goes."""
     segments = [line.segment() for line in lines]
     replacements: Replacements = []
@@ -52,7 +52,7 @@ def retime(lines: Many[SavedSegment], duration: Seconds | None) -> Replacements:
     return replacements
 
 
-def edit(lines: Many[SavedSegment], index: int, change: Change, duration: Seconds | None) -> Replacements:
+def edit(lines: Sequence[SavedSegment], index: int, change: Change, duration: float | None) -> Replacements:
     """Change the line at `index`. `duration` is the recording's, if that is known."""
     if not 0 <= index < len(lines) - (change.kind == "merge"):
         raise BadInput("There is no such line.")

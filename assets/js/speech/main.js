@@ -1,6 +1,6 @@
 // The Speech tab, on the markup of assets/html/speech.html. demos/speech/tab.py is the other end.
 /** @import { Block } from "../kit/client.js" */
-/** @import { Setup } from "./records.js" */
+/** @import { SpeechSetup } from "./records.js" */
 import { part, reporting } from "../kit/elements.js";
 import { Editor } from "./editor.js";
 import { Library } from "./library.js";
@@ -16,14 +16,14 @@ import { showTools } from "./tools.js";
 
 /**
  * What every view is given. `editor` is the open transcript's. An `action` shows its errors under the editor.
- * @typedef {Block<Setup> & Services & { editor: Editor, action: (run: Listener) => Listener }} Tab
+ * @typedef {Block<SpeechSetup> & Services & { editor: Editor, action: (run: Listener) => Listener }} Tab
  * @typedef {{ library: Library, recordings: Recordings, queue: Queue }} Services
  * @typedef {(value?: any) => unknown} Listener
  * @typedef {ReturnType<typeof showLines>} Lines
  * @typedef {ReturnType<typeof showPlayer>} Player
  */
 
-/** @param {Block<Setup>} block */
+/** @param {Block<SpeechSetup>} block */
 export async function start(block) {
   const { element, client, setup } = block;
   const library = new Library(setup.blankRecord);

@@ -141,8 +141,8 @@ export class Queue {
 
   /** The next update, unless the job must be started. @param {TranscriptRecord} record @param {AbortSignal} signal */
   async #follow({ id, choices, track }, signal) {
-    /** @type {Update | null} */
-    const update = await this.#client.call("follow", { job: id, known: this.known(id), stop: signal.aborted });
+    const stop = Boolean(this.#library.jobs.get(id)?.stopping);
+    const update = await this.#client.call("follow", { job: id, known: this.known(id), stop });
     if (update) return update;
     signal.throwIfAborted();
     const { original } = await this.#recordings.get(id);

@@ -17,10 +17,10 @@ from engines.worker.transcription.calls import CallDetector
 from engines.worker.transcription.coverage import Finding
 from engines.worker.transcription.lanes import Lanes, Listener
 from engines.worker.transcription.languages import ENOUGH_SECONDS
-from engines.worker.transcription.reader import WindowReader
 from engines.worker.transcription.recogniser import Recogniser
 from engines.worker.transcription.state import RecordingState
 from engines.worker.transcription.task import WindowTask
+from engines.worker.transcription.voice import WindowReader
 from engines.worker.transcription.window import Window
 
 OPENING_SECONDS = 8.0  # of speech, on which the language is judged when the first window has too little

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from engines import Segment, srt
 from engines.internal import NO_SPEAKERS, UNCLEAR
 from engines.media.audio import wav_bytes
 from tests.released import STORED
@@ -225,3 +226,14 @@ def test_the_last_release_s_records_open_whole(speech):
     speech.lines.first.click()
     speech.enter("From", "7")
     expect(speech.tab.locator(".fault")).to_have_text("The recording ends at 0:06.38.")
+
+
+def test_long_subtitles_open_and_their_words_are_timed(speech):
+    lines = [Segment(3 * at, 3 * at + 2, f"This is the line with the number {at}.") for at in range(600)]
+    speech.add({"film.srt": srt(lines).encode()})
+    speech.lines.last.click()
+    speech.button("Delete line").click()
+    speech.lines.first.click()
+    speech.button("Merge with next").click()
+    expect(speech.lines).to_have_count(598)
+    assert json.loads(speech.text_of("JSON"))["words"][-1]["end"] == 3 * 598 + 2
