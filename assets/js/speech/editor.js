@@ -2,6 +2,7 @@
 /** @import { Library } from "./library.js" */
 /** @import { Change, SavedSegment as Line, SavedTranscript } from "./records.js" */
 /** @typedef {{ transcript: SavedTranscript, selected: Line | undefined }} Step */
+import { messageOf } from "../kit/elements.js";
 import { isTimed } from "./text.js";
 
 const MAX_STEPS = 200;
@@ -21,6 +22,7 @@ export class Editor {
   duration = null; // of the recording, once the player has it
   /** @type {Promise<unknown>} */
   settled = Promise.resolve(); // when the server has answered every edit so far
+  fault = ""; // why the last attempt failed
   /** @type {WeakMap<Line, Line | undefined>} */
   #successors = new WeakMap();
   #client;
@@ -41,6 +43,14 @@ export class Editor {
   /** @param {Line | undefined} line */
   select(line) {
     this.selected = this.#latest(line);
+    this.fault = "";
+    this.#library.redraw();
+  }
+
+  /** Run a task once the edits before it are answered. @param {(editor: Editor) => unknown} task */
+  async attempt(task) {
+    this.fault = "";
+    await this.settled.then(() => task(this)).catch((error) => (this.fault = messageOf(error)));
     this.#library.redraw();
   }
 
@@ -77,7 +87,7 @@ export class Editor {
     const line = this.selected;
     const done = this.settled.then(() => this.#edit(line, change));
     this.settled = done.catch(() => {});
-    return done;
+    return this.attempt(() => done);
   }
 
   /** Have the server time the words that were typed. If it cannot now, a download or the next correction does. */

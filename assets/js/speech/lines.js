@@ -66,8 +66,7 @@ export function showLines(tab, player) {
       const row = (isBeingTyped && field.parentElement) || rows.get(line) || newRow(line);
       const before = lines[index - 1]?.speaker ?? null;
       row.classList.toggle("turn", line.speaker || before ? line.speaker !== before : line.new_speaker);
-      const colour = String(speakers.indexOf(line.speaker ?? "") % COLOURS);
-      if (row.dataset.colour !== colour) row.dataset.colour = colour;
+      row.dataset.colour = String(speakers.indexOf(line.speaker ?? "") % COLOURS);
       if (row.classList.contains("selected") !== isSelected) {
         row.classList.toggle("selected", isSelected);
         part(row, ".text").contentEditable = isSelected ? "plaintext-only" : "inherit";

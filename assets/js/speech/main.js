@@ -1,7 +1,7 @@
 // The Speech tab, on the markup of assets/html/speech.html. demos/speech/tab.py is the other end.
 /** @import { Block } from "../kit/client.js" */
 /** @import { SpeechSetup } from "./records.js" */
-import { part, reporting } from "../kit/elements.js";
+import { part } from "../kit/elements.js";
 import { Editor } from "./editor.js";
 import { Library } from "./library.js";
 import { showLines } from "./lines.js";
@@ -15,10 +15,8 @@ import { showSources } from "./sources.js";
 import { showTools } from "./tools.js";
 
 /**
- * What every view is given. `editor` is the open transcript's. An `action` shows its errors under the editor.
- * @typedef {Block<SpeechSetup> & Services & { editor: Editor, action: (run: Listener) => Listener }} Tab
- * @typedef {{ library: Library, recordings: Recordings, queue: Queue }} Services
- * @typedef {(value?: any) => unknown} Listener
+ * What every view is given. `editor` is the open transcript's.
+ * @typedef {Block<SpeechSetup> & { library: Library, recordings: Recordings, queue: Queue, editor: Editor }} Tab
  * @typedef {ReturnType<typeof showLines>} Lines
  * @typedef {ReturnType<typeof showPlayer>} Player
  */
@@ -30,8 +28,7 @@ export async function start(block) {
   await Promise.all([library.transcripts.load(), library.jobs.load()]);
   const recordings = new Recordings(client);
   const queue = new Queue(client, library, recordings);
-  const action = (/** @type {Listener} */ run) => reporting(part(element, ".fault"), run);
-  const tab = { ...block, library, recordings, queue, action, editor: new Editor(client, library, library.blank) };
+  const tab = { ...block, library, recordings, queue, editor: new Editor(client, library, library.blank) };
 
   // Before the views draw: another transcript may have been opened, or this one changed by a job or another tab.
   library.watch(() => {

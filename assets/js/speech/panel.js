@@ -1,42 +1,36 @@
 /** @import { Player, Tab } from "./main.js" */
 /** @import { SavedNotice, TranscriptRecord } from "./records.js" */
-import { download, failure, iconButton, make, part, progressBar, showValue, tell } from "../kit/elements.js";
-import { blobOf, formatButtons } from "./downloads.js";
+import { failure, iconButton, make, part, progressBar, showValue, tell } from "../kit/elements.js";
+import { formatButtons, save } from "./downloads.js";
 import { DOUBTFUL } from "./lines.js";
 import { choicesIn, transcribeAgain } from "./sources.js";
 import { clock, tidy } from "./text.js";
 
 /** The open transcript's name, notices, progress and downloads. @param {Tab} tab @param {Player} player */
 export function showPanel(tab, player) {
-  const { element, client, library, queue, setup, action } = tab;
+  const { element, client, library, queue, setup } = tab;
   const root = part(element, ".editor");
   const nameField = part(root, ".name", HTMLInputElement);
   const trackField = part(root, ".track", HTMLSelectElement);
   /** @type {Partial<TranscriptRecord>} */
   let shown = {};
 
-  /** The open transcript with its name, once its edits are answered. */
-  async function settledFile() {
-    const { editor } = tab;
-    await editor.settled;
-    return { name: library.transcripts.get(editor.id)?.name, transcript: editor.transcript };
+  /** Send the open transcript to the server. @param {string} action @param {(result: any) => void} use */
+  function send(action, use, values = {}) {
+    tab.editor.attempt(async ({ id, transcript }) => {
+      use(await client.call(action, { file: { name: library.transcripts.get(id)?.name, transcript }, ...values }));
+    });
   }
 
-  const save = action(async (format) => {
-    const written = await client.call("write_file", { file: await settledFile(), format });
-    download(written.name, blobOf(written));
-  });
-  part(root, ".downloads").append(...formatButtons(save));
+  part(root, ".downloads").append(...formatButtons((format) => send("write_file", save, { format })));
   nameField.onchange = () => library.transcripts.change(tab.editor.id, { name: tidy(nameField.value) || "Untitled" });
-  part(root, ".again").onclick = action(() => {
-    const track = trackField.hidden ? null : Number(trackField.value);
-    return library.current && transcribeAgain(tab, { ...library.current, choices: choicesIn(element), track });
-  });
+  part(root, ".again").onclick = () => {
+    const again = { choices: choicesIn(element), track: trackField.hidden ? null : Number(trackField.value) };
+    tab.editor.attempt(() => library.current && transcribeAgain(tab, { ...library.current, ...again }));
+  };
+  const askChat = (/** @type {object} */ detail) => dispatchEvent(new CustomEvent("quartet:ask", { detail }));
+  part(root, ".ask").onclick = () => send("as_document", askChat);
   part(root, ".ask").hidden = !setup.canAsk;
-  part(root, ".ask").onclick = action(async () => {
-    const detail = await client.call("as_document", { file: await settledFile() });
-    dispatchEvent(new CustomEvent("quartet:ask", { detail })); // the Chat tab listens for this
-  });
 
   /** @param {SavedNotice} notice @param {number} index */
   function noticeNode({ text, start, end }, index) {
@@ -82,9 +76,9 @@ export function showPanel(tab, player) {
     root.classList.toggle("empty", !record.transcript.segments.length);
     const place = queue.owns(record.id) ? "" : " in another tab";
     part(root, ".progress").replaceChildren(job ? progressBar({ ...job, stage: job.stage + place }) : "");
+    tell(part(root, ".fault"), tab.editor.fault);
     if (record === shown) return;
     if (record.id !== shown.id) {
-      tell(part(root, ".fault"));
       part(root, "#transcript").scrollTop = 0;
       nameField.value = record.name;
     }

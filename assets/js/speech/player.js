@@ -76,11 +76,11 @@ export function showPlayer(tab, onTime) {
       onTime(each.currentTime);
     };
   }
-  picker.onchange = tab.action(() => {
+  picker.onchange = () => {
     const [file] = picker.files ?? [];
     picker.value = ""; // so that the same file can be chosen again
-    return file && recordings.prepare(library.openId, library.current?.track ?? null, file);
-  });
+    if (file) tab.editor.attempt(({ id }) => recordings.prepare(id, library.current?.track ?? null, file));
+  };
   recordings.onChange = load;
   library.watch(() => (library.openId === shown.id ? draw() : load()));
 

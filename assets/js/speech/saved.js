@@ -1,8 +1,8 @@
 /** @import { Tab } from "./main.js" */
 /** @import { TranscriptRecord } from "./records.js" */
-import { download, part, reporting, setText } from "../kit/elements.js";
+import { part, reporting, setText } from "../kit/elements.js";
 import { SavedList } from "../kit/saved-list.js";
-import { blobOf, formatButtons } from "./downloads.js";
+import { formatButtons, save } from "./downloads.js";
 import { openTranscript, transcribeAgain } from "./sources.js";
 
 /** The list of transcripts, and under it the zip of the queue that the open one came in. @param {Tab} tab */
@@ -27,8 +27,7 @@ export function showSaved(tab) {
 
   const saveZip = reporting(fault, async (/** @type {string} */ format) => {
     const files = zipped().map(({ name, transcript }) => ({ name, transcript }));
-    const zip = await client.call("write_zip", { files, format });
-    download(zip.name, blobOf(zip));
+    save(await client.call("write_zip", { files, format }));
   });
   part(panel, ".zip").append(...formatButtons(saveZip));
   part(panel, ".resume button").onclick = reporting(fault, async () => {

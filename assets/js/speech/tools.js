@@ -6,7 +6,7 @@ import { clock, speakersOf, tidy } from "./text.js";
 
 /** The controls that edit lines and names. @param {Tab} tab @param {Lines} lines @param {Player} player */
 export function showTools(tab, lines, player) {
-  const { element, library, setup, action } = tab;
+  const { element, library, setup } = tab;
   const lineTools = part(element, ".line-tools", HTMLFieldSetElement);
   const [start, end, speaker] = lineTools.querySelectorAll("input");
   const control = (/** @type {string} */ name) => part(element, name, HTMLButtonElement);
@@ -14,7 +14,7 @@ export function showTools(tab, lines, player) {
 
   /** @param {string} name @param {(editor: Tab["editor"]) => unknown} run */
   function onClick(name, run) {
-    control(name).onclick = action(() => tab.editor.settled.then(() => run(tab.editor)));
+    control(name).onclick = () => tab.editor.attempt(run);
   }
 
   /** @param {(line: Line) => boolean} isChosen @param {string} name */
@@ -25,8 +25,8 @@ export function showTools(tab, lines, player) {
     editor.change({ notices }, { amend: true });
   }
 
-  start.onchange = action(() => tab.editor.edit({ kind: "start", value: start.value }));
-  end.onchange = action(() => tab.editor.edit({ kind: "end", value: end.value }));
+  start.onchange = () => tab.editor.edit({ kind: "start", value: start.value });
+  end.onchange = () => tab.editor.edit({ kind: "end", value: end.value });
   speaker.onchange = () => setSpeaker((line) => line === tab.editor.selected, speaker.value);
   onClick(".split", (editor) => editor.edit({ kind: "split", value: lines.takeCursor() }));
   onClick(".merge", (editor) => {
