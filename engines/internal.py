@@ -13,7 +13,7 @@ from engines.media.spacing import single_spaced, space_between, split_words
 from engines.media.subtitle_reader import parse_subtitles
 from engines.media.subtitles import named_text
 from engines.media.text import decode_text, parse_json
-from engines.media.word_times import FASTEST_PACE, Span, letters, needs_times, retimed, stretched, timed_words
+from engines.media.word_times import FASTEST_PACE, Interval, letters, needs_times, retimed, stretched
 from engines.speech import Speech
 from engines.supervisor.model import Model
 from engines.supervisor.pool import ModelPool
@@ -62,6 +62,7 @@ __all__ = [
     "Captions",
     "CheckedModel",
     "Detail",
+    "Interval",
     "LabPrompt",
     "MessageRole",
     "Model",
@@ -73,7 +74,6 @@ __all__ = [
     "Role",
     "Routing",
     "SampledToken",
-    "Span",
     "Speech",
     "SpeechEvent",
     "SpeechExample",
@@ -98,7 +98,6 @@ __all__ = [
     "space_between",
     "split_words",
     "stretched",
-    "timed_words",
     "visitor_at",
     "with_inaudible",
     "with_turns",

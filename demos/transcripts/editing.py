@@ -15,7 +15,7 @@ from demos.transcripts.records import SavedSegment, Text
 from engines import BadInput, Segment
 from engines.internal import (
     FASTEST_PACE,
-    Span,
+    Interval,
     clock,
     letters,
     needs_times,
@@ -63,7 +63,7 @@ def edit(lines: Sequence[SavedSegment], index: int, change: Change, duration: fl
         case "start":
             made = [_starting(segment, parse_time(change.value), duration or math.inf)]
         case "end":
-            made = [_between(segment, Span(segment.start, parse_time(change.value)), duration or math.inf)]
+            made = [_between(segment, Interval(segment.start, parse_time(change.value)), duration or math.inf)]
         case "split":
             made = _split(segment, len(change.value))
         case "merge":
@@ -101,7 +101,7 @@ def _timed(segments: Sequence[Segment], index: int, duration: float | None) -> S
     latest = segments[index + 1].start if index + 1 < len(segments) else last
     if segment.start == segment.end < earliest:  # it was added after a line that has grown since
         segment = replace(segment, start=earliest, end=earliest)
-    return retimed(segment, Span(earliest, latest), last)
+    return retimed(segment, Interval(earliest, latest), last)
 
 
 def _starting(segment: Segment, start: float, duration: float) -> Segment:
@@ -112,20 +112,20 @@ def _starting(segment: Segment, start: float, duration: float) -> Segment:
     if not segment.text:
         return replace(segment, start=start, end=max(start, segment.end))
     if segment.end - start >= shortest:
-        return stretched(segment, Span(start, segment.end))
+        return stretched(segment, Interval(start, segment.end))
     end = min(start + max(segment.end - segment.start, shortest), duration)
-    return _between(segment, Span(start, end), duration)
+    return _between(segment, Interval(start, end), duration)
 
 
-def _between(segment: Segment, span: Span, duration: float) -> Segment:
+def _between(segment: Segment, interval: Interval, duration: float) -> Segment:
     shortest = letters(segment.text) / FASTEST_PACE
-    if span.end > max(duration + END_SLACK, segment.end):
+    if interval.end > max(duration + END_SLACK, segment.end):
         raise _past_the_end(duration)
-    if span.end <= span.start:
+    if interval.end <= interval.start:
         raise BadInput("A line must end after it starts.")
-    if span.end - span.start < shortest - 0.001:
+    if interval.end - interval.start < shortest - 0.001:
         raise BadInput(f"This line needs at least {math.ceil(10 * shortest) / 10} s to be read.")
-    return stretched(segment, span)
+    return stretched(segment, interval)
 
 
 def _past_the_end(duration: float) -> BadInput:
@@ -136,7 +136,7 @@ def _split(segment: Segment, offset: int) -> list[Segment]:
     head, tail = segment.text[:offset].strip(), segment.text[offset:].strip()
     if not head or not tail:
         raise BadInput("Click in the line where it should be split, and then press Split.")
-    parted = retimed(replace(segment, text=f"{head} {tail}"), Span(segment.start, segment.end))
+    parted = retimed(replace(segment, text=f"{head} {tail}"), Interval(segment.start, segment.end))
     count = len(split_words(head))
     first, second = parted.with_words(parted.words[:count]), parted.with_words(parted.words[count:])
     return [first, replace(second, new_speaker=False)]
@@ -148,6 +148,6 @@ def _merged(first: Segment, second: Segment) -> Segment:
     space = space_between(first.text, second.text)
     merged = replace(first, text=first.text + space + second.text, end=max(first.end, second.end), tokens=())
     if second.start < first.end:  # they were said at once, so their times say nothing of the order of the text
-        return retimed(replace(merged, words=()), Span(merged.start, merged.end))
+        return retimed(replace(merged, words=()), Interval(merged.start, merged.end))
     opening = replace(second.words[0], text=space + second.words[0].text.lstrip())
     return replace(merged, words=(*first.words, opening, *second.words[1:]))

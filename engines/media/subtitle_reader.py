@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from engines.media.spacing import single_spaced, space_between
 from engines.media.subtitles import FRAME_SECONDS, TURN_MARK, is_capitalised, label_of
-from engines.media.word_times import Span, spread
+from engines.media.word_times import Interval, spread
 from engines.types.errors import BadInput
 from engines.types.transcription import INAUDIBLE, Notice, Segment, with_turns
 
@@ -28,7 +28,7 @@ _FALSE_REFERENCE = re.compile(r"&(?=#\d{8})")  # no character has so high a numb
 class _Block:
     """A cue as the file has it, with its tags."""
 
-    span: Span
+    interval: Interval
     lines: list[str]
 
 
@@ -45,13 +45,13 @@ def parse_subtitles(text: str) -> tuple[list[Segment], list[Notice]]:
         body = lines[place + 1 : next_place]
         if next_place < len(lines):
             body = _without_next_name(body, is_vtt)
-        if span := _span(lines[place].strip()):
-            blocks.append(_Block(span, _spoken_lines(body, is_vtt)))
+        if interval := _interval(lines[place].strip()):
+            blocks.append(_Block(interval, _spoken_lines(body, is_vtt)))
     notices = []
     if left_out := len(places) - len(blocks):
         notices.append(Notice(f"Left out {left_out} of {len(places)} cues, for having no readable times."))
 
-    blocks.sort(key=lambda block: block.span.start)
+    blocks.sort(key=lambda block: block.interval.start)
     segments = [segment for block in _unrolled(blocks) for segment in _segments(block)]
     segments.sort(key=lambda segment: segment.start)
     has_voices = any(segment.speaker for segment in segments)
@@ -62,12 +62,12 @@ def _is_times(line: str) -> bool:
     return bool(_TIMES.match(line) or _BROKEN_TIMES.match(line))
 
 
-def _span(line: str) -> Span | None:
+def _interval(line: str) -> Interval | None:
     found = _TIMES.match(line)
     if not found:
         return None
     start, end = _seconds(*found.groups()[:4]), _seconds(*found.groups()[4:])
-    return Span(start, max(start, end))
+    return Interval(start, max(start, end))
 
 
 def _seconds(hours: str | None, minutes: str, seconds: str, fraction: str | None) -> float:
@@ -105,10 +105,10 @@ def _unrolled(blocks: Sequence[_Block]) -> Sequence[_Block]:
 
 def _repeated_lines(before: _Block, block: _Block) -> int:
     """How many of a cue's first lines were the last of the cue before it."""
-    if block.span.start > before.span.end + FRAME_SECONDS:
+    if block.interval.start > before.interval.end + FRAME_SECONDS:
         return 0
     shown, lines = [_plain(line) for line in before.lines[-4:]], [_plain(line) for line in block.lines[:5]]
-    only_scrolls = block.span.end - block.span.start < FRAME_SECONDS  # too brief to bring a line of its own
+    only_scrolls = block.interval.end - block.interval.start < FRAME_SECONDS  # too brief to bring a line of its own
     most = len(lines) if only_scrolls else len(lines) - 1
     return next((count for count in range(most, 0, -1) if shown[-count:] == lines[:count]), 0)
 
@@ -118,7 +118,7 @@ def _segments(block: _Block) -> Iterator[Segment]:
     unvoiced, *voiced = _VOICE.split("\n".join(block.lines))
     parts = [("", unvoiced), *zip(voiced[::2], voiced[1::2], strict=True)]
     spoken = [(_plain(voice), text) for voice, tagged in parts if (text := _plain(tagged))]
-    for (voice, text), share in zip(spoken, spread([text for _, text in spoken], block.span), strict=True):
+    for (voice, text), share in zip(spoken, spread([text for _, text in spoken], block.interval), strict=True):
         is_turn = text.startswith(TURN_MARK)
         start, end = round(share.start, 3), round(share.end, 3)
         yield Segment(start, end, text.removeprefix(TURN_MARK), new_speaker=is_turn, speaker=voice or None)

@@ -17,7 +17,7 @@ FASTEST_PACE = 35.0  # where there is no room for more
 MAX_COMPARED_WORDS = 100  # past this, a changed passage counts as all new, since comparing takes its square
 
 
-class Span(NamedTuple):
+class Interval(NamedTuple):
     """A stretch of the recording."""
 
     start: float
@@ -31,17 +31,17 @@ def letters(text: str) -> int:
 def timed_words(segment: Segment) -> list[Word]:
     """Its own words, or where it has none, its text spread over its time."""
     own = [word for word in segment.words if word.text.strip()]
-    return own or spread(split_words(f" {segment.text}"), Span(segment.start, segment.end))
+    return own or spread(split_words(f" {segment.text}"), Interval(segment.start, segment.end))
 
 
-def spread(texts: Sequence[str], span: Span, probability: float = 1.0) -> list[Word]:
-    """Words that share a span by their letters."""
+def spread(texts: Sequence[str], interval: Interval, probability: float = 1.0) -> list[Word]:
+    """Words that share an interval by their letters."""
     total = sum(map(letters, texts))
     words = []
-    start, done = span.start, 0
+    start, done = interval.start, 0
     for text in texts:
         done += letters(text)
-        end = span.end - (span.end - span.start) * (1 - done / total)
+        end = interval.end - (interval.end - interval.start) * (1 - done / total)
         words.append(Word(start, end, text, probability))
         start = end
     return words
@@ -53,47 +53,49 @@ def needs_times(segment: Segment) -> bool:
     return spelling != segment.text or any(word.probability == 1 and word.end <= word.start for word in segment.words)
 
 
-def retimed(segment: Segment, room: Span, duration: float = math.inf) -> Segment:
+def retimed(segment: Segment, room: Interval, duration: float = math.inf) -> Segment:
     """A segment whose text was changed, with words that spell it and can each be read.
 
     Unchanged words keep their times where they can. `room` is the time that its neighbours leave it.
     """
-    room = Span(min(room.start, segment.start), max(room.end, segment.end))
-    old = [part for word in segment.words for part in spread(split_words(word.text), _span([word]), word.probability)]
+    room = Interval(min(room.start, segment.start), max(room.end, segment.end))
+    old = [
+        part for word in segment.words for part in spread(split_words(word.text), _interval([word]), word.probability)
+    ]
     texts = split_words(f" {segment.text}")
     words = _aligned(old, texts, room) if old else timed_words(replace(segment, words=()))
 
-    span = _span(words)
+    interval = _interval(words)
     added = letters(segment.text) - sum(letters(word.text) for word in old)
-    if span.end == span.start:  # a line that was just added
-        span = _widened(span, letters(segment.text) / SPEAKING_PACE, room)
-        words = spread(texts, span)
+    if interval.end == interval.start:  # a line that was just added
+        interval = _widened(interval, letters(segment.text) / SPEAKING_PACE, room)
+        words = spread(texts, interval)
     elif old and len(words) > len(old):
-        wanted = min(letters(segment.text) / READING_PACE, span.end - span.start + added / SPEAKING_PACE)
-        span = _widened(span, wanted, room)
+        wanted = min(letters(segment.text) / READING_PACE, interval.end - interval.start + added / SPEAKING_PACE)
+        interval = _widened(interval, wanted, room)
     # If even the room is too short, the line overlaps the next one rather than flash by.
     shortest = letters(segment.text) / FASTEST_PACE
-    for bounds in (room, Span(0, duration), Span(0, math.inf)):
-        span = _widened(span, shortest, bounds)
-    return _with_words(segment, _readable(words, span))
+    for bounds in (room, Interval(0, duration), Interval(0, math.inf)):
+        interval = _widened(interval, shortest, bounds)
+    return _with_words(segment, _readable(words, interval))
 
 
-def stretched(segment: Segment, span: Span) -> Segment:
+def stretched(segment: Segment, interval: Interval) -> Segment:
     """The segment at other times. Its words keep their proportions, as far as each can still be read."""
     words = timed_words(segment)
     if not words:
-        return replace(segment, start=span.start, end=span.end)
-    old = _span(words)
-    scale = (span.end - span.start) / (old.end - old.start) if old.end > old.start else 0.0
+        return replace(segment, start=interval.start, end=interval.end)
+    old = _interval(words)
+    scale = (interval.end - interval.start) / (old.end - old.start) if old.end > old.start else 0.0
 
     def moved(time: float) -> float:
-        return span.start + (time - old.start) * scale
+        return interval.start + (time - old.start) * scale
 
     words = [replace(word, start=moved(word.start), end=moved(word.end)) for word in words]
-    return _with_words(segment, _readable(words, span))
+    return _with_words(segment, _readable(words, interval))
 
 
-def _aligned(old: Sequence[Word], texts: Sequence[str], room: Span) -> list[Word]:
+def _aligned(old: Sequence[Word], texts: Sequence[str], room: Interval) -> list[Word]:
     """New words take the time of those that they replace. More words at either end reach into the room."""
     words: list[Word] = []
     for first, stop, new in _differences([word.text.strip() for word in old], texts):
@@ -101,17 +103,19 @@ def _aligned(old: Sequence[Word], texts: Sequence[str], room: Span) -> list[Word
         if len(new) == len(replaced):
             words += [_respelt(word, text) for word, text in zip(replaced, new, strict=True)]
             continue
-        span = _span(replaced) if replaced else _pause_before(old, first)
+        interval = _interval(replaced) if replaced else _pause_before(old, first)
         if len(new) > len(replaced):
-            reach = Span(room.start if first == 0 else span.start, room.end if stop == len(old) else span.end)
-            span = _widened(span, letters("".join(new)) / SPEAKING_PACE, reach)
-        words += spread(new, span)
+            reach = Interval(
+                room.start if first == 0 else interval.start, room.end if stop == len(old) else interval.end
+            )
+            interval = _widened(interval, letters("".join(new)) / SPEAKING_PACE, reach)
+        words += spread(new, interval)
     return words
 
 
-def _pause_before(words: Sequence[Word], place: int) -> Span:
+def _pause_before(words: Sequence[Word], place: int) -> Interval:
     start = words[place - 1].end if place else words[0].start
-    return Span(start, max(start, words[place].start) if place < len(words) else start)
+    return Interval(start, max(start, words[place].start) if place < len(words) else start)
 
 
 def _differences(old: Sequence[str], texts: Sequence[str]) -> Iterator[tuple[int, int, Sequence[str]]]:
@@ -139,31 +143,31 @@ def _respelt(word: Word, text: str) -> Word:
     return replace(word, text=text, probability=word.probability if word.text.strip() == text.strip() else 1.0)
 
 
-def _readable(words: Sequence[Word], span: Span) -> list[Word]:
-    """The words filling `span`, in order. One that is too brief takes time from its neighbours."""
-    pace = max(READING_PACE, sum(letters(word.text) for word in words) / (span.end - span.start))
+def _readable(words: Sequence[Word], interval: Interval) -> list[Word]:
+    """The words filling `interval`, in order. One that is too brief takes time from its neighbours."""
+    pace = max(READING_PACE, sum(letters(word.text) for word in words) / (interval.end - interval.start))
     least = [_least_seconds(word, pace) for word in words]
     pushed = []
-    earliest = span.start
+    earliest = interval.start
     for word, seconds in zip(words, least, strict=True):
         start = max(word.start, earliest)
         earliest = max(word.end, start + seconds)
         pushed.append(replace(word, start=start, end=earliest))
     pulled = []
-    latest = span.end
+    latest = interval.end
     for word, seconds in zip(reversed(pushed), reversed(least), strict=True):
         end = min(word.end, latest)
         latest = min(word.start, end - seconds)
         pulled.append(replace(word, start=latest, end=end))
-    pulled[0] = replace(pulled[0], end=span.end)
-    pulled[-1] = replace(pulled[-1], start=span.start)
+    pulled[0] = replace(pulled[0], end=interval.end)
+    pulled[-1] = replace(pulled[-1], start=interval.start)
     return pulled[::-1]
 
 
-def _widened(span: Span, seconds: float, bounds: Span) -> Span:
+def _widened(interval: Interval, seconds: float, bounds: Interval) -> Interval:
     """At least this long, if the bounds allow it: later first, and then earlier."""
-    end = max(span.end, min(span.start + seconds, bounds.end))
-    return Span(min(span.start, max(end - seconds, bounds.start)), end)
+    end = max(interval.end, min(interval.start + seconds, bounds.end))
+    return Interval(min(interval.start, max(end - seconds, bounds.start)), end)
 
 
 def _least_seconds(word: Word, pace: float) -> float:
@@ -173,8 +177,8 @@ def _least_seconds(word: Word, pace: float) -> float:
     return min(own, at_pace) if own >= letters(word.text) / FASTEST_PACE else at_pace
 
 
-def _span(words: Sequence[Word]) -> Span:
-    return Span(words[0].start, max(words[0].start, words[-1].end))
+def _interval(words: Sequence[Word]) -> Interval:
+    return Interval(words[0].start, max(words[0].start, words[-1].end))
 
 
 def _with_words(segment: Segment, words: Sequence[Word]) -> Segment:

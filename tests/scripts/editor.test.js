@@ -11,7 +11,10 @@ const type = (editor, text) => editor.replace((line) => (line === editor.selecte
 /** An editor whose server answers only when `answer` is called, and changes no text. */
 function opened() {
   const record = { id: "a", transcript: { segments: [timed(0, "one"), timed(2, "two"), timed(4, "three")] } };
-  const library = { redraw() {}, transcripts: { get: () => record, change: (_, fields) => Object.assign(record, fields) } };
+  const library = {
+    redraw() {},
+    transcripts: { get: () => record, change: (_, fields) => Object.assign(record, fields) },
+  };
   const waiting = [];
   const call = (action, { lines, index, change }) => {
     const startOf = (line, at) => (action === "edit" && at === index ? Number(change.value) : line.start);

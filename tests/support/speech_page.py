@@ -41,11 +41,7 @@ class SpeechPage:
     def add(self, files):
         """`files` holds the bytes of each, by name."""
         chosen = [{"name": name, "mimeType": "", "buffer": data} for name, data in files.items()]
-        self.choose(chosen)
-
-    def choose(self, files):
-        expect(self.tab.locator(".sources:not([inert])")).to_be_attached()
-        self.picker.set_input_files(files)
+        self.picker.set_input_files(chosen)
 
     def enter(self, label, text):
         self.field(label).fill(text)

@@ -1,7 +1,6 @@
 // The Speech tab, on the markup of assets/html/speech.html. demos/speech/tab.py is the other end.
 /** @import { Block } from "../kit/client.js" */
 /** @import { SpeechSetup } from "./records.js" */
-import { part } from "../kit/elements.js";
 import { Editor } from "./editor.js";
 import { Library } from "./library.js";
 import { showLines } from "./lines.js";
@@ -23,7 +22,7 @@ import { showTools } from "./tools.js";
 
 /** @param {Block<SpeechSetup>} block */
 export async function start(block) {
-  const { element, client, setup } = block;
+  const { client, setup } = block;
   const library = new Library(setup.blankRecord);
   await Promise.all([library.transcripts.load(), library.jobs.load()]);
   const recordings = new Recordings(client);
@@ -47,5 +46,4 @@ export async function start(block) {
   showSaved(tab);
   library.standStillDuringClicks();
   library.redraw();
-  part(element, ".sources").inert = false;
 }

@@ -1,5 +1,5 @@
 /** @import { Tab } from "./main.js" */
-import { make, part, setText, tell } from "../kit/elements.js";
+import { filePicker, make, part, setText, tell } from "../kit/elements.js";
 import { blobOf } from "./downloads.js";
 
 const MARGIN_SECONDS = 0.1; // played before and after a line
@@ -12,7 +12,6 @@ const SUBTITLE_DELAY_MS = 400; // after the last edit
  */
 export function showPlayer(tab, onTime) {
   const { element, client, library, recordings } = tab;
-  const picker = part(element, ".attach", HTMLInputElement);
   const video = part(element, "video", HTMLVideoElement);
   const audio = part(element, "audio", HTMLAudioElement);
   const media = () => (video.videoWidth ? video : audio);
@@ -76,11 +75,10 @@ export function showPlayer(tab, onTime) {
       onTime(each.currentTime);
     };
   }
-  picker.onchange = () => {
-    const [file] = picker.files ?? [];
-    picker.value = ""; // so that the same file can be chosen again
-    if (file) tab.editor.attempt(({ id }) => recordings.prepare(id, library.current?.track ?? null, file));
-  };
+  const picker = filePicker({ className: "attach", hidden: false }, ([file]) => {
+    tab.editor.attempt(({ id }) => file && recordings.prepare(id, library.current?.track ?? null, file));
+  });
+  part(element, ".player label").append(picker);
   recordings.onChange = load;
   library.watch(() => (library.openId === shown.id ? draw() : load()));
 

@@ -1,6 +1,6 @@
 /** @import { Tab } from "./main.js" */
 /** @import { Choices, TranscriptRecord } from "./records.js" */
-import { acceptDrops, button, messageOf, part, reporting } from "../kit/elements.js";
+import { acceptDrops, button, filePicker, messageOf, part, reporting } from "../kit/elements.js";
 import { transcriptKey } from "../kit/merge.js";
 import { Microphone } from "../kit/microphone.js";
 import { liveCaptions } from "./captions.js";
@@ -12,7 +12,6 @@ const BY_NAME = new Intl.Collator(undefined, { numeric: true });
 export function showSources(tab) {
   const { element, client, library, queue, setup } = tab;
   const notice = part(element, ".sources .notice");
-  const picker = part(element, ".files", HTMLInputElement);
   const meter = part(element, "meter", HTMLMeterElement);
   const [record, captions, stop] = part(element, ".microphone").querySelectorAll("button");
   const caption = liveCaptions(tab);
@@ -33,10 +32,7 @@ export function showSources(tab) {
     if (faults.length) throw new Error(faults.join(" "));
   });
   acceptDrops(element, addFiles);
-  picker.onchange = () => {
-    addFiles([...(picker.files ?? [])]);
-    picker.value = ""; // so that the same file can be chosen again
-  };
+  part(element, ".drop").append(filePicker({ className: "files", multiple: true, hidden: false }, addFiles));
   for (const [number, label] of setup.examples.entries()) {
     const file = async () => client.download(await client.call("example", { number }));
     const add = reporting(notice, async () => library.open(transcribe(label, await file())));

@@ -68,7 +68,7 @@ def test_a_file_past_the_limit_is_refused_before_it_is_sent(speech, tmp_path):
     huge = tmp_path / "huge.wav"
     with huge.open("wb") as file:
         file.truncate(2001 * MEGABYTE)  # sparse
-    speech.choose(huge)
+    speech.picker.set_input_files(huge)
     expect(speech.tab.locator(".notices")).to_contain_text("the limit (upload_mb) is 2000")
 
 
@@ -106,7 +106,7 @@ def test_the_queue_of_a_closed_tab_is_taken_up_by_another(speech):
 
 
 def test_stop_keeps_the_lines_so_far_names_them_partial_and_can_be_resumed(speech, long_meeting):
-    speech.choose([long_meeting, EXAMPLES / "speech.wav"])
+    speech.picker.set_input_files([long_meeting, EXAMPLES / "speech.wav"])
     expect(speech.lines.first).to_contain_text("Good morning")
     speech.button("Stop").click()
     expect(speech.saved).to_contain_text(["Stopped", "Partial"])
