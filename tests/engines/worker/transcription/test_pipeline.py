@@ -76,8 +76,8 @@ def test_all_speech_ends_once_as_text_or_as_a_notice(utterances, random):
 )
 def test_the_prevailing_language_gives_way_only_to_a_clear_one(seconds, probabilities, code):
     window = window_of([round(seconds / FRAME_SECONDS)])
-    [passage] = LanguageJudge(None, None).passages(window, probabilities, Language("hi"))
-    assert passage.language.code == code
+    [utterance] = LanguageJudge(None, None).utterances(window, probabilities, Language("hi"))
+    assert utterance.language.code == code
 
 
 def test_a_window_with_two_languages_is_cut_between_them():
@@ -87,8 +87,8 @@ def test_a_window_with_two_languages_is_cut_between_them():
         yield SimpleNamespace(languages=lambda: {"de": german, "en": 1 - german})
 
     judge = LanguageJudge(SimpleNamespace(encode=encode), None)
-    passages = judge.passages(window_of([125] * 4), {"de": 0.9, "en": 0.1}, Language("de"))
-    assert [(each.language.code, each.window.speech_seconds) for each in passages] == [("en", 8), ("de", 8)]
+    utterances = judge.utterances(window_of([125] * 4), {"de": 0.9, "en": 0.1}, Language("de"))
+    assert [(each.language.code, each.window.speech_seconds) for each in utterances] == [("en", 8), ("de", 8)]
 
 
 def test_visitors_take_the_lanes_in_rotation_and_a_newcomers_clip_waits_for_no_queue():
