@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 import gradio as gr
 
 from demos.ui.conversation import read_conversation
-from demos.ui.runs import Runs
+from demos.ui.runs import Runs, warn_of_cuts
 from engines import Message, Quartet, Reply, Sampling
 
 MAX_TOKENS = 512
@@ -44,6 +44,7 @@ def add_endpoint(quartet: Quartet) -> None:
             reply = Reply()
             async for events in run.follow(stream):
                 yield _with_reasoning(reply.add(events))
+            warn_of_cuts(reply)
 
     trigger.click(chat, inputs, answer, api_name="chat")
 

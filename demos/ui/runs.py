@@ -15,7 +15,7 @@ from gradio.context import LocalContext
 
 from demos.web.async_stream import follow
 from demos.web.visitors import visitor_of
-from engines import QuartetError, Stream
+from engines import QuartetError, Reply, Stream
 
 T = TypeVar("T")
 
@@ -33,6 +33,14 @@ def shown_errors() -> Iterator[None]:
         yield
     except QuartetError as error:
         raise gr.Error(escape(str(error), quote=False), print_exception=False) from None
+
+
+def warn_of_cuts(reply: Reply) -> None:
+    """For an endpoint whose one output is the text. Gradio sends a warning to the caller beside it."""
+    if reply.started and reply.started.dropped_messages:
+        gr.Warning(f"The {reply.started.dropped_messages} oldest messages did not fit the context, and were left out.")
+    if reply.finished and reply.finished.reason == "length":
+        gr.Warning(f"The answer was cut off after {reply.finished.completion_tokens} tokens.")
 
 
 class Run:

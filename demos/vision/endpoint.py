@@ -5,7 +5,7 @@ from pathlib import Path
 
 import gradio as gr
 
-from demos.ui.runs import Run, Runs
+from demos.ui.runs import Run, Runs, warn_of_cuts
 from engines import BadInput, Message, Picture, Quartet, Reply, Sampling
 from engines.internal import Detail
 
@@ -34,6 +34,7 @@ def add_endpoint(quartet: Quartet) -> None:
             reply = Reply()
             async for events in run.follow(quartet.vision.stream([message], sampling, visitor=run.visitor)):
                 yield reply.add(events).text
+            warn_of_cuts(reply)
 
     with gr.Group(visible=False):
         inputs = [gr.File(label="image"), gr.Textbox(DEFAULT_QUESTION), gr.Textbox("auto")]

@@ -9,3 +9,11 @@ def test_sampling_that_a_call_leaves_out_is_the_models_own(granite):
         return client.predict("Invent a strange poem.", max_tokens=24, api_name="/chat", **sampling)
 
     assert poem(temperature=2) != poem() == poem(temperature=0)
+
+
+def test_an_answer_that_is_cut_off_comes_with_a_warning(granite):
+    job = Client(granite.url, verbose=False, analytics_enabled=False).submit("A poem.", max_tokens=2, api_name="/chat")
+    job.result()
+    updates = job.communicator.updates
+    logs = [getattr(updates.get_nowait(), "log", None) for _ in range(updates.qsize())]
+    assert ("The answer was cut off after 2 tokens.", "warning") in logs
