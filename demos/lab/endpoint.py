@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 import gradio as gr
 
 from demos.lab.form import uploaded, with_samples
-from demos.lab.setup import Setup
+from demos.lab.setup import LabSetup
 from demos.ui.runs import Runs
 from engines import Answers, Quartet
 
@@ -16,7 +16,7 @@ def add_endpoint(quartet: Quartet, runs: Runs) -> None:
     ) -> AsyncIterator[tuple[str, str]]:
         """The answer with the slots filled, and with them left out."""
         with runs.begin(request) as run:
-            setup = Setup(prompt=prompt or "", slots=slots or "", weight=weight or 0, raw=raw)
+            setup = LabSetup(prompt=prompt or "", slots=slots or "", weight=weight or 0, raw=raw)
             stream = quartet.inject.run(
                 setup.experiment(with_samples(uploaded(files))), model=model, visitor=run.visitor
             )

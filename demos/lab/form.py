@@ -1,4 +1,4 @@
-"""The lab's controls: one for each field of Setup, shown in the views that read it."""
+"""The lab's controls: one for each field of LabSetup, shown in the views that read it."""
 
 import unicodedata
 from collections.abc import Iterable
@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
-from engines.internal import ModelInfo
 
 from demos.lab import guide
-from demos.lab.setup import FIELDS, Setup, View, read_setup
+from demos.lab.setup import FIELDS, LabSetup, View, read_setup
 from demos.ui.widgets import EXAMPLE_FILES, Form
 from engines import BadInput
+from engines.internal import ModelInfo
 
 VIEWS: dict[View, str] = {
     "answers": "Answers",
@@ -39,7 +39,7 @@ MOST_LAYERS = 32
 class LabForm:
     """Makes its controls unrendered, for the tab to place."""
 
-    def __init__(self, first: Setup, models: list[tuple[str, str]]) -> None:
+    def __init__(self, first: LabSetup, models: list[tuple[str, str]]) -> None:
         views = [(label, view) for view, label in VIEWS.items()]
         controls: dict[str, tuple[Any, dict[str, Any]]] = {
             "view": (gr.Radio, {"choices": views, "label": "View", "container": False, "elem_classes": "views"}),
@@ -71,10 +71,10 @@ class LabForm:
         for name in names:
             self.controls[name].render()
 
-    def read(self, form: Form) -> Setup:
+    def read(self, form: Form) -> LabSetup:
         return read_setup({name: form[self.controls[name]] for name in FIELDS})
 
-    def showing(self, setup: Setup, info: ModelInfo | None) -> Form:
+    def showing(self, setup: LabSetup, info: ModelInfo | None) -> Form:
         """Updates that put `setup` in the controls."""
         arranged = self.arranged(setup, info)
         return {
@@ -82,7 +82,7 @@ class LabForm:
             for name, value in asdict(setup).items()
         }
 
-    def arranged(self, setup: Setup, info: ModelInfo | None) -> Form:
+    def arranged(self, setup: LabSetup, info: ModelInfo | None) -> Form:
         """Updates that suit the controls to the setup's view and to a model. Only a layer that it lacks is changed."""
         updates = {name: gr.update(visible=_is_shown(name, setup.view, info)) for name in self.controls}
         updates["layer"] |= layer_range(setup.layer, info)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from demos.lab.setup import Setup
+from demos.lab.setup import LabSetup
 from engines import Settings
 from engines.internal import LAB_MODEL
 
@@ -33,79 +33,79 @@ BLEND = "a = blend(France, Japan, w)"
 
 
 @dataclass(frozen=True)
-class Example:
+class GuidedExample:
     label: str
     hint: str  # what to look at
-    setup: Setup
+    setup: LabSetup
 
 
-def _steering(prompt: str, sentence: str, toward: str, away: str, layer: int, strength: float) -> Setup:
+def _steering(prompt: str, sentence: str, toward: str, away: str, layer: int, strength: float) -> LabSetup:
     """Each example is `sentence` ended by one of the comma-separated words."""
     positive, negative = ("\n".join(f"{sentence} {word}" for word in words.split(", ")) for words in (toward, away))
-    return Setup(prompt, view="steering", positive=positive, negative=negative, layer=layer, strength=strength)
+    return LabSetup(prompt, view="steering", positive=positive, negative=negative, layer=layer, strength=strength)
 
 
 TEXT_EXAMPLES = (
-    Example(
+    GuidedExample(
         "Blend two countries",
         "The country is 70% Japan and 30% France. Press Sweep w to see where the answer tips from Paris to Tokyo.",
-        Setup(CAPITAL, BLEND),
+        LabSetup(CAPITAL, BLEND),
     ),
-    Example(
+    GuidedExample(
         "Word arithmetic",
         "France, less its language, plus another, is nearest to Italy, and the model takes it so.",
-        Setup(CAPITAL, "a = France - French + Italian"),
+        LabSetup(CAPITAL, "a = France - French + Italian"),
     ),
-    Example(
+    GuidedExample(
         "Add noise",
         "This much noise hides the word Spain. Press Sweep w to see how much the model can bear.",
-        Setup(CAPITAL, "a = Spain + 5 * w * noise(seed=1)"),
+        LabSetup(CAPITAL, "a = Spain + 5 * w * noise(seed=1)"),
     ),
-    Example(
+    GuidedExample(
         "Watch Tokyo appear",
         "Read the last column upward: the blend of France and Japan becomes Tokyo only in the late layers.",
-        Setup("The capital of {a} is", BLEND, raw=True, view="lens", pin=" Tokyo"),
+        LabSetup("The capital of {a} is", BLEND, raw=True, view="lens", pin=" Tokyo"),
     ),
-    Example(
+    GuidedExample(
         "Who gets the ball?",
         "Before it names someone, the last word looks at Mary, who has not been named twice.",
-        Setup("When Mary and John went to the park, John gave the ball to", raw=True, view="attention", layer=25),
+        LabSetup("When Mary and John went to the park, John gave the ball to", raw=True, view="attention", layer=25),
     ),
-    Example(
+    GuidedExample(
         "Move a fact",
         "The country's own position carries the answer in the early layers, and hands it to the last in the late ones.",
-        Setup("The capital of France is", raw=True, view="patching", other_prompt="The capital of Japan is"),
+        LabSetup("The capital of France is", raw=True, view="patching", other_prompt="The capital of Japan is"),
     ),
-    Example(
+    GuidedExample(
         "Steer the mood",
         "The same question gets a gloomy answer. Drag Strength below zero for a cheerful one.",
         _steering("How was your day?", "I feel so", "sad, miserable, hopeless", "happy, delighted, hopeful", 16, 1),
     ),
-    Example(
+    GuidedExample(
         "Steer to the sea",
         "The prompt names no place, but the steered answer goes to the sea.",
         _steering("What did you do at work today?", "Think of the", "ocean, sea, waves", "thing, idea, rest", 16, 0.7),
     ),
 )
 PICTURE_EXAMPLES = (
-    Example(
+    GuidedExample(
         "Blend two pictures",
         "The model is shown 70% coffee and 30% cat. Move the weight to see which one it names.",
-        Setup("{a}What is in this picture?", 'a = blend(image("cat.jpg"), image("coffee.jpg"), w)'),
+        LabSetup("{a}What is in this picture?", 'a = blend(image("cat.jpg"), image("coffee.jpg"), w)'),
     ),
-    Example(
+    GuidedExample(
         "Read a picture",
         "Each patch shows the word that it would predict: “eye” over the eyes. Move Layer to see the words form.",
-        Setup("{a}What is in this picture?", 'a = image("cat.jpg")', view="lens", layer=27),
+        LabSetup("{a}What is in this picture?", 'a = image("cat.jpg")', view="lens", layer=27),
     ),
 )
 
 
-def examples(settings: Settings) -> tuple[Example, ...]:
+def examples(settings: Settings) -> tuple[GuidedExample, ...]:
     """The owner's, or else Quartet's. Each names the model that its hint is true of."""
     if settings.examples.lab is not None:
         return tuple(
-            Example(own.label, "", Setup(own.prompt, own.slots, raw=own.raw, model=own.model))
+            GuidedExample(own.label, "", LabSetup(own.prompt, own.slots, raw=own.raw, model=own.model))
             for own in settings.examples.lab
         )
     texts = tuple(replace(each, setup=replace(each.setup, model=LAB_MODEL)) for each in TEXT_EXAMPLES)

@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from string import Template
 
+from demos.lab.setup import LabSetup
 from engines.internal import parse_definitions
-
-from demos.lab.setup import Setup
 
 START = Template("""from dataclasses import replace
 from pathlib import Path
@@ -25,7 +24,7 @@ with Quartet(Settings($settings)) as quartet:
 FILL = "    prompt = lab.fill(experiment).result(FilledPrompt).injected\n"
 
 
-def python_for(setup: Setup, role: str, file_names: Iterable[str]) -> str:
+def python_for(setup: LabSetup, role: str, file_names: Iterable[str]) -> str:
     """`role` is that of the experiment's model. Every value of the visitor's goes through `repr`."""
     imports, body = BODIES[setup.view](setup)
     used = [name for name in file_names if name in setup.slots]
@@ -46,32 +45,32 @@ def python_for(setup: Setup, role: str, file_names: Iterable[str]) -> str:
     return start + body
 
 
-def _answers(_: Setup) -> tuple[list[str], str]:
+def _answers(_: LabSetup) -> tuple[list[str], str]:
     return ["Answers"], "    print(lab.run(experiment).result(Answers))\n"
 
 
-def _lens(setup: Setup) -> tuple[list[str], str]:
+def _lens(setup: LabSetup) -> tuple[list[str], str]:
     return ["FilledPrompt", "Lens"], FILL + (
         f"    lens = lab.lens(prompt, pin={[setup.pin] if setup.pin else []!r}).result(Lens)\n"
         "    print([lens.likeliest(layer) for layer in range(len(lens.tokens))])\n"
     )
 
 
-def _attention(setup: Setup) -> tuple[list[str], str]:
+def _attention(setup: LabSetup) -> tuple[list[str], str]:
     return ["Attention", "FilledPrompt"], FILL + (
         f"    attention = lab.attention(prompt, position={setup.position}).result(Attention)\n"
         "    print(attention.weights)  # [layers, heads, positions]\n"
     )
 
 
-def _patching(setup: Setup) -> tuple[list[str], str]:
+def _patching(setup: LabSetup) -> tuple[list[str], str]:
     return ["FilledPrompt", "Patching"], FILL + (
         f"    other = lab.fill(replace(experiment, prompt={setup.other_prompt!r})).result(FilledPrompt).injected\n"
         "    print(lab.patch(prompt, other).result(Patching).effects)  # [layers, positions]\n"
     )
 
 
-def _steering(setup: Setup) -> tuple[list[str], str]:
+def _steering(setup: LabSetup) -> tuple[list[str], str]:
     positive, negative = setup.examples
     vectors = "[]"
     if setup.vector_file:

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from PIL import Image
 from starlette.concurrency import run_in_threadpool
 
-from demos.lab.setup import Setup
+from demos.lab.setup import LabSetup
 from demos.lab.views import answers
 from demos.lab.views.attention import attention_html
 from demos.lab.views.charts import Layout, caption
@@ -61,7 +61,7 @@ class Findings:
 class LabSession:
     """Each view is a method that fills in `findings`, and yields whenever there is more to show."""
 
-    def __init__(self, quartet: Quartet, setup: Setup, files: Mapping[str, Path], run: Run) -> None:
+    def __init__(self, quartet: Quartet, setup: LabSetup, files: Mapping[str, Path], run: Run) -> None:
         self.findings = Findings(Progress("Starting"))
         self._quartet = quartet
         self._lab = quartet.inject
@@ -208,7 +208,7 @@ def _text(prompt: FilledPrompt) -> str:
     return "".join(each.text if isinstance(each, Message) else str(each) for each in prompt.plain)
 
 
-def _carry_button(setup: Setup, steering: list[Steering]) -> str:
+def _carry_button(setup: LabSetup, steering: list[Steering]) -> str:
     """assets/js/lab.js hands its data to the chat tab."""
     labels = [f"Steered at strength {setup.strength:g}"] if steering else []
     labels += [f"{lora.name} at {lora.scale:g}" for lora in setup.loras]

@@ -20,7 +20,7 @@ View = Literal["answers", "lens", "attention", "patching", "steering"]
 
 
 @dataclass(frozen=True)
-class Setup:
+class LabSetup:
     """One experiment, apart from its files. Each view reads the fields that it needs."""
 
     prompt: str = ""
@@ -54,11 +54,11 @@ class Setup:
         return [Lora(self.lora, self.lora_strength)] if self.lora else []
 
 
-FIELDS = tuple(field.name for field in fields(Setup))
-_ADAPTER = TypeAdapter(Setup)
+FIELDS = tuple(field.name for field in fields(LabSetup))
+_ADAPTER = TypeAdapter(LabSetup)
 
 
-def read_setup(values: Mapping[str, object]) -> Setup:
+def read_setup(values: Mapping[str, object]) -> LabSetup:
     """An empty control stands for its field's default."""
     try:
         return _ADAPTER.validate_python({name: value for name, value in values.items() if value is not None})
@@ -67,13 +67,13 @@ def read_setup(values: Mapping[str, object]) -> Setup:
         raise BadInput(f"Bad value for {first['loc'][0]}: {first['msg']}.") from None
 
 
-def save_setup(setup: Setup, files: Mapping[str, Path]) -> bytes:
+def save_setup(setup: LabSetup, files: Mapping[str, Path]) -> bytes:
     encoded = {name: base64.b64encode(path.read_bytes()).decode() for name, path in files.items()}
     saved = {"format": FORMAT, "version": VERSION, **asdict(setup), "files": encoded}
     return json.dumps(saved, indent=2, ensure_ascii=False).encode(errors="replace")
 
 
-def open_setup(data: bytes, limits: Limits) -> tuple[Setup, dict[str, bytes]]:
+def open_setup(data: bytes, limits: Limits) -> tuple[LabSetup, dict[str, bytes]]:
     saved = parse_json(data, limits, "The file")
     if not isinstance(saved, dict) or saved.get("format") != FORMAT:
         raise BadInput("The file is not a saved experiment.")

@@ -14,7 +14,7 @@ from demos.lab.form import LabForm, layer_range, uploaded, with_samples
 from demos.lab.panel import Panel
 from demos.lab.recipe import python_for
 from demos.lab.session import LabSession, Stopped
-from demos.lab.setup import Setup, View, open_setup, save_setup
+from demos.lab.setup import LabSetup, View, open_setup, save_setup
 from demos.lab.views.charts import caption
 from demos.ui.runs import Runs, shown_errors
 from demos.ui.status import model_status
@@ -124,7 +124,7 @@ class _Tab:
             arranged = self.form.arranged(setup, self._model(setup).info)
         return arranged | self.panel.cleared(setup.view) | self._around(setup, hint="")
 
-    def show(self, setup: Setup, hint: str) -> Form:
+    def show(self, setup: LabSetup, hint: str) -> Form:
         setup = self._on_its_model(setup)
         return self.form.showing(setup, self._model(setup).info) | self._around(setup, hint)
 
@@ -184,16 +184,16 @@ class _Tab:
             if not superseded:
                 yield self.panel.ended(session.findings, stopped=run.stopped) | self.form.arranged(setup, model.info)
 
-    def _around(self, setup: Setup, hint: str) -> Form:
+    def _around(self, setup: LabSetup, hint: str) -> Form:
         return {
             self.sweep_button: gr.update(visible=setup.view == "answers"),
             self.panel.hint: caption(hint) if hint else "",
         }
 
-    def _model(self, setup: Setup) -> Model:
+    def _model(self, setup: LabSetup) -> Model:
         return self.quartet.inject.model(setup.model)
 
-    def _on_its_model(self, setup: Setup) -> Setup:
+    def _on_its_model(self, setup: LabSetup) -> LabSetup:
         """With its own model if that is here, and else with the first that suits it."""
         models = self._models()
         named = [model for model in models if model.name == setup.model]

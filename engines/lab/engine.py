@@ -6,8 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from engines.chat import check_parts
-from engines.lab.answers import GREEDY, side_by_side
-from engines.lab.experiment import ExperimentRun
+from engines.lab.experiment import GREEDY, ExperimentRun, side_by_side
 from engines.lab.findings import Answers, Experiment, FilledPrompt, FilledSlot, LabPrompt, NextTokens, SweepPoint
 from engines.media.arrays import load_prompt_rows, load_rows
 from engines.media.control_vector import read_steering

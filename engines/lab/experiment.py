@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from engines.chat import check_parts
-from engines.lab.answers import GREEDY, side_by_side
 from engines.lab.findings import Answers, Experiment, FilledPrompt, FilledSlot, NextTokens, SweepPoint
 from engines.lab.formula import Formula
 from engines.lab.slots import Placeholder, fill, split_prompt
@@ -21,6 +20,7 @@ from engines.types.events import Neighbours, SampledToken, TableScale, TextEvent
 from engines.types.messages import Message, Part, Rows
 from engines.types.reply import Reply
 from engines.types.requests import Generate, NearestTokens
+from engines.types.sampling import Sampling
 
 MAX_SLOTS = 64  # each is surveyed against the whole token table
 SURVEYED_ROWS = 32  # of each slot
@@ -170,3 +170,31 @@ def _text(tokens: Sequence[SampledToken]) -> str:
 
 def _likeliest(tokens: Sequence[SampledToken]) -> tuple[tuple[str, float], ...]:
     return tuple((each.text, float(np.exp(each.logprob))) for token in tokens[:1] for each in token.top)
+
+
+# The penalties are named, so that a model's own defaults do not come between the cause and the answer.
+GREEDY = Sampling(temperature=0, repeat_penalty=1, frequency_penalty=0, presence_penalty=0, repeatable=True)
+
+
+def side_by_side(
+    changed: Stream[TextEvent], control: Stream[TextEvent] | None
+) -> Generator[Answers, None, tuple[Reply, Reply]]:
+    """The answers as they grow. Returns them whole."""
+    first, second = Reply(), Reply()
+
+    def so_far() -> Answers:
+        return Answers(first.text, second.text, injected_cut=_was_cut(first), plain_cut=_was_cut(second))
+
+    while (events := changed.take()) is not None:
+        first.add(events)
+        if control:
+            second.add(control.take(wait=False) or [])
+        yield so_far()
+    for event in control or []:
+        second.add([event])
+        yield so_far()
+    return first, second
+
+
+def _was_cut(reply: Reply) -> bool:
+    return reply.finished is not None and reply.finished.reason == "length"

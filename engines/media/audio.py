@@ -11,8 +11,7 @@ import av
 import numpy as np
 import soundfile
 
-from engines.media.channels import mixed
-from engines.media.decoding import Damage, DecodedTrack, decode
+from engines.media.decoding import Damage, DecodedTrack, decode, mixed
 from engines.types.errors import BadInput
 from engines.types.limits import Limits
 from engines.types.messages import Floats

@@ -1,6 +1,6 @@
-"""One audio track as decoded frames: by libsndfile for the formats that it reads whole, and by FFmpeg for the rest."""
+"""One audio track as mono frames: by libsndfile for the formats that it reads whole, and by FFmpeg for the rest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from fractions import Fraction
@@ -12,9 +12,33 @@ import numpy as np
 import soundfile
 from av.container import InputContainer
 
-from engines.media.channels import mixed
 from engines.media.containers import chosen_track, open_audio, open_container
 from engines.types.errors import BadInput
+from engines.types.messages import Floats
+
+SURROUND_WEIGHT = 0.15  # of all the other channels together, beside a film's centre channel
+CANCELLED = 0.25  # a mix this much weaker than its loudest channel has lost it
+
+
+def mixed(channels: Floats, names: Sequence[str] = ()) -> Floats:
+    """[channels, samples] to [samples]. `names` are FFmpeg's: FC is the centre, and LFE the subwoofer."""
+    if len(channels) == 1:
+        return np.asarray(channels[0])
+    if "FC" not in names:
+        return _mean(channels)
+    centre: Floats = channels[names.index("FC")]
+    others = [place for place, name in enumerate(names) if name not in ("FC", "LFE")]
+    if not others:
+        return centre
+    return centre + np.float32(SURROUND_WEIGHT) * _mean(channels[others])
+
+
+def _mean(channels: Floats) -> Floats:
+    """Channels wired in opposite phase cancel each other, and many idle ones drown the one in use."""
+    mean: Floats = channels.mean(axis=0)
+    loudest: Floats = channels[channels.std(axis=1).argmax()]
+    return mean if mean.std() > CANCELLED * loudest.std() else loudest
+
 
 # libsndfile stops without a word at the second of two joined Ogg files, and at an MP3's guessed length.
 _READ_IN_PART = {"MPEG_LAYER_I", "MPEG_LAYER_II", "MPEG_LAYER_III", "VORBIS", "OPUS"}

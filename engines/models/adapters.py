@@ -10,7 +10,7 @@ from engines.models.hub import Repository
 from engines.models.names import HubName, LocalName, parse_name
 from engines.models.selection import local_source
 from engines.models.sources import Source, Subfolder
-from engines.models.store import Record, build_once, slug
+from engines.models.store import NameRecord, build_once, slug
 from engines.types.errors import Unavailable
 
 
@@ -21,7 +21,7 @@ def resolve_adapter(name: str, base: lora.Base, cache_dir: Path) -> Path:
         return _gather(*local_source(parsed), base, cache_dir)
     if not isinstance(parsed, HubName):
         raise Unavailable("An adapter is a folder, a GGUF file or a repository on the Hub.")
-    record = Record(cache_dir, f"checked adapter {name} {base} v{CONVERTER_VERSION}")
+    record = NameRecord(cache_dir, f"checked adapter {name} {base} v{CONVERTER_VERSION}")
     if known := record.load():
         return known.weights[0]
     path = _gather(Repository(parsed, lambda _: None, cache_dir), parsed.file, base, cache_dir)

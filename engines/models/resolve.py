@@ -14,7 +14,7 @@ from engines.models.hub import Repository
 from engines.models.names import HubName, LocalName, PrefixedName, parse_name
 from engines.models.selection import Selection, local_source, read_side_file, select
 from engines.models.sources import Report, Source, Subfolder, require
-from engines.models.store import Record
+from engines.models.store import NameRecord
 from engines.types.errors import QuartetError, Unavailable
 from engines.types.events import Progress
 from engines.types.model import WorkerSpec
@@ -84,7 +84,7 @@ def _resolve(spec: WorkerSpec, report: Report) -> ModelFiles:
 
 
 def _from_hub(name: HubName, spec: WorkerSpec, report: Report) -> ModelFiles:
-    record = Record(spec.cache_dir, f"{spec.role} {spec.name} {spec.options.projector or ''} v{CONVERTER_VERSION}")
+    record = NameRecord(spec.cache_dir, f"{spec.role} {spec.name} {spec.options.projector or ''} v{CONVERTER_VERSION}")
     known = record.load()
     # The first release could take a draft head for the model, and record that.
     mistaken = known and choose.is_accessory(known.weights[0].name) and known.weights[0].name not in spec.name

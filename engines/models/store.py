@@ -63,7 +63,7 @@ def slug(text: str) -> str:
     return re.sub(r"[^\w.-]+", "--", text)[:80]
 
 
-class Record:
+class NameRecord:
     """What a Hub name last resolved to, so that the next start needs no network."""
 
     def __init__(self, cache_dir: Path, key: str) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from engines.types.errors import BadInput, QuartetError
-from engines.types.model import Setup
+from engines.types.model import ModelSetup
 from engines.types.requests import Request
 from engines.types.roles import Backend
 
@@ -31,7 +31,7 @@ class Load:
 class Fallback:
     """What the next worker should try if this one fails before it is ready. None: nothing else would help."""
 
-    setup: Setup | None
+    setup: ModelSetup | None
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from engines.supervisor.watchdog import TICK_SECONDS, Activity, Liveness, Vitals
 from engines.types.errors import Busy, QuartetError, Unavailable
 from engines.types.events import Progress
 from engines.types.fairness import Shares
-from engines.types.model import ModelInfo, Setup, Status, WorkerSpec
+from engines.types.model import ModelInfo, ModelSetup, Status, WorkerSpec
 from engines.types.requests import Event, Request
 
 log = logging.getLogger("quartet.supervisor")
@@ -55,7 +55,7 @@ class Model:
         self._environment = environment
         self._worker: WorkerProcess | None = None
         self._serving = False  # whether the present worker has become ready
-        self._fallback: Setup | None = None  # to try if it fails before that
+        self._fallback: ModelSetup | None = None  # to try if it fails before that
         self._will_load = False  # whether the present worker will serve, or only fetch
         self._recovery = Recovery()
         self._jobs: dict[int, PendingJob] = {}
@@ -303,7 +303,7 @@ class Model:
         else:
             self._fail(f"stopped ({ending})", lasting=not self._serving and not ending.from_outside)
 
-    def _step_down(self, setup: Setup) -> None:
+    def _step_down(self, setup: ModelSetup) -> None:
         self.spec = replace(self.spec, setup=setup, retest=True)
         self._restart(spared=list(self._jobs))
 
@@ -331,7 +331,7 @@ class Model:
     def _give_up(self, reason: str) -> None:
         """Until a request comes after the back-off. If no setup worked, that one begins with the quickest again."""
         if not self._serving and self.spec.retest:
-            self.spec = replace(self.spec, setup=Setup())
+            self.spec = replace(self.spec, setup=ModelSetup())
         self.status = Status("failed", reason)
         self._stop(self.status, self._refusal())
 

@@ -12,7 +12,7 @@ from engines.types.settings import ModelSettings
 
 
 @dataclass(frozen=True)
-class Setup:
+class ModelSetup:
     """How a model is run. It begins with the quickest, and steps down until it answers."""
 
     gpu_share: float = 1  # of the layers that are expected to fit the GPU
@@ -43,7 +43,7 @@ class WorkerSpec:
     cache_dir: Path
     threads: int
     refresh: bool = False  # ask the Hub for a newer revision even when one is on disk
-    setup: Setup = Setup()
+    setup: ModelSetup = ModelSetup()
     retest: bool = False  # try `setup`, and not the one that is remembered; ask a remote server for a real answer
 
     @property

@@ -19,7 +19,7 @@ from engines.protocol.heartbeat import heartbeat
 from engines.protocol.runner import Runner
 from engines.types.errors import Unavailable
 from engines.types.events import Progress
-from engines.types.model import ModelInfo, Setup, WorkerSpec
+from engines.types.model import ModelInfo, ModelSetup, WorkerSpec
 from engines.types.roles import ROLES, Backend
 from engines.types.sampling import Sampling
 from engines.worker.inbox import Inbox
@@ -35,7 +35,7 @@ GPU_STEP = 0.25  # of the layers that were expected to fit
 
 def start(spec: WorkerSpec, inbox: Inbox, send: Send, page: mmap.mmap) -> Runner:
     if not spec.retest:
-        spec = replace(spec, setup=Setup(**recall(_record(spec)) or {}))
+        spec = replace(spec, setup=ModelSetup(**recall(_record(spec)) or {}))
     traits = ROLES[spec.role]
     no_kernels = _install_kernels(spec) if traits.backend in ON_GGML else ""
     has_files = traits.takes_model or spec.name != spec.role
@@ -91,7 +91,7 @@ def _load(files: ModelFiles, spec: WorkerSpec, send: Send) -> Runner:
     return runner
 
 
-def _step_down(setup: Setup, backend: Backend, *, on_gpu: bool) -> Setup | None:
+def _step_down(setup: ModelSetup, backend: Backend, *, on_gpu: bool) -> ModelSetup | None:
     if on_gpu:  # only llama.cpp divides a model between devices
         return replace(setup, gpu_share=setup.gpu_share - GPU_STEP if backend == "llama" else 0)
     if backend in ON_GGML and handles():

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engines.media.audio import Recording
-from engines.media.channels import mixed
+from engines.media.decoding import mixed
 from engines.types.messages import Floats
 from engines.types.transcription import Notice
 from engines.worker.transcription.calls import StereoCall

@@ -5,7 +5,7 @@ import pytest
 
 from demos.lab import guide
 from demos.lab.recipe import python_for
-from demos.lab.setup import Setup, open_setup, save_setup
+from demos.lab.setup import LabSetup, open_setup, save_setup
 from engines import BadInput, Limits
 
 AWKWARD = """ "quotes" 'and' \\ $prompt {a} \n</script> é """
@@ -13,7 +13,7 @@ AWKWARD = """ "quotes" 'and' \\ $prompt {a} \n</script> é """
 
 def test_an_experiment_comes_back_whole_with_its_files(tmp_path):
     (tmp_path / "rows.npy").write_bytes(bytes(range(256)))
-    setup = Setup(AWKWARD, 'a = file("rows.npy")', view="steering", layer=3, strength=-1.5, lora="own")
+    setup = LabSetup(AWKWARD, 'a = file("rows.npy")', view="steering", layer=3, strength=-1.5, lora="own")
     saved = save_setup(setup, {"rows.npy": tmp_path / "rows.npy"})
     assert open_setup(saved, Limits()) == (setup, {"rows.npy": bytes(range(256))})
 
@@ -29,7 +29,7 @@ def test_an_experiment_comes_back_whole_with_its_files(tmp_path):
     ],
 )
 def test_a_wrong_file_is_refused(change, cause):
-    saved = json.loads(save_setup(Setup(), {})) | change
+    saved = json.loads(save_setup(LabSetup(), {})) | change
     with pytest.raises(BadInput, match=cause):
         open_setup(json.dumps(saved).encode(), Limits())
 

@@ -15,7 +15,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from engines import Quartet, Settings, Unavailable
 from engines.worker.backends.documents.ocr import RECOGNISER, bundled
-from engines.worker.backends.documents.recogniser import Recogniser
+from engines.worker.backends.documents.recogniser import PrintRecogniser
 from tests.support import EXAMPLES
 from tests.support.documents import pdf_of, printed, saved
 
@@ -107,7 +107,7 @@ def test_a_scanned_table_keeps_its_blank_cells(documents):
 
 def test_a_wide_gap_in_a_line_is_a_space():
     line = printed({(4, 4): "02.03.20", (175, 4): "15:59"}, (250, 36))
-    assert Recogniser(bundled(RECOGNISER)).read(line).text == "02.03.20 15:59"
+    assert PrintRecogniser(bundled(RECOGNISER)).read(line).text == "02.03.20 15:59"
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_the_setting_names_another_recogniser(tmp_path):
         assert quartet.documents.load(saved(printed({(9, 9): "abc 250 cab"}, (200, 50)))).text == "באג 250 גבא"
     config.write_text("PostProcess: {character_dict: [a, b]}")
     with pytest.raises(Unavailable, match=r"needs its own inference\.yml"):
-        Recogniser(tmp_path / "inference.onnx", config)
+        PrintRecogniser(tmp_path / "inference.onnx", config)
 
 
 def test_no_reader_opens_a_connection_starts_a_program_or_prints():

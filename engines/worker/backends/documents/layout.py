@@ -23,7 +23,7 @@ UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u9fff\uac00-\ud7af]")  # scripts th
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class TextRun:
     """Print with no wide gap in it. The page is upright, and `top` is less than `bottom`."""
 
     text: str
@@ -43,20 +43,20 @@ class Run:
     def middle(self) -> float:
         return (self.top + self.bottom) / 2
 
-    def joined(self, other: "Run") -> "Run":
+    def joined(self, other: "TextRun") -> "TextRun":
         """With the run that is read after it."""
         left, top = min(self.left, other.left), min(self.top, other.top)
         right, bottom = max(self.right, other.right), max(self.bottom, other.bottom)
         is_broken_word = self.text[-2:-1].isalpha() and self.text.endswith("-") and other.top > self.middle
-        return Run(
+        return TextRun(
             self.text + " " * (not is_broken_word) + other.text, left, top, right, bottom, self.order, self.lines
         )
 
 
-Row = list[Run]  # from left to right
+Row = list[TextRun]  # from left to right
 
 
-def reading_order(runs: Sequence[Run], depth: int = 0) -> list[list[Row]]:
+def reading_order(runs: Sequence[TextRun], depth: int = 0) -> list[list[Row]]:
     """The page as blocks, such as a heading or a column, each with its rows."""
     rows = _rows(runs)
     for gutter in _gutters(rows) if depth < MAX_DEPTH else ():
@@ -73,7 +73,7 @@ def reading_order(runs: Sequence[Run], depth: int = 0) -> list[list[Row]]:
     return [rows] if rows else []
 
 
-def _rows(runs: Sequence[Run]) -> list[Row]:
+def _rows(runs: Sequence[TextRun]) -> list[Row]:
     rows: list[Row] = []
     for run in sorted(runs, key=lambda run: run.middle):
         if rows and _belongs(run, rows[-1]):
@@ -83,7 +83,7 @@ def _rows(runs: Sequence[Run]) -> list[Row]:
     return [sorted(row, key=lambda run: run.left) for row in rows]
 
 
-def _belongs(run: Run, row: Row) -> bool:
+def _belongs(run: TextRun, row: Row) -> bool:
     """Whether a run is level with a row, and not under any run of it."""
     nearest = row[-1]
     height = min(run.height, nearest.height)
@@ -137,17 +137,17 @@ def _parted_by_space(rows: list[Row]) -> list[list[Row]]:
     return pieces
 
 
-def _sides(rows: Sequence[Row], gutter: float) -> tuple[list[Run], list[Run]]:
+def _sides(rows: Sequence[Row], gutter: float) -> tuple[list[TextRun], list[TextRun]]:
     runs = [run for row in rows for run in row]
     return [run for run in runs if run.left < gutter], [run for run in runs if run.left >= gutter]
 
 
-def _sides_in_order(rows: Sequence[Row], gutter: float) -> list[list[Run]]:
+def _sides_in_order(rows: Sequence[Row], gutter: float) -> list[list[TextRun]]:
     left, right = _sides(rows, gutter)
     return [right, left] if is_right_to_left("".join(run.text for run in left + right)) else [left, right]
 
 
-def _are_columns(left: list[Run], right: list[Run]) -> bool:
+def _are_columns(left: list[TextRun], right: list[TextRun]) -> bool:
     """Prose on both sides settles it. Otherwise they must have been drawn apart, and not be labels and values."""
     if not left or not right:
         return False
@@ -163,11 +163,11 @@ def _are_columns(left: list[Run], right: list[Run]) -> bool:
     return aligned < 0.7 or (_is_wordy(left) and _is_wordy(right))
 
 
-def _is_wordy(runs: list[Run]) -> bool:
+def _is_wordy(runs: list[TextRun]) -> bool:
     return sum(len(run.text) >= MIN_WORDY_CHARS for run in runs) >= max(MIN_COLUMN_LINES, len(runs) / 4)
 
 
-def _is_prose(runs: list[Run]) -> bool:
+def _is_prose(runs: list[TextRun]) -> bool:
     """Whether sentences run on from line to line, as they do not from one row of a table to the next."""
     rows = _rows(runs)
     if len(rows) < MIN_COLUMN_LINES:

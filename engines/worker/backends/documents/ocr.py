@@ -15,7 +15,7 @@ from PIL import Image
 
 from engines.types.events import Progress
 from engines.worker.backends.documents.omissions import Omission
-from engines.worker.backends.documents.recogniser import Reading, Recogniser
+from engines.worker.backends.documents.recogniser import PrintRecogniser, Reading
 from engines.worker.backends.documents.steps import Steps
 
 Quad = NDArray[np.float32]  # [4, 2]: x and y in pixels, clockwise from the top left
@@ -57,7 +57,7 @@ class Scan:
 class Ocr:
     """Text detection and recognition. The bundled models are loaded on first use, and nothing is downloaded."""
 
-    def __init__(self, threads: int, share: Callable[[], int], recogniser: Recogniser | None = None) -> None:
+    def __init__(self, threads: int, share: Callable[[], int], recogniser: PrintRecogniser | None = None) -> None:
         self._threads = threads
         self._share = share  # the threads that this worker may use just now
         self._pool = ThreadPoolExecutor(threads)
@@ -95,8 +95,8 @@ class Ocr:
         return _open_detector(self._threads)
 
     @cached_property
-    def _recogniser(self) -> Recogniser:
-        return self._chosen or Recogniser(bundled(RECOGNISER))
+    def _recogniser(self) -> PrintRecogniser:
+        return self._chosen or PrintRecogniser(bundled(RECOGNISER))
 
     def _find_lines(self, image: Image.Image) -> Steps[list[Quad]]:
         short, long = sorted(image.size)

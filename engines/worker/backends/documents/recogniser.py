@@ -60,7 +60,7 @@ class Reading(NamedTuple):
         )
 
 
-class Recogniser:
+class PrintRecogniser:
     """`config` is PaddleOCR's inference.yml, which has the alphabet where the model's own file does not."""
 
     def __init__(self, model: Path, config: Path | None = None) -> None:

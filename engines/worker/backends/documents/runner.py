@@ -16,7 +16,7 @@ from engines.types.model import ModelInfo, WorkerSpec
 from engines.types.requests import ReadDocument
 from engines.worker.backends.documents.formats import FileReader
 from engines.worker.backends.documents.ocr import Ocr
-from engines.worker.backends.documents.recogniser import Recogniser
+from engines.worker.backends.documents.recogniser import PrintRecogniser
 from engines.worker.backends.documents.steps import Steps
 from engines.worker.turns import through
 
@@ -29,14 +29,14 @@ def load(files: ModelFiles, spec: WorkerSpec) -> Runner:
     # A small file can unpack without end. Past this, its parser fails and the models keep their memory.
     with suppress(ValueError):  # the system has a lower limit, or none of this kind
         resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
-    recogniser = Recogniser(files.weights[0], files.side_files.get("inference.yml")) if files.weights else None
+    recogniser = PrintRecogniser(files.weights[0], files.side_files.get("inference.yml")) if files.weights else None
     return DocumentRunner(spec, recogniser)
 
 
 class DocumentRunner(Runner):
     """Reads several files in rotation, a step at a time."""
 
-    def __init__(self, spec: WorkerSpec, recogniser: Recogniser | None) -> None:
+    def __init__(self, spec: WorkerSpec, recogniser: PrintRecogniser | None) -> None:
         self.info = ModelInfo("documents")
         self._limits = spec.limits
         self._ocr = Ocr(spec.threads, lambda: self.threads, recogniser)

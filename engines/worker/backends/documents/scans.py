@@ -13,7 +13,7 @@ from PIL import Image
 from engines.media.image_file import ImageFile
 from engines.types.documents import NO_TEXT, Document, Page, TextBox
 from engines.types.events import Progress
-from engines.worker.backends.documents.layout import Run, reading_order
+from engines.worker.backends.documents.layout import TextRun, reading_order
 from engines.worker.backends.documents.ocr import Line, Ocr, Quad, Scan
 from engines.worker.backends.documents.omissions import noting, with_notices
 from engines.worker.backends.documents.steps import Allowance, Steps
@@ -37,7 +37,7 @@ class Surroundings:
     """What is known already of a PDF's page that is given to OCR, in the page's own units."""
 
     frame: Edges  # of the whole picture
-    runs: Sequence[Run]  # its own text, which OCR neither repeats nor replaces
+    runs: Sequence[TextRun]  # its own text, which OCR neither repeats nor replaces
     unread: Sequence[Edges]  # where to look
 
     def wants(self, quad: Quad, image: Image.Image) -> bool:
@@ -107,7 +107,7 @@ def read_images(file: ImageFile, ocr: Ocr, allowance: Allowance) -> Steps[Docume
     return replace(document, mostly_text=mostly_text)
 
 
-def _level(scan: Scan, scale: float, corner: Sequence[float]) -> dict[Run, Line]:
+def _level(scan: Scan, scale: float, corner: Sequence[float]) -> dict[TextRun, Line]:
     """The lines as runs, once the picture's slant is taken out."""
     # Summing the top edges weighs each by its length, and long lines show the slant best.
     across, down = sum((line.quad[1] - line.quad[0] for line in scan.lines), np.zeros(2))
@@ -118,7 +118,7 @@ def _level(scan: Scan, scale: float, corner: Sequence[float]) -> dict[Run, Line]
     for line in scan.lines:
         x, y = (((line.quad - centre) @ rotation + centre) / scale + corner).T
         half = math.dist(line.quad[0], line.quad[3]) / scale / 2
-        runs[Run(line.text, float(x.min()), float(y.mean() - half), float(x.max()), float(y.mean() + half))] = line
+        runs[TextRun(line.text, float(x.min()), float(y.mean() - half), float(x.max()), float(y.mean() + half))] = line
     return runs
 
 

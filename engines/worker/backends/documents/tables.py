@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import pairwise
 
-from engines.worker.backends.documents.layout import Row, Run, reading_order
+from engines.worker.backends.documents.layout import Row, TextRun, reading_order
 from engines.worker.backends.documents.notation import is_right_to_left, table_row
 
 WORD_GAP = 0.6  # line heights. Runs that are closer are one cell.
@@ -26,12 +26,12 @@ class _Column:
     right: float
     cells: dict[int, str]  # by row
 
-    def overlaps(self, run: Run) -> bool:
+    def overlaps(self, run: TextRun) -> bool:
         slack = run.height / 5
         return run.left + slack < self.right and run.right - slack > self.left
 
 
-def as_text(runs: Sequence[Run]) -> str:
+def as_text(runs: Sequence[TextRun]) -> str:
     return "\n".join(line for block in reading_order(runs) for line in as_lines(block))
 
 
@@ -62,18 +62,18 @@ def _cells(row: Row) -> Row:
             groups[-1].append(run)
         else:
             groups.append([run])
-    return [reduce(Run.joined, runs[::-1] if is_right_to_left(runs[0].text) else runs) for runs in groups]
+    return [reduce(TextRun.joined, runs[::-1] if is_right_to_left(runs[0].text) else runs) for runs in groups]
 
 
 def _with_tall_cells(rows: list[Row]) -> list[Row]:
     """Word processors draw a table cell by cell, which tells the lines of one cell from the rows of the table."""
     row_of = {run: number for number, row in enumerate(rows) for run in row}
     tall: dict[int, list[Row]] = {}  # by the row in which they begin
-    taken: set[Run] = set()
+    taken: set[TextRun] = set()
     for cells in filter(_is_tall_row, _as_drawn(run for run in row_of if run.order)):
         own = {line for cell in cells for line in cell}
         first, last = min(map(row_of.__getitem__, own)), max(map(row_of.__getitem__, own))
-        joined = [replace(reduce(Run.joined, cell), lines=len(cell)) for cell in cells]
+        joined = [replace(reduce(TextRun.joined, cell), lines=len(cell)) for cell in cells]
         # A value that was printed over the table later must stay in the line of its label.
         others = (run for row in rows[first : last + 1] for run in row if run not in own and run not in taken)
         if all(any(run.left < cell.right and run.right > cell.left for cell in joined) for run in others):
@@ -83,9 +83,9 @@ def _with_tall_cells(rows: list[Row]) -> list[Row]:
     return [row for number, own_row in enumerate(rest) for row in [*tall.get(number, ()), own_row] if row]
 
 
-def _as_drawn(runs: Iterable[Run]) -> list[list[list[Run]]]:
+def _as_drawn(runs: Iterable[TextRun]) -> list[list[list[TextRun]]]:
     """Rows of cells of lines: drawing goes down a cell, then to the right, and then back to the left."""
-    rows: list[list[list[Run]]] = []
+    rows: list[list[list[TextRun]]] = []
     for run in sorted(runs, key=lambda run: run.order):
         cell = rows[-1][-1] if rows else []
         if cell and _is_next_line(cell[-1], run):
@@ -97,12 +97,12 @@ def _as_drawn(runs: Iterable[Run]) -> list[list[list[Run]]]:
     return rows
 
 
-def _is_next_line(above: Run, run: Run) -> bool:
+def _is_next_line(above: TextRun, run: TextRun) -> bool:
     shifts = (run.left - above.left, run.right - above.right, (run.left + run.right - above.left - above.right) / 2)
     return min(map(abs, shifts)) < 2 * run.height and run.height / 2 < run.top - above.top < 2 * run.height
 
 
-def _is_tall_row(cells: list[list[Run]]) -> bool:
+def _is_tall_row(cells: list[list[TextRun]]) -> bool:
     """A table that is drawn column by column looks the same, but the lines of its columns are not wrapped text."""
     heights = [len(cell) for cell in cells]
     if min(heights) > MAX_SHORT_CELL or not min(heights) < max(heights) <= MAX_CELL_LINES:
@@ -111,7 +111,7 @@ def _is_tall_row(cells: list[list[Run]]) -> bool:
     return all(_is_wrapped(cell, end) for cell, end in zip(cells, ends, strict=True))
 
 
-def _is_wrapped(lines: list[Run], end: float) -> bool:
+def _is_wrapped(lines: list[TextRun], end: float) -> bool:
     """Whether most lines go on in the next, or leave no room for its first word. The next cell begins at `end`."""
     if sum(not any(map(str.isalpha, line.text)) for line in lines) > 1:  # figures under each other
         return False

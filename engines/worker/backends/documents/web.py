@@ -90,7 +90,7 @@ def _lines(source: str, classes: dict[str, str], unshown: set[str] = UNSHOWN) ->
     if root is None:
         return []
     own_classes = _class_styles(" ".join(sheet.text or "" for sheet in root.iter("style")))
-    writer = _Writer(classes | own_classes, unshown)
+    writer = _PageWriter(classes | own_classes, unshown)
     yield from for_each(etree.iterwalk(root, ("start", "end")), lambda event: writer.visit(*event))
     lines = [one_line(line).replace(INDENT, " ") for line in writer.text.split("\n")]
     gave_up = any(error.level == etree.ErrorLevels.FATAL for error in parser.error_log)
@@ -130,7 +130,7 @@ class _Open:
 
 
 @dataclass
-class _Writer:
+class _PageWriter:
     """Makes the text of each element from that of its children."""
 
     classes: dict[str, str]

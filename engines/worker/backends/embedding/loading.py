@@ -14,9 +14,8 @@ from engines.types.model import ModelInfo, WorkerSpec
 from engines.worker.backends.embedding.encoders import LlamaEncoder, OnnxEncoder
 from engines.worker.backends.embedding.recipe import read_recipe
 from engines.worker.backends.embedding.runner import EmbeddingRunner, Encoder, Tokenize
-from engines.worker.backends.llama.failures import llama_failures
+from engines.worker.backends.failures import llama_failures, onnx_failures
 from engines.worker.backends.llama.metadata import normaliser
-from engines.worker.backends.onnx.failures import onnx_failures
 from native.llama.model import LlamaModel
 from native.onnx import CPU, OnnxSession
 

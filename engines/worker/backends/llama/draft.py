@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from engines.models.files import ModelFiles
 from engines.types.errors import Unavailable
+from engines.worker.backends.failures import llama_failures
 from engines.worker.backends.llama.decoder import LlamaDecoder
-from engines.worker.backends.llama.failures import llama_failures
 from engines.worker.generation.decoder import Capacity
 from engines.worker.generation.draft_model import MAX_DRAFT, DraftModel
 from native.llama.context import ContextOptions, LlamaContext

@@ -11,9 +11,9 @@ from engines.types.errors import Unavailable
 from engines.types.limits import MEGABYTE
 from engines.types.model import ModelInfo, WorkerSpec
 from engines.types.settings import ModelSettings
+from engines.worker.backends.failures import llama_failures
 from engines.worker.backends.llama.decoder import LlamaDecoder
 from engines.worker.backends.llama.draft import open_draft
-from engines.worker.backends.llama.failures import llama_failures
 from engines.worker.backends.llama.lab.inspector import Inspector
 from engines.worker.backends.llama.lab.loading import open_adapters, open_isolated
 from engines.worker.backends.llama.lab.prompts import PromptReader

@@ -13,9 +13,9 @@ from engines.types.limits import MEGABYTE
 from engines.types.model import ModelInfo, WorkerSpec
 from engines.types.sampling import DEFAULT_SAMPLING, Sampling
 from engines.types.settings import ModelSettings
+from engines.worker.backends.failures import onnx_failures
 from engines.worker.backends.onnx import chatglm
 from engines.worker.backends.onnx.decoder import OnnxDecoder, OnnxModel
-from engines.worker.backends.onnx.failures import onnx_failures
 from engines.worker.backends.onnx.graph import CHATGLM, Graph
 from engines.worker.generation.decoder import POOL_CONTEXTS, Capacity, Vocabulary
 from engines.worker.generation.json_vocabulary import JsonVocabulary

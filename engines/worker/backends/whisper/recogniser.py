@@ -10,8 +10,7 @@ from engines.types.capabilities import Capability
 from engines.types.errors import Unavailable
 from engines.types.limits import MEGABYTE
 from engines.types.model import ModelInfo, WorkerSpec
-from engines.worker.backends.whisper.encoding import WhisperEncoding
-from engines.worker.backends.whisper.mel import log_mel
+from engines.worker.backends.whisper.encoding import WhisperEncoding, log_mel
 from engines.worker.backends.whisper.model_file import ModelFile, read_model_file
 from engines.worker.backends.whisper.vocabulary import TICK, WhisperVocabulary
 from engines.worker.transcription.recogniser import Encoding, Lane

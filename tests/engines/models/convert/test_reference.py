@@ -12,7 +12,7 @@ from engines.models.convert.whisper import mel_filters
 from engines.types.events import InputRows
 from engines.types.messages import Picture
 from engines.types.requests import InputEmbeddings
-from engines.worker.backends.whisper.mel import log_mel
+from engines.worker.backends.whisper.encoding import log_mel
 from tests.support import CHAT, EXAMPLES, VISION, chat_only, greedy
 from tests.support.audio import note
 from tests.support.references import (

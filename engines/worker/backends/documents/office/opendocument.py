@@ -25,7 +25,7 @@ def read_opendocument(package: Package, kind: anydoc.Format, allowance: Allowanc
     body = package.xml("content.xml").findall("{*}body/*")[0]
     if kind == "odt":
         _gather_text(body, roots)
-    yield from _spell_out(package, body, _Styles(roots))
+    yield from _spell_out(package, body, _TextStyles(roots))
     if kind == "ods":
         sheets = [_survey_sheet(table) for table in body.findall("{*}table")]
         return (yield from read_sheets(package.save(), kind, sheets, allowance))
@@ -34,7 +34,7 @@ def read_opendocument(package: Package, kind: anydoc.Format, allowance: Allowanc
     return (yield from read_blocks(package.save(), kind, slides=kind == "odp"))
 
 
-class _Styles:
+class _TextStyles:
     """The text properties of paragraphs and spans."""
 
     def __init__(self, roots: list[Element]) -> None:
@@ -65,7 +65,7 @@ def _gather_text(body: Element, roots: list[Element]) -> None:
             body.extend(margin)
 
 
-def _spell_out(package: Package, body: Element, styles: _Styles) -> Steps[None]:
+def _spell_out(package: Package, body: Element, styles: _TextStyles) -> Steps[None]:
     controls = {attribute(control, "id"): control for control in body.iterfind(".//{*}forms//*")}
     yield from for_each(list(body.iter(TEXT + "p", TEXT + "h", TEXT + "span")), lambda each: _restyle(each, styles))
     for element in list(body.iter(TEXT + "section", "{*}annotation", DRAW + "control", DRAW + "frame")):
@@ -81,7 +81,7 @@ def _spell_out(package: Package, body: Element, styles: _Styles) -> Steps[None]:
                 _replace(element, Omission.OBJECT)
 
 
-def _restyle(element: Element, styles: _Styles) -> None:
+def _restyle(element: Element, styles: _TextStyles) -> None:
     if styles.get(element, "display") == "none":
         _replace(element, Omission.HIDDEN)
         return

@@ -18,7 +18,7 @@ import pypdfium2 as pdfium
 from numpy.typing import NDArray
 from pypdfium2 import raw
 
-from engines.worker.backends.documents.layout import Run
+from engines.worker.backends.documents.layout import TextRun
 from engines.worker.backends.documents.notation import RIGHT_TO_LEFT, in_font, lowered, raised, symbols_of
 from engines.worker.backends.documents.omissions import Omission
 
@@ -111,7 +111,7 @@ class _Piece:
         self.left, self.right = min(self.left, other.left), max(self.right, other.right)
         return True
 
-    def as_run(self, order: int) -> Run:
+    def as_run(self, order: int) -> TextRun:
         groups = groupby(self.parts, lambda part: part[0])
         text = "".join(write("".join(text for _, text in parts)) for write, parts in groups)
         if not text.isascii():
@@ -119,7 +119,7 @@ class _Piece:
             text = PRESENTATION_FORMS.sub(lambda forms: unicodedata.normalize("NFKC", forms[0]), text)
             text = unicodedata.normalize("NFC", BEFORE_VOWEL_MARK.sub("", LATIN_THEN_RIGHT_TO_LEFT.sub(" ", text)))
         top = self.baseline - ASCENT * self.size
-        return Run(text, self.left, top, self.right, top + self.size, order)
+        return TextRun(text, self.left, top, self.right, top + self.size, order)
 
     def _plain(self) -> str:
         return "".join(text for _, text in self.parts)
@@ -168,13 +168,13 @@ class Glyphs:
                 if overhang < height[crossed].max() / 2 and 0.6 < covered < 1.3:
                     self._strike(self._shown[crossed])
 
-    def runs(self) -> dict[int, list[Run]]:
+    def runs(self) -> dict[int, list[TextRun]]:
         """By their angle, each in its own view."""
         joined: list[_Piece] = []
         for piece in self._pieces():
             if not joined or not joined[-1].join(piece):
                 joined.append(piece)
-        views: dict[int, dict[tuple[str, int, int], Run]] = {}
+        views: dict[int, dict[tuple[str, int, int], TextRun]] = {}
         for order, piece in enumerate(joined, 1):
             run = piece.as_run(order)
             if run.text.strip():  # Bold is sometimes made by printing a text twice.

@@ -13,7 +13,7 @@ from engines.types.documents import Document, Page
 from engines.types.errors import BadInput
 from engines.types.events import Progress
 from engines.types.limits import MEGABYTE
-from engines.worker.backends.documents.layout import Run
+from engines.worker.backends.documents.layout import TextRun
 from engines.worker.backends.documents.mail import Attachment, with_attachments
 from engines.worker.backends.documents.notation import one_line
 from engines.worker.backends.documents.ocr import Ocr
@@ -43,13 +43,13 @@ MAX_RENDER_EDGE = 30_000  # pixels
 
 
 @dataclass
-class _Draft:
+class _UnscannedPage:
     """A page before OCR. Its boxes are in the view in which most of its text is upright."""
 
     number: int
     angle: int = 0
     frame: Box = (0, 0, 1, 1)
-    runs: list[Run] = field(default_factory=list)
+    runs: list[TextRun] = field(default_factory=list)
     after: list[str] = field(default_factory=list)  # text in other directions, comments and marks
     unread: list[Box] = field(default_factory=list)  # where there may be print that the text does not hold
 
@@ -74,7 +74,7 @@ def read_pdf(data: bytes, ocr: Ocr, allowance: Allowance, read_inner: ReadInner)
             try:
                 draft = _draft(pdf, number, seen, allowance)
             except pdfium.PdfiumError:
-                draft = _Draft(number, after=[Omission.DAMAGED])
+                draft = _UnscannedPage(number, after=[Omission.DAMAGED])
             pages.append(draft.page(as_text(draft.runs)))
             pictured += [draft] * bool(draft.unread)
             characters += len(pages[-1].text)
@@ -99,7 +99,7 @@ def _open(data: bytes) -> pdfium.PdfDocument:
     return pdf
 
 
-def _draft(pdf: pdfium.PdfDocument, number: int, seen: set[int], allowance: Allowance) -> _Draft:
+def _draft(pdf: pdfium.PdfDocument, number: int, seen: set[int], allowance: Allowance) -> _UnscannedPage:
     page = pdf[number - 1]
     try:
         annotations = take_annotations(page, pdf.formenv)
@@ -113,7 +113,7 @@ def _draft(pdf: pdfium.PdfDocument, number: int, seen: set[int], allowance: Allo
             glyphs = Glyphs(text_page)
             views = _unstruck_runs(glyphs, graphics, annotations)
         angle = page.get_rotation() if glyphs.angle is None else glyphs.angle
-        draft = _Draft(number, angle, in_view(page.get_bbox(), angle), views.pop(angle, []))
+        draft = _UnscannedPage(number, angle, in_view(page.get_bbox(), angle), views.pop(angle, []))
         if angle == page.get_rotation() and needs_mending(draft.runs):
             draft.runs = mended(draft.runs, pdf, number - 1, draft.frame[:2])
         _find_unread(draft, graphics, seen)
@@ -124,7 +124,7 @@ def _draft(pdf: pdfium.PdfDocument, number: int, seen: set[int], allowance: Allo
     return draft
 
 
-def _unstruck_runs(glyphs: Glyphs, graphics: Graphics, annotations: Annotations) -> dict[int, list[Run]]:
+def _unstruck_runs(glyphs: Glyphs, graphics: Graphics, annotations: Annotations) -> dict[int, list[TextRun]]:
     for area in annotations.struck:
         glyphs.strike(area)
     if glyphs.angle == 0:
@@ -132,16 +132,16 @@ def _unstruck_runs(glyphs: Glyphs, graphics: Graphics, annotations: Annotations)
     return glyphs.runs()
 
 
-def _entry_runs(box: Box, text: str) -> Iterator[Run]:
+def _entry_runs(box: Box, text: str) -> Iterator[TextRun]:
     """A field's value, as one line where the field begins, so that it stays with its label."""
     left, top, right, bottom = box
     if text := one_line(text):
         middle = top + ENTRY_HEIGHT if bottom - top > 3 * ENTRY_HEIGHT else (top + bottom) / 2
         right = min(right, left + len(text) * ENTRY_HEIGHT)
-        yield Run(text, left, middle - ENTRY_HEIGHT / 2, right, middle + ENTRY_HEIGHT / 2)
+        yield TextRun(text, left, middle - ENTRY_HEIGHT / 2, right, middle + ENTRY_HEIGHT / 2)
 
 
-def _find_unread(draft: _Draft, graphics: Graphics, seen: set[int]) -> None:
+def _find_unread(draft: _UnscannedPage, graphics: Graphics, seen: set[int]) -> None:
     """A page shows print that its text lacks in pictures, in outlines, and in fonts that name the wrong characters."""
     text = " ".join(run.text for run in draft.runs)
     if is_garbled(text):
@@ -158,7 +158,7 @@ def _find_unread(draft: _Draft, graphics: Graphics, seen: set[int]) -> None:
             draft.unread = fresh
 
 
-def _is_background(box: Box, runs: list[Run]) -> bool:
+def _is_background(box: Box, runs: list[TextRun]) -> bool:
     inside = (run for run in runs if box[0] <= run.left and run.right <= box[2] and box[1] < run.middle < box[3])
     return sum((run.right - run.left) * run.height for run in inside) >= MIN_BACKGROUND * _area(box)
 
@@ -168,7 +168,7 @@ def _area(box: Box) -> float:
 
 
 def _read_pictures(
-    pdf: pdfium.PdfDocument, drafts: list[_Draft], pages: list[Page], ocr: Ocr, allowance: Allowance
+    pdf: pdfium.PdfDocument, drafts: list[_UnscannedPage], pages: list[Page], ocr: Ocr, allowance: Allowance
 ) -> Steps[None]:
     """Where the limit does not reach to all, the pages with the least text of their own come first."""
     scanned = sum(not draft.runs for draft in drafts)
@@ -187,7 +187,7 @@ def _read_pictures(
         )
 
 
-def _render(pdf: pdfium.PdfDocument, draft: _Draft) -> Image.Image:
+def _render(pdf: pdfium.PdfDocument, draft: _UnscannedPage) -> Image.Image:
     with closing(pdf[draft.number - 1]) as page:
         short, long = sorted(page.get_size())  # points
         # A till roll or a saved web page keeps the width of an ordinary page.

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import pypdfium2 as pdfium
 
-from engines.worker.backends.documents.layout import Run
+from engines.worker.backends.documents.layout import TextRun
 from engines.worker.backends.documents.omissions import Omission
 from engines.worker.backends.documents.pdf.glyphs import UNMAPPED
 
@@ -32,12 +32,12 @@ def is_garbled(text: str) -> bool:
     return unmapped > max(2, MAX_UNMAPPED * len(text)) or len(RARE_LATIN.findall(text)) > max(5, 0.6 * len(text))
 
 
-def needs_mending(runs: Sequence[Run]) -> bool:
+def needs_mending(runs: Sequence[TextRun]) -> bool:
     text = " ".join(run.text for run in runs)
     return Omission.SYMBOL in text and bool(GAP_IN_WORD.search(text) or is_garbled(text))
 
 
-def mended(runs: Sequence[Run], pdf: pdfium.PdfDocument, index: int, corner: tuple[float, float]) -> list[Run]:
+def mended(runs: Sequence[TextRun], pdf: pdfium.PdfDocument, index: int, corner: tuple[float, float]) -> list[TextRun]:
     """liteparse finds most missing characters by their glyphs' names. `corner` is where it sees the page begin."""
     import liteparse  # which few files need
 
@@ -54,7 +54,7 @@ def mended(runs: Sequence[Run], pdf: pdfium.PdfDocument, index: int, corner: tup
         return list(runs)
     middles = [(corner[0] + word.x + word.width / 2, corner[1] + word.y + word.height / 2, word.text) for word in words]
 
-    def mend(run: Run) -> Run:
+    def mend(run: TextRun) -> TextRun:
         text = " ".join(text for x, y, text in middles if run.left < x < run.right and run.top < y < run.bottom)
         # It may also just drop what it cannot name.
         is_whole = len(text.replace(" ", "")) >= len(run.text.replace(" ", "")) or len(text) >= len(run.text)

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from engines.types.errors import Unavailable
 from engines.types.model import WorkerSpec
+from engines.worker.backends.failures import llama_failures
 from engines.worker.backends.llama.decoder import LlamaDecoder
-from engines.worker.backends.llama.failures import llama_failures
 from engines.worker.backends.llama.lab.architectures import TAP_POINTS
 from engines.worker.backends.llama.lab.isolation import IsolatedContext
 from engines.worker.generation.decoder import Capacity
