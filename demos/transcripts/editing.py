@@ -67,7 +67,7 @@ def edit(lines: Sequence[SavedSegment], index: int, change: Change, duration: fl
         case "split":
             made = _split(segment, len(change.value))
         case "merge":
-            made = [_merged(segment, _timed(segments, index + 1, duration))]
+            made = [_merged(segment, _timed(segments, index + 1, duration), duration or math.inf)]
             replacements[index + 1] = []
     replacements[index] = [SavedSegment.of(each) for each in made]
     return replacements
@@ -142,12 +142,12 @@ def _split(segment: Segment, offset: int) -> list[Segment]:
     return [first, replace(second, new_speaker=False)]
 
 
-def _merged(first: Segment, second: Segment) -> Segment:
+def _merged(first: Segment, second: Segment, duration: float) -> Segment:
     if not first.text or not second.text:
         return first if first.text else second
     space = space_between(first.text, second.text)
     merged = replace(first, text=first.text + space + second.text, end=max(first.end, second.end), tokens=())
     if second.start < first.end:  # they were said at once, so their times say nothing of the order of the text
-        return retimed(replace(merged, words=()), Interval(merged.start, merged.end))
+        return retimed(replace(merged, words=()), Interval(merged.start, merged.end), duration)
     opening = replace(second.words[0], text=space + second.words[0].text.lstrip())
     return replace(merged, words=(*first.words, opening, *second.words[1:]))

@@ -111,6 +111,11 @@ def test_a_split_and_a_merge_keep_the_words_times():
     assert times(edited(halves, 0, "merge")[0]) == times(line)
 
 
+def test_a_merge_of_lines_said_at_once_stays_inside_the_recording():
+    [line] = edited([spoken(59.2, "Congratulations everybody."), spoken(59.6, "Thanks.")], 0, "merge")
+    assert (line.start < 59.2, line.end) == (True, DURATION)
+
+
 def test_a_download_times_what_the_page_has_not_had_timed():
     lines = [spoken(5, "Then we begin."), spoken(9, "Gone."), Segment(12, 12, "An added line.")]
     lines = with_text(with_text(lines, 0, "Are we all here? Then we begin."), 1, "")
