@@ -13,7 +13,7 @@ from engines.types.roles import ROLES
 from native.cpu import usable_cores
 
 CONFIG = 'version = 1\nchat = ["a/b", "c/d"]\nport = 1\ncontext = 128\n[models."c/d"]\nkv-type = "q8_0"\n'
-word = st.from_regex(r"[a-z0-9]([a-z0-9_.-]{0,6}[a-z0-9])?", fullmatch=True)
+word = st.from_regex(r"[a-z0-9]([_.-]?[a-f0-9]){0,4}", fullmatch=True)  # the Hub allows no "..", "--" or ".git"
 
 
 @given(word, word, st.sampled_from([("", None, None), (":q4_k_m", None, "Q4_K_M"), ("/x/m.gguf", "x/m.gguf", None)]))

@@ -3,7 +3,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engines import Sampling
+from engines import Sampling, Tool
 from engines.worker.generation.formats.reasoning import REASONING_FORMATS
 from engines.worker.generation.formats.tools import FALLBACK, TOOL_FORMATS
 from engines.worker.generation.output.calls import CallFinder
@@ -47,7 +47,7 @@ def test_an_answer_that_opens_no_reasoning_is_kept_whole(rest):
     st.sampled_from([*TOOL_FORMATS, FALLBACK]),
 )
 def test_looking_for_calls_loses_no_text(chunks, format_):
-    finder = CallFinder(format_, only_first=False)
+    finder = CallFinder(format_, [Tool("add")], constrained=False)
     written = passed = opening = ""
     for chunk in chunks:
         written += chunk

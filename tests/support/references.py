@@ -51,7 +51,7 @@ def assert_continues_alike(quartet, reference, tolerance, prompt=None):
     spans = [prompt or Tokens(tuple(reference["tokens"][0]) if reference["tokens"] else PROMPT)]
     for step in reference["steps"]:
         expected = {int(token): logprob for token, logprob in step.items()}
-        top = Reply().add(quartet.chat.complete(spans, greedy(1, logprobs=20))).choices[0].top
+        top = Reply().add(quartet.chat.complete(spans, greedy(1, logprobs=20))).tokens[0].top
         ours = {candidate.token: candidate.logprob for candidate in top if candidate.token in expected}
         assert ours == pytest.approx(expected, abs=tolerance)
         spans.append(Tokens((next(iter(expected)),)))

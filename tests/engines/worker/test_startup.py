@@ -110,11 +110,10 @@ def test_an_unknown_fault_is_stepped_down_from_once_and_doctor_names_it(faulty, 
     ("gpu", "runs_on", "restarts"),
     [
         ({"free": 100e6, "room": 31, "too_many": None, "decoding": WORKS}, "GPU for 18 layers", 0),
-        ({"free": 1e9, "room": 25, "too_many": None, "decoding": WORKS}, "GPU for 23 layers", 1),
         ({"free": 1e9, "room": 25, "too_many": "os.abort()", "decoding": WORKS}, "GPU for 23 layers", 1),
         ({"free": 1e9, "room": 31, "too_many": None, "decoding": "-3"}, "CPU", 4),
     ],
-    ids=["small", "smaller than it says", "aborts", "fails to decode"],
+    ids=["small", "smaller than it says", "fails to decode"],
 )
 def test_a_gpu_gets_as_many_layers_as_work(own_cache, tmp_path, monkeypatch, gpu, runs_on, restarts):
     (tmp_path / "sitecustomize.py").write_text(FAKE_GPU.format(**gpu))

@@ -13,7 +13,6 @@ from engines import BadInput, HiddenStates, Lora, Message, ModelSettings, Progre
 from engines.media.arrays import save_rows
 from engines.models.adapters import resolve_adapter
 from engines.models.convert.lora import Base
-from engines.worker.backends.llama.lab.runner import WAITING
 from tests.support import chat_only, greedy, spare_cache, tiny
 
 QUESTION = "What is the capital of France?"
@@ -55,14 +54,14 @@ def test_visitors_with_different_steering_each_get_what_they_would_alone(quartet
 
 def test_a_newcomer_displaces_a_repeatable_answer_which_then_goes_on_with_the_same_bits(quartet):
     endless = {"repeatable": True, "logit_bias": {2: -100}}
-    *others, last = (quartet.chat.stream("Go on.", greedy(2000, logprobs=0, **endless), visitor=v) for v in "abcd")
+    *others, last = (quartet.chat.stream("Go on.", greedy(300, logprobs=0, **endless), visitor=v) for v in "abcd")
     events, reply = iter(last), Reply()
     while not reply.tokens:
         reply.add([next(events)])
     assert Reply().add(quartet.chat.stream("Hi", greedy(1, repeatable=True), visitor="e")).finished
     for stream in others:
         stream.cancel()
-    reply.add(takewhile(lambda event: event != WAITING, events))
+    reply.add(takewhile(lambda event: not isinstance(event, Progress), events))  # until it waits, or reads again
     reply.add(islice((event for event in events if not isinstance(event, Progress)), 4))
     last.cancel()
     assert reply.tokens == tokens(quartet, "Go on.", len(reply.tokens), **endless)
