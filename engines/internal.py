@@ -9,6 +9,7 @@ from engines.lab.experiment import SWEEP_STEPS
 from engines.lab.findings import LabPrompt
 from engines.lab.slots import parse_definitions
 from engines.media.arrays import load_vector, save_rows
+from engines.media.containers import check_recording_start
 from engines.media.spacing import single_spaced, space_between, split_words
 from engines.media.subtitle_reader import parse_subtitles
 from engines.media.subtitles import named_text
@@ -81,6 +82,7 @@ __all__ = [
     "TextEvent",
     "VisionExample",
     "address_of",
+    "check_recording_start",
     "clock",
     "compression_ratio",
     "decode_text",

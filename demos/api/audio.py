@@ -18,6 +18,7 @@ from demos.web.uploads import read_form
 from demos.web.visitors import visitor_of
 from demos.web.work import while_connected
 from engines import BadInput, Quartet, Segment, SpeechOptions, Transcript, Unavailable
+from engines.internal import check_recording_start
 
 GRANULARITIES = ("timestamp_granularities[]", "timestamp_granularities")
 OPENAI_FIELDS = {"file", "model", "language", "prompt", "response_format", "temperature", "stream", *GRANULARITIES}
@@ -49,7 +50,7 @@ async def translate(quartet: Quartet, request: Request) -> Response:
 
 
 async def _serve(quartet: Quartet, request: Request, *, translate: bool) -> Response:
-    form = await read_form(request)
+    form = await read_form(request, check_recording_start)
     try:
         body = _read(form, translate)
         will_answer_with(request, EVENTS if body.stream else MEDIA_TYPES[body.response_format])

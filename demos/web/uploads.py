@@ -7,11 +7,12 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, cast
 
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
@@ -21,6 +22,7 @@ from engines import BadInput, Busy
 VARIABLE = "GRADIO_TEMP_DIR"
 NO_ROOM = "The server's disk has no room for this file just now. Try again later."
 MAX_FIELDS = 32
+START_BYTES = 8_000_000
 WRITE_BYTES = 1 << 19  # or more at a time, since each write is a trip to a thread
 
 
@@ -48,13 +50,26 @@ def save_download(name: str, data: bytes) -> Path:
     return folder / name
 
 
-async def read_form(request: Request) -> FormData:
-    """A form with at most one file. That goes straight to disk under a name, for a worker, until it is closed."""
+async def read_form(request: Request, check_start: Callable[[bytes], None]) -> FormData:
+    """A form with at most one file. That goes straight to disk under a name, for a worker, until it is closed.
+
+    `check_start` is shown the first START_BYTES of a larger file, and may refuse it before the rest is stored.
+    """
     refusal = BadInput("The request must be multipart/form-data with one file.")
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise refusal
+
+    async def pieces() -> AsyncGenerator[bytes, None]:
+        is_checked = False
+        async for piece in _large_pieces(request):
+            yield piece
+            if not is_checked and parser.file and parser.file.tell() > START_BYTES:
+                is_checked = True
+                await run_in_threadpool(check_start, os.pread(parser.file.fileno(), START_BYTES, 0))
+
+    parser = _NamingParser(request.headers, pieces(), max_files=1, max_fields=MAX_FIELDS)
     try:
-        return await _NamingParser(request.headers, _large_pieces(request), max_files=1, max_fields=MAX_FIELDS).parse()
+        return await parser.parse()
     except (MultiPartException, ValueError):
         raise refusal from None
 
@@ -62,10 +77,12 @@ async def read_form(request: Request) -> FormData:
 class _NamingParser(MultiPartParser):
     """Starlette's own temporary file has no name, and a copy would double the cost of an upload."""
 
+    file: BinaryIO | None = None
+
     def on_headers_finished(self) -> None:
         super().on_headers_finished()
         if upload := self._current_part.file:
-            upload.file = cast(BinaryIO, tempfile.NamedTemporaryFile(dir=upload_folder()))  # noqa: SIM115
+            upload.file = self.file = cast(BinaryIO, tempfile.NamedTemporaryFile(dir=upload_folder()))  # noqa: SIM115
             self._files_to_close_on_error.append(cast("tempfile.SpooledTemporaryFile[bytes]", upload.file))
 
 

@@ -32,6 +32,7 @@ def test_diarized_json_whole_and_streamed(transcribe):
     ("change", "cause"),
     [
         ({"stream": True, "file": b"junk" * 500}, "corrupt"),
+        ({"file": bytes(12_000_000)}, "corrupt"),
         ({"stream": True, "response_format": "srt"}, "stream needs"),
         ({"extra_body": {"track": 2}}, "track"),
         ({"extra_body": {"speaker_count": "two"}}, "speaker_count must be a whole number"),

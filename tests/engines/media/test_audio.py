@@ -7,7 +7,7 @@ import soundfile
 
 from engines import BadInput, Limits, TooLarge
 from engines.media.audio import RATE, Recording, append_to_wav, wav_bytes
-from engines.media.containers import audio_tracks
+from engines.media.containers import audio_tracks, check_recording_start
 from tests.support.audio import encoded, film, samples_of, silence, tone
 
 TONE = tone(440, 2)
@@ -170,3 +170,21 @@ def test_a_wav_is_whole_after_each_piece_and_never_wraps_round(tmp_path):
     for count in (1, 2, 3):
         append_to_wav(tmp_path / "live.wav", TONE * 5)
         assert np.allclose(samples_of(tmp_path / "live.wav"), np.tile(np.clip(TONE * 5, -1, 1), count), atol=1e-4)
+
+
+@pytest.mark.parametrize("container", ["mov", "wav", "matroska", "caf"])
+def test_a_recordings_start_passes_though_its_index_may_come_last(container):
+    whole = encoded([tone(440, 20)] * 2, container, "pcm_s16le", 96_000)
+    check_recording_start(whole[: len(whole) // 2])
+
+
+def test_a_start_passes_that_only_libsndfile_knows_or_that_is_all_tag():
+    soundfile.write(voc := io.BytesIO(), tone(440, 200), RATE, format="VOC")
+    check_recording_start(voc.getvalue()[:3_000_000])
+    check_recording_start(b"ID3\4\0\0\x7f\0\0\0" + bytes(3_000_000))
+
+
+@pytest.mark.parametrize("start", [b"", b"PK\3\4", b"%PDF-1.7"])
+def test_another_file_is_refused_by_its_start(start):
+    with pytest.raises(BadInput, match="known format"):
+        check_recording_start(start + bytes(3_000_000))
