@@ -83,6 +83,7 @@ def host(port, **options):
 def probe():
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(scripts._modules(), "probe.js", PROBE)
+        scripts._version.cache_clear()  # an earlier test may have built a page
         yield
     scripts._version.cache_clear()
 
