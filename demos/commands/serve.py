@@ -1,5 +1,6 @@
 """`serve`: the page and the API, until a signal ends them. It is both the command and a function for programs."""
 
+import gc
 import signal
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -14,7 +15,11 @@ def serve(quartet: Quartet, tabs: Mapping[str, Callable[[Quartet], object]] | No
     `tabs` gives each tab's label, and a function that adds its Gradio components. The default is the settings' tabs.
     """
     with _stop_signals() as stopping:
+        gc.disable()  # an import leaves no garbage, and searching it for some takes a tenth of the start
         from demos.server.launch import serving  # Gradio takes seconds to import, and the models load meanwhile
+
+        gc.freeze()
+        gc.enable()
 
         with serving(quartet, tabs):
             stopping.wait()

@@ -28,10 +28,13 @@ SPEECH_SECONDS = 2  # of its start
 SPEECH_BYTES = SPEECH_SECONDS * 16_000 * 2  # 16-bit samples; a WAV file may end early
 
 
-def self_test(runner: Runner, role: Role) -> None:
-    """Raises if the job fails. A fault in a native library ends the process instead."""
+def self_test(runner: Runner, role: Role, *, with_picture: bool) -> None:
+    """Raises if the job fails. A fault in a native library ends the process instead.
+
+    The smallest picture takes a whole tile's seconds, so it is worth trying only in a setup that is new.
+    """
     try:
-        for event in runner.run(Job(_request(role, runner.info), SELF_TEST)):
+        for event in runner.run(Job(_request(role, runner.info, with_picture), SELF_TEST)):
             heartbeat.record()
             if event is None:
                 runner.step()
@@ -45,10 +48,10 @@ def self_test(runner: Runner, role: Role) -> None:
             raise Unavailable(NO_SENSE) from None
 
 
-def _request(role: Role, info: ModelInfo) -> Request[Any]:
+def _request(role: Role, info: ModelInfo, with_picture: bool) -> Request[Any]:
     match role:
         case "chat" | "vision":
-            return _generation(info)
+            return _generation(info, with_picture)
         case "embedding":
             return Embed((TEXT,))
         case "speech":
@@ -59,12 +62,13 @@ def _request(role: Role, info: ModelInfo) -> Request[Any]:
             return ReadDocument(TEXT.encode())
 
 
-def _generation(info: ModelInfo) -> Generate:
+def _generation(info: ModelInfo, with_picture: bool) -> Generate:
     """Two tokens, since reading a prompt and decoding take different kernels."""
     sampling = Sampling(temperature=0, max_tokens=2)
     if not info.uses_cores:  # a remote server does not say truly what more it can do
         return Generate((Message("user", TEXT),), sampling)
-    pictures = [Picture(np.full((64, 64, 3), 128, np.uint8), "low")] if Capability.IMAGES in info.capabilities else []
+    sees = with_picture and Capability.IMAGES in info.capabilities
+    pictures = [Picture(np.full((64, 64, 3), 128, np.uint8), "low")] if sees else []
     raw = Capability.COMPLETIONS in info.capabilities  # so that no template can refuse it
     return Generate((Message("user", (*pictures, TEXT)),), sampling, raw=raw)
 

@@ -34,8 +34,9 @@ GPU_STEP = 0.25  # of the layers that were expected to fit
 
 
 def start(spec: WorkerSpec, inbox: Inbox, send: Send, page: mmap.mmap) -> Runner:
-    if not spec.retest:
-        spec = replace(spec, setup=ModelSetup(**recall(_record(spec)) or {}))
+    remembered = None if spec.retest else recall(_record(spec))
+    if remembered:
+        spec = replace(spec, setup=ModelSetup(**remembered))
     traits = ROLES[spec.role]
     no_kernels = _install_kernels(spec) if traits.backend in ON_GGML else ""
     has_files = traits.takes_model or spec.name != spec.role
@@ -46,8 +47,8 @@ def start(spec: WorkerSpec, inbox: Inbox, send: Send, page: mmap.mmap) -> Runner
     runner.threads = inbox.threads
     heartbeat.connect(page, spec.limits.step_seconds, files.size)
     if runner.info.uses_cores or spec.retest:  # a remote server has answered for its model, and may charge for more
-        self_test(runner, spec.role)
-    if spec.retest:
+        self_test(runner, spec.role, with_picture=not remembered)
+    if not remembered:
         remember(_record(spec), asdict(spec.setup))
     runner.info = replace(
         runner.info,
