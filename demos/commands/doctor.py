@@ -2,9 +2,8 @@
 
 import sys
 
-from engines.internal import examine
-
 from engines import Settings
+from engines.internal import examine
 
 
 def doctor(settings: Settings) -> None:

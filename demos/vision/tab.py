@@ -1,11 +1,10 @@
 """The vision tab: a conversation about pictures."""
 
-from engines.internal import VisionExample
-
 from demos.ui.conversation import ConversationTab, Example, conversation_block
 from demos.ui.widgets import EXAMPLE_FILES
 from demos.vision.endpoint import MAX_TOKENS, add_endpoint
 from engines import Quartet, Sampling
+from engines.internal import VisionExample
 
 EXAMPLES = (
     VisionExample(EXAMPLE_FILES / "cat.jpg", "What animal is this?"),
