@@ -5,10 +5,13 @@ def test_sampling_that_a_call_leaves_out_is_the_models_own(granite):
     """That server's config file sets a temperature of 0."""
     client = Client(granite.url, verbose=False, analytics_enabled=False)
 
-    def poem(**sampling):
-        return client.predict("Invent a strange poem.", max_tokens=24, api_name="/chat", **sampling)
+    def openings(**sampling):
+        """Short, since on a shared server rounding decides the near ties that a longer answer meets."""
+        return {client.predict("Invent a strange poem.", max_tokens=4, api_name="/chat", **sampling) for _ in range(8)}
 
-    assert poem(temperature=2) != poem() == poem(temperature=0)
+    assert len(openings(temperature=2)) > 1
+    [greedy] = openings(temperature=0)
+    assert openings() == {greedy}
 
 
 def test_an_answer_that_is_cut_off_comes_with_a_warning(granite):
