@@ -15,7 +15,7 @@ def serve(quartet: Quartet, tabs: Mapping[str, Callable[[Quartet], object]] | No
     `tabs` gives each tab's label, and a function that adds its Gradio components. The default is the settings' tabs.
     """
     with _stop_signals() as stopping:
-        gc.disable()  # an import leaves no garbage, and searching it for some takes a tenth of the start
+        gc.disable()  # nearly all that an import makes is kept, so collecting during it only slows the start
         from demos.server.launch import serving  # Gradio takes seconds to import, and the models load meanwhile
 
         gc.freeze()

@@ -34,7 +34,8 @@ GPU_STEP = 0.25  # of the layers that were expected to fit
 
 
 def start(spec: WorkerSpec, inbox: Inbox, send: Send, page: mmap.mmap) -> Runner:
-    remembered = None if spec.retest else recall(_record(spec))
+    record = _record(spec)
+    remembered = None if spec.retest else recall(record)
     if remembered:
         spec = replace(spec, setup=ModelSetup(**remembered))
     traits = ROLES[spec.role]
@@ -49,7 +50,7 @@ def start(spec: WorkerSpec, inbox: Inbox, send: Send, page: mmap.mmap) -> Runner
     if runner.info.uses_cores or spec.retest:  # a remote server has answered for its model, and may charge for more
         self_test(runner, spec.role, with_picture=not remembered)
     if not remembered:
-        remember(_record(spec), asdict(spec.setup))
+        remember(record, asdict(spec.setup))
     runner.info = replace(
         runner.info,
         sampling=_default_sampling(files, spec, runner.info),

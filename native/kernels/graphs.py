@@ -23,7 +23,6 @@ _SIGNATURES: dict[str, Signature] = {
     "ggml_flash_attn_ext": (c_void_p, *[c_void_p] * 5, c_float, c_float, c_float),
     "ggml_gelu": (c_void_p, c_void_p, c_void_p),
     "ggml_norm": (c_void_p, c_void_p, c_void_p, c_float),
-    "ggml_cast": (c_void_p, c_void_p, c_void_p, c_int),
     "ggml_nbytes": (c_size_t, c_void_p),
     "ggml_quantize_chunk": (c_size_t, c_int, c_void_p, c_void_p, c_int64, c_int64, c_int64, c_void_p),
     "ggml_new_graph": (c_void_p, c_void_p),

@@ -20,6 +20,7 @@ SIGNATURES = {
     "ggml_get_rows": (c_void_p, c_void_p, c_void_p, c_void_p),
     "ggml_view_2d": (c_void_p, c_void_p, c_void_p, c_int64, c_int64, c_size_t, c_size_t),
     "ggml_permute": (c_void_p, c_void_p, c_void_p, c_int, c_int, c_int, c_int),
+    "ggml_cast": (c_void_p, c_void_p, c_void_p, c_int),
     "ggml_set_name": (c_void_p, c_void_p, c_char_p),
 }
 random = np.random.default_rng(0)
