@@ -1,6 +1,7 @@
 """Bodies that are too much for the disk or the memory, and uploads that never end."""
 
 import asyncio
+import os
 import shutil
 from pathlib import Path
 
@@ -34,11 +35,15 @@ def request_of(visitor, size):
 def test_an_abandoned_upload_is_removed_at_once(server, path):
     [kept] = httpx2.post(f"{server.url}/gradio_api/upload", files={"files": b"kept"}).json()
     folder = Path(kept).parents[2]
-    before = set(folder.rglob("tmp*"))
+
+    def unfinished():  # unlike Path.rglob, os.walk passes over a folder that is removed under it
+        return {name for _, _, names in os.walk(folder) for name in names if name.startswith("tmp")}
+
+    before = unfinished()
     headers = {"Content-Type": "multipart/form-data; boundary=b"}
     with begin_request(server, path, 9 * MEGABYTE, headers, PART + bytes(2 * MEGABYTE)):
-        wait_until(lambda: set(folder.rglob("tmp*")) - before)
-    wait_until(lambda: not set(folder.rglob("tmp*")) - before)
+        wait_until(lambda: unfinished() - before)
+    wait_until(lambda: not unfinished() - before)
 
 
 def test_the_address_of_an_upload_cannot_be_told_from_its_content(server):
