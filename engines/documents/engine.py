@@ -23,7 +23,7 @@ from engines.types.errors import BadInput, Unavailable
 from engines.types.events import Progress, TextEvent
 from engines.types.limits import MEGABYTE
 from engines.types.messages import Message
-from engines.types.requests import Generate, ReadDocument
+from engines.types.requests import Generate, ReadDocument, RenderPage
 from engines.types.sampling import Sampling
 from engines.types.transcription import Segment, clock
 
@@ -62,6 +62,10 @@ class Documents:
         if name.lower().endswith(NEVER_MARKUP) and data[:1024].lstrip().startswith((b"<", b"{")):
             raise BadInput("The file holds a web page, such as the error of a failed download. Download it again.")
         return compose(self._pool.reader, visitor, lambda jobs: self._read_steps(jobs, data, shown))
+
+    def render_page(self, pdf: File, number: int, *, visitor: str = "") -> Stream[Progress | Page]:
+        """A page of a PDF as a picture, with a box for each word. Pages count from 1."""
+        return self._pool.reader.submit(RenderPage(self._bytes_of(pdf), number), visitor)
 
     def from_transcript(self, segments: Sequence[Segment], name: str = "Transcript") -> Document:
         """Each minute is a page, labelled with the time at which its first words begin."""

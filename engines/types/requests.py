@@ -6,7 +6,7 @@ from typing import Generic, Literal, TypeVar
 
 from engines.types.answer_options import AnswerOptions
 from engines.types.capabilities import Capability
-from engines.types.documents import Document
+from engines.types.documents import Document, Page
 from engines.types.errors import BadInput
 from engines.types.events import Embedding, InputRows, Neighbours, Progress, TableScale, TextEvent, TokenCounts
 from engines.types.messages import Message, Part, Picture, Rows, Tokens
@@ -101,6 +101,17 @@ class NearestTokens(Request[Progress | TableScale | Neighbours]):
 
     def needs(self) -> set[Capability]:
         return {Capability.INPUT_EMBEDDINGS}
+
+
+@dataclass(frozen=True)
+class RenderPage(Request[Progress | Page]):
+    """Draw one page of a PDF, with a box for each word of its own text."""
+
+    data: bytes
+    number: int  # from 1
+
+    def needs(self) -> set[Capability]:
+        return set()
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,12 @@
 import io
 from contextlib import closing
 
+import numpy as np
 import pypdfium2
 import pytest
+from PIL import Image
 
-from engines import Limits, Quartet, Settings
+from engines import BadInput, Limits, Page, Quartet, Settings
 from tests.support.documents import drawn_pdf, pages_of, pdf_of, pdf_stream, printed
 
 LEFT = ["The ferry to the island leaves the", "north pier at seven every morning and", "takes forty minutes to cross."]
@@ -185,3 +187,25 @@ def test_a_repeated_picture_is_read_once_and_those_past_the_limit_are_named():
         document = quartet.documents.load(data)
     assert [page.text for page in document.pages] == ["A\nLetterhead", "Second", "Third"]
     assert document.notice == "Pictures past the limit (ocr_pages) were not read: page 3."
+
+
+@pytest.mark.parametrize(
+    ("turn", "entries"),
+    [("", ""), ("0 1 -1 0 800 0 cm", "/MediaBox [0 0 842 595]"), ("", "/Rotate 90 /CropBox [30 400 500 800]")],
+    ids=["upright", "sideways", "turned and cropped"],
+)
+def test_a_rendered_page_has_a_box_on_each_word_in_reading_order(documents, turn, entries):
+    pdf = drawn_pdf(["", f"{turn} {placed(sorted(CELLS))}"], page_entries=entries)
+    page = documents.render_page(pdf, 2).result(Page)
+    assert " ".join(box.text for box in page.boxes) == "Day Paid out Paid in Monday 12.40 Friday 85.00"
+    ink = np.asarray(Image.open(io.BytesIO(page.image)).convert("L")) < 128
+    height, width = ink.shape
+    for box in page.boxes:
+        inside = ink[
+            int(box.top * height) : int(box.bottom * height) + 1, int(box.left * width) : int(box.right * width) + 1
+        ]
+        assert inside.mean() > 0.05
+        inside[:] = False
+    assert not ink.any()
+    with pytest.raises(BadInput, match="no page 3"):
+        documents.render_page(pdf, 3).result(Page)

@@ -7,17 +7,18 @@ from functools import partial
 
 from engines.models.files import ModelFiles
 from engines.protocol.runner import Job, JobSteps, Runner
-from engines.types.documents import Document
+from engines.types.documents import Document, Page
 from engines.types.errors import TooLarge
 from engines.types.events import Progress
 from engines.types.fairness import Gate
 from engines.types.limits import MEGABYTE
 from engines.types.model import ModelInfo, WorkerSpec
-from engines.types.requests import ReadDocument
+from engines.types.requests import ReadDocument, RenderPage
 from engines.worker.backends.documents.formats import FileReader
 from engines.worker.backends.documents.ocr import Ocr
+from engines.worker.backends.documents.pdf import render_page
 from engines.worker.backends.documents.recogniser import PrintRecogniser
-from engines.worker.backends.documents.steps import Steps
+from engines.worker.backends.documents.steps import Allowance, Steps
 from engines.worker.turns import through
 
 MAX_OPEN = 4  # files being read at once; each may hold a few hundred megabytes of pixels
@@ -43,17 +44,22 @@ class DocumentRunner(Runner):
         self._gate = Gate(MAX_OPEN)
 
     def run(self, job: Job) -> JobSteps:
-        assert isinstance(job.request, ReadDocument)
-        yield from through(self._gate, job.visitor, WAITING, partial(self._read_within_limits, job.request.data))
+        yield from through(self._gate, job.visitor, WAITING, partial(self._run_within_limits, job))
 
-    def _read_within_limits(self, data: bytes) -> JobSteps:
+    def _run_within_limits(self, job: Job) -> JobSteps:
+        steps: Steps[Document | Page]
+        if isinstance(job.request, RenderPage):
+            steps = render_page(job.request.data, job.request.number, Allowance(self._limits))
+        else:
+            assert isinstance(job.request, ReadDocument)
+            steps = FileReader(self._ocr, self._limits).read(job.request.data)
         try:
-            with closing(FileReader(self._ocr, self._limits).read(data)) as steps:
+            with closing(steps):
                 yield from self._timed(steps)
         except MemoryError:
             raise TooLarge("Reading the file takes too much memory.") from None
 
-    def _timed(self, steps: Steps[Document]) -> JobSteps:
+    def _timed(self, steps: Steps[Document | Page]) -> JobSteps:
         """Only a job's own steps count against its time, and not its waiting for the others."""
         spent = 0.0
         shown = None

@@ -82,7 +82,7 @@ class ScanReader:
             blocks = reading_order([*found, *known.runs])
         text = "\n".join(line for block in blocks for line in as_lines(block))
         boxes = tuple(_box(found[run], scan.image) for block in blocks for row in block for run in row if run in found)
-        return Page(label, text + "".join(scan.omissions), boxes, _preview(scan.image))
+        return Page(label, text + "".join(scan.omissions), boxes, preview(scan.image))
 
     def _overall(self, progress: Progress) -> Progress:
         if self._total == 1:
@@ -142,7 +142,8 @@ def _box(line: Line, image: Image.Image) -> TextBox:
     return TextBox(line.text, left=left, top=top, right=right, bottom=bottom, confidence=round(line.confidence, 3))
 
 
-def _preview(image: Image.Image) -> bytes:
+def preview(image: Image.Image) -> bytes:
+    """The JPEG file that a visitor is shown."""
     small = image.copy()
     small.thumbnail(PREVIEW_SIZE)
     buffer = io.BytesIO()

@@ -73,6 +73,14 @@ def _characters(text_page: pdfium.PdfTextPage) -> tuple[str, NDArray[np.float64]
     return text, np.nan_to_num(boxes[:, [0, 3, 2, 1]].astype(float))
 
 
+def words_in_view(text_page: pdfium.PdfTextPage, angle: int) -> Iterator[TextRun]:
+    """Each word by itself, just as it is drawn."""
+    text, boxes = _characters(text_page)
+    for word in re.finditer(r"[^\s-]+-?|-", text):  # the halves of a broken word lie on two lines
+        own = boxes[word.start() : word.end()]
+        yield TextRun(word[0], *in_view([*own[:, :2].min(axis=0).tolist(), *own[:, 2:].max(axis=0).tolist()], angle))
+
+
 @dataclass
 class _Piece:
     """Characters in one size on one baseline, and then the pieces that are joined to them."""

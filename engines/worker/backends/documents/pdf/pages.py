@@ -9,15 +9,15 @@ import pypdfium2 as pdfium
 from PIL import Image
 from pypdfium2 import raw
 
-from engines.types.documents import Document, Page
+from engines.types.documents import Document, Page, TextBox
 from engines.types.errors import BadInput
 from engines.types.events import Progress
 from engines.types.limits import MEGABYTE
-from engines.worker.backends.documents.layout import TextRun
+from engines.worker.backends.documents.layout import TextRun, reading_order
 from engines.worker.backends.documents.mail import Attachment, with_attachments
 from engines.worker.backends.documents.notation import one_line
 from engines.worker.backends.documents.ocr import Ocr
-from engines.worker.backends.documents.omissions import Omission, noting, with_notices
+from engines.worker.backends.documents.omissions import Omission, noting, unmarked, with_notices
 from engines.worker.backends.documents.pdf.contents import (
     Annotations,
     Graphics,
@@ -26,9 +26,9 @@ from engines.worker.backends.documents.pdf.contents import (
     graphics_of,
     take_annotations,
 )
-from engines.worker.backends.documents.pdf.glyphs import Box, Glyphs, in_view
+from engines.worker.backends.documents.pdf.glyphs import Box, Glyphs, in_view, words_in_view
 from engines.worker.backends.documents.pdf.words import Hyphens, is_garbled, mended, needs_mending
-from engines.worker.backends.documents.scans import ScanReader, Surroundings
+from engines.worker.backends.documents.scans import ScanReader, Surroundings, preview
 from engines.worker.backends.documents.steps import Allowance, ReadInner, Steps
 from engines.worker.backends.documents.tables import as_text
 
@@ -85,6 +85,37 @@ def read_pdf(data: bytes, ocr: Ocr, allowance: Allowance, read_inner: ReadInner)
         if pdf.get_formtype() == raw.FORMTYPE_XFA_FULL:
             document = _with_form_data(document, pdf)
         return (yield from with_attachments(document, _attachments(pdf, allowance), read_inner))
+
+
+def render_page(data: bytes, number: int, allowance: Allowance) -> Steps[Page]:
+    """A page as a viewer draws it, upright, with its words in reading order."""
+    yield Progress(f"Drawing page {number}")
+    # Reading a page hides its annotations, so a second copy is drawn.
+    with closing(_open(data)) as read, closing(_open(data)) as drawn:
+        try:
+            draft = _draft(read, number, set(), allowance)
+            image = _render(drawn, draft, with_forms=True)
+            with closing(drawn[number - 1]) as page, closing(page.get_textpage()) as text_page:
+                words = list(words_in_view(text_page, draft.angle))
+        except pdfium.PdfiumError:
+            raise BadInput(f"The PDF has no page {number} that can be drawn.") from None
+    runs = (run for block in reading_order(draft.runs) for row in block for run in row)
+    boxes = tuple(_text_box(word, draft.frame) for run in runs for word in _words_of(run, words))
+    return Page(f"page {number}", unmarked(as_text(draft.runs)), boxes, preview(image))
+
+
+def _words_of(run: TextRun, words: list[TextRun]) -> list[TextRun]:
+    """A run stays whole where it is read otherwise than it is drawn, as a field's value or a ligature is."""
+    level = (word for word in words if run.top < word.middle < run.bottom)
+    inside = [word for word in level if run.left < (word.left + word.right) / 2 < run.right]
+    return inside if "".join(word.text for word in inside) == run.text.replace(" ", "") else [run]
+
+
+def _text_box(run: TextRun, frame: Box) -> TextBox:
+    left, top, right, bottom = frame
+    across = [round((x - left) / (right - left), 5) for x in (run.left, run.right)]
+    down = [round((y - top) / (bottom - top), 5) for y in (run.top, run.bottom)]
+    return TextBox(unmarked(run.text), across[0], down[0], across[1], down[1])
 
 
 def _open(data: bytes) -> pdfium.PdfDocument:
@@ -187,13 +218,13 @@ def _read_pictures(
         )
 
 
-def _render(pdf: pdfium.PdfDocument, draft: _UnscannedPage) -> Image.Image:
+def _render(pdf: pdfium.PdfDocument, draft: _UnscannedPage, *, with_forms: bool = False) -> Image.Image:
     with closing(pdf[draft.number - 1]) as page:
         short, long = sorted(page.get_size())  # points
         # A till roll or a saved web page keeps the width of an ordinary page.
         scale = min((RENDER_PIXELS / (short * min(long, 2 * short))) ** 0.5, MAX_RENDER_EDGE / long)
         rotation = (draft.angle - page.get_rotation()) % 360
-        image: Image.Image = page.render(scale, rotation, may_draw_forms=False).to_pil().convert("RGB")
+        image: Image.Image = page.render(scale, rotation, may_draw_forms=with_forms).to_pil().convert("RGB")
         return image
 
 
