@@ -11,7 +11,7 @@ from engines.speech import Transcript
 from engines.supervisor.stream import Stream
 from engines.types.adaptation import Lora, Steering
 from engines.types.answer_options import AnswerOptions
-from engines.types.documents import Document, Page, Passage, Sources
+from engines.types.documents import Document, FileUse, Page, Passage, Point, Sources
 from engines.types.errors import BadInput, Busy, ContextOverflow, QuartetError, TooLarge, Unavailable, UnknownModel
 from engines.types.events import Delta, Echo, Embedding, Finished, InputRows, Progress, Started, ToolCallDelta
 from engines.types.inspection import Attention, HiddenStates, Lens, Patching
@@ -36,6 +36,7 @@ __all__ = [
     "Echo",
     "Embedding",
     "Experiment",
+    "FileUse",
     "FilledPrompt",
     "FilledSlot",
     "Finished",
@@ -53,6 +54,7 @@ __all__ = [
     "Passage",
     "Patching",
     "Picture",
+    "Point",
     "Progress",
     "Quartet",
     "QuartetError",

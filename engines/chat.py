@@ -36,6 +36,7 @@ class Routing:
 
     model: Model
     looks: bool = False
+    files: tuple[int, ...] = ()  # to send to it, by their positions among the documents in the messages
 
 
 class Chat:
@@ -52,20 +53,34 @@ class Chat:
     def model(self, name: str | None = None) -> Model:
         return self.route(name).model
 
-    def route(self, name: str | None = None, pictures: Collection[PictureKind] = (), *, look: bool = False) -> Routing:
-        """Choose the model that answers: the one that is named, or the first.
+    def route(
+        self,
+        name: str | None = None,
+        pictures: Collection[PictureKind] = (),
+        *,
+        messages: Sequence[Message] = (),
+        look: bool | None = None,
+        use_files: Sequence[int] | None = None,
+        visitor: str = "",
+    ) -> Routing:
+        """Choose the model that answers, and whether it looks at pictures or reads text.
 
-        `pictures` are those that the caller can give either as pixels or as text, as the page can. Print is read.
-        A photograph, or any picture with `look`, goes to a model that sees: the named one, or else the vision model.
+        `messages` hold each attachment as a Document, pictures too. Print is read, and a photograph goes to a model
+        that sees: the named one, or else the vision model. `look` and `use_files` are the caller's own choices.
         """
         named = self._pool.find(name, "chat", "vision")
         info = named.info
         sees = [named] if info and Capability.IMAGES in info.capabilities else []
         viewers = [*sees, *self._pool.of("vision")] if name else [*self._pool.of("vision"), *sees]
         reads = named.spec.role == "chat" and not (info and info.base_model)
-        if viewers and (look or "photograph" in pictures or (pictures and not reads)):
-            return Routing(viewers[0], looks=True)
-        return Routing(named)
+        files = [part for message in messages for part in message.parts if isinstance(part, Document)]
+        chosen = range(len(files)) if use_files is None else use_files
+        shown = [position for position in chosen if files[position].is_picture]
+        latest = [files[position] for position in (chosen[-1:] if use_files is None else chosen)]
+        pictures = [*pictures, *("print" if each.mostly_text else "photograph" for each in latest if each.is_picture)]
+        if viewers and (look or (look is None and "photograph" in pictures) or (pictures and not reads)):
+            return Routing(viewers[0], looks=True, files=tuple(shown if use_files else shown[-1:]))
+        return Routing(named, files=tuple(chosen))
 
     def stream(
         self,

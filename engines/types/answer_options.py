@@ -18,7 +18,7 @@ ReasoningEffort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "
 
 @dataclass(frozen=True, kw_only=True)
 class AnswerOptions:
-    """The tools, reasoning and number of answers for one request."""
+    """The tools, reasoning, use of documents and number of answers for one request."""
 
     tools: Sequence[Tool] = ()
     tool_choice: ToolMode | Tool = "auto"  # a Tool: call that one, once
@@ -30,10 +30,17 @@ class AnswerOptions:
     n: int = 1  # answers to the one prompt
     echo: bool = False  # begin with an Echo of the prompt
     continue_final_message: bool = False  # write on from the last message, which is the assistant's
+    # For a conversation that holds documents. None leaves each to be judged from the question.
+    use_files: Sequence[int] | None = None  # positions among the documents in the messages, from 0
+    summary: bool | None = None  # the question is about the whole of them
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tools", tuple(self.tools))
         self._check_tools()
+        if self.use_files is not None:
+            if not self.use_files or not all(type(position) is int and position >= 0 for position in self.use_files):
+                raise BadInput("use_files must list at least one file, by its position from 0.")
+            object.__setattr__(self, "use_files", tuple(self.use_files))
         if type(self.n) is not int or not 1 <= self.n <= MAX_ANSWERS:
             raise BadInput(f"n must be a whole number from 1 to {MAX_ANSWERS}, not {str(self.n)[:30]}.")
         if self.reasoning_effort not in (None, *get_args(ReasoningEffort)):

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import Literal
 
 from engines.types.errors import BadInput
 
@@ -51,6 +52,7 @@ class Document:
     pages: tuple[Page, ...] = field(repr=False)
     notice: str = ""  # such as that a page could not be read
     mostly_text: bool = True  # False for a photograph, even one with a few words in it
+    is_picture: bool = False  # the file is an image, so a model that sees could look at it instead
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str):
@@ -64,17 +66,46 @@ class Document:
 
 @dataclass(frozen=True)
 class Passage:
-    """Text from one page of a document."""
+    """Text from one page of a document, as the file has it."""
 
     document: str  # its name
-    label: str  # the page's
+    label: str  # the page's, with a line's or a row's number where it has those
     text: str
+    file: int = 0  # the document's position among all those in the conversation's messages
+    page: int = 0  # in `Document.pages`
+    start: int = 0  # in that page's text
+    header: str = ""  # the row that names a table's columns, where the text lacks it
+
+
+@dataclass(frozen=True)
+class Point:
+    """A sentence of a summary, and the passage of the file that is closest to it."""
+
+    text: str  # as the answer has it
+    passage: Passage
+
+
+@dataclass(frozen=True)
+class FileUse:
+    """How much the model was given of one document."""
+
+    document: str  # its name
+    given: Literal["whole", "passages", "notes", "nothing"]
 
 
 @dataclass(frozen=True)
 class Sources:
-    """The event that says what the model is given of a conversation's documents. It comes before `Started`."""
+    """The evidence for an answer from documents.
 
-    passages: tuple[Passage, ...]  # in the documents' own order
+    It comes before `Started`. It comes again before the last `Finished`, with `unsupported` and `points`.
+    """
+
+    passages: tuple[Passage, ...]  # what the model was given of the files' own text, in their order
     whole: bool  # nothing was left out, and each passage is a page
     notice: str = ""
+    quote: Passage | None = None  # the sentence or row that best answers the question, if any does
+    files: tuple[FileUse, ...] = ()  # one for each document in the messages, in order
+    total_passages: int = 0  # in the files that were used, of which `passages` were given
+    summary: bool = False  # the question was taken as a request for one
+    unsupported: tuple[str, ...] | None = None  # the answer's figures and dates that are in nothing it was given
+    points: tuple[Point, ...] = ()  # of a summary

@@ -51,7 +51,7 @@ def tab_route(
     """The default stands in for a model that a saved conversation names and this server lacks. The page says so."""
     is_served = any(model.name == name for model in quartet.pool.of("chat"))
     default = "chat" if tab.name == "chat" else None
-    return quartet.chat.route(name if is_served else default, pictures, look=look)
+    return quartet.chat.route(name if is_served else default, pictures, look=look or None)
 
 
 def short_name(name: str) -> str:
