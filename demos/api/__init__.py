@@ -4,13 +4,14 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeVar
 
+from pydantic import BaseModel
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 
-from demos.api import audio, completions, embeddings, info, lab, metrics, responses
+from demos.api import audio, completions, embeddings, info, lab, metrics, openapi, responses
 from demos.api.bodies import Body, read_body
 from demos.web.access import ANYONE, KEY, Credential
-from demos.web.errors import openai_error
+from demos.web.errors import ErrorShape, openai_error
 from demos.web.routes import Route, SizeLimit, as_app
 from demos.web.work import while_connected
 from engines import Quartet
@@ -21,16 +22,27 @@ JsonHandler = Callable[[Quartet, Request, B], Awaitable[Response]]
 
 
 def api_routes(quartet: Quartet) -> list[Route]:
+    """The first line of a handler's docstring is its route's summary."""
+
     def get(path: str, handler: Handler, credential: Credential = KEY) -> Route:
-        return Route("GET", path, credential, SizeLimit.NO_BODY, openai_error, as_app(partial(handler, quartet)))
+        app = as_app(partial(handler, quartet))
+        return Route("GET", path, credential, SizeLimit.NO_BODY, openai_error, app, summary=_summary(handler))
 
-    def post(path: str, handler: Handler, size: SizeLimit) -> Route:
-        return Route("POST", path, KEY, size, openai_error, as_app(partial(handler, quartet)), padded=True)
+    def post_json(path: str, kind: type[B], handler: JsonHandler[B], errors: ErrorShape = openai_error) -> Route:
+        app = as_app(partial(_with_body, kind, handler, quartet))
+        return Route("POST", path, KEY, SizeLimit.BODY, errors, app, padded=True, summary=_summary(handler), body=kind)
 
-    def post_json(path: str, kind: type[B], handler: JsonHandler[B]) -> Route:
-        return post(path, partial(_with_body, kind, handler), SizeLimit.BODY)
+    def post_form(path: str, kind: type[BaseModel], handler: Handler) -> Route:
+        app = as_app(partial(handler, quartet))
+        summary = _summary(handler)
+        return Route("POST", path, KEY, SizeLimit.UPLOAD, openai_error, app, padded=True, summary=summary, body=kind)
 
-    return [
+    async def description(quartet: Quartet, request: Request) -> Response:
+        """This description of the routes."""
+        return JSONResponse(openapi.describe(routes))
+
+    routes = [
+        get("/openapi.json", description),
         get("/health", info.health, ANYONE),
         get("/metrics", metrics.metrics),
         get("/v1/models", info.list_models),
@@ -40,14 +52,19 @@ def api_routes(quartet: Quartet) -> list[Route]:
         post_json("/v1/responses", responses.ResponseBody, responses.create),
         post_json("/v1/embeddings", embeddings.EmbeddingBody, embeddings.pooled),
         post_json("/v1/input_embeddings", embeddings.InputBody, embeddings.table_rows),
-        post("/v1/audio/transcriptions", audio.transcribe, SizeLimit.UPLOAD),
-        post("/v1/audio/translations", audio.translate, SizeLimit.UPLOAD),
+        post_form("/v1/audio/transcriptions", audio.AudioForm, audio.transcribe),
+        post_form("/v1/audio/translations", audio.AudioForm, audio.translate),
         post_json("/v1/hidden_states", lab.StatesBody, lab.hidden_states),
         post_json("/v1/steering_vectors", lab.SteeringBody, lab.steering_vectors),
         post_json("/v1/lens", lab.LensBody, lab.lens),
         post_json("/v1/attention", lab.AttentionBody, lab.attention),
         post_json("/v1/patching", lab.PatchingBody, lab.patching),
     ]
+    return routes
+
+
+def _summary(handler: object) -> str:
+    return (handler.__doc__ or "").partition("\n")[0]
 
 
 async def _with_body(kind: type[B], handler: JsonHandler[B], quartet: Quartet, request: Request) -> Response:

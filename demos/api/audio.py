@@ -2,13 +2,16 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
-from dataclasses import dataclass
+from typing import Annotated, Literal
 
+from pydantic import BaseModel, ConfigDict, WithJsonSchema
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, UploadFile
 from starlette.requests import Request
 from starlette.responses import Response
 
+from demos.api.bodies import validated
+from demos.api.model_names import own_name
 from demos.api.streaming import event_stream
 from demos.transcripts import MEDIA_TYPES, check_format, diarized_segment, notice_fields, render
 from demos.web import Json
@@ -20,54 +23,82 @@ from demos.web.work import while_connected
 from engines import BadInput, Quartet, Segment, SpeechOptions, Transcript, Unavailable
 from engines.internal import check_recording_start
 
-GRANULARITIES = ("timestamp_granularities[]", "timestamp_granularities")
-OPENAI_FIELDS = {"file", "model", "language", "prompt", "response_format", "temperature", "stream", *GRANULARITIES}
-OWN_FIELDS = {"beam_size", "track", "voice_detection", "diarize", "speaker_count"}
-HARMLESS = {("chunking_strategy", "auto")}
 STREAMED_FORMATS = ("json", "text", "diarized_json")
-# Many programs have one of OpenAI's own names built in.
-OPENAI_MODELS = {"whisper-1", "gpt-4o-transcribe", "gpt-4o-mini-transcribe", "gpt-4o-transcribe-diarize"}
+LISTS = ("timestamp_granularities", "languages", "keywords")  # a form repeats their names, often with [] after them
 
 
-@dataclass(frozen=True)
-class _Fields:
-    """The fields of a request, checked."""
+class AudioForm(BaseModel):
+    model_config = ConfigDict(extra="forbid", arbitrary_types_allowed=True)
+    file: Annotated[UploadFile, WithJsonSchema({"type": "string", "contentMediaType": "application/octet-stream"})]
+    model: str | None = None
+    language: str | None = None
+    languages: list[str] = []
+    prompt: str = ""
+    keywords: list[str] = []
+    response_format: str = "json"
+    temperature: float = 0
+    stream: bool = False
+    timestamp_granularities: list[Literal["word", "segment"]] = []
+    chunking_strategy: Literal["auto"] = "auto"
+    # Quartet's own:
+    beam_size: int = 1
+    track: int | None = None
+    voice_detection: bool = True
+    diarize: bool = False
+    speaker_count: int | None = None
 
-    file: UploadFile
-    model: str
-    options: SpeechOptions
-    response_format: str
-    words: bool  # word times are wanted
-    stream: bool
+    @property
+    def wants_words(self) -> bool:
+        return "word" in self.timestamp_granularities
+
+    def options(self, *, translate: bool) -> SpeechOptions:
+        """Whisper is told one language, or finds it. It takes keywords as it takes any spelling: from its prompt."""
+        return SpeechOptions(
+            language=self.language or (self.languages[0] if len(self.languages) == 1 else None),
+            translate=translate,
+            prompt=" ".join(filter(None, (self.prompt, ", ".join(self.keywords)))),
+            beam_size=self.beam_size,
+            temperature=self.temperature,
+            voice_detection=self.voice_detection,
+            track=self.track,
+            diarize=self.diarize or self.response_format == "diarized_json",
+            speaker_count=self.speaker_count,
+        )
 
 
 async def transcribe(quartet: Quartet, request: Request) -> Response:
+    """Turn speech into text."""
     return await _serve(quartet, request, translate=False)
 
 
 async def translate(quartet: Quartet, request: Request) -> Response:
+    """Turn speech into English text."""
     return await _serve(quartet, request, translate=True)
 
 
 async def _serve(quartet: Quartet, request: Request, *, translate: bool) -> Response:
     form = await read_form(request, check_recording_start)
     try:
-        body = _read(form, translate)
+        body = _read(form)
+        options = body.options(translate=translate)
         will_answer_with(request, EVENTS if body.stream else MEDIA_TYPES[body.response_format])
-        growing = _transcript_so_far(quartet, body, visitor_of(request))
-        answer = event_stream(_events(growing, body)) if body.stream else _whole(growing, body)
+        growing = _transcript_so_far(quartet, body, options, visitor_of(request))
+        answer = event_stream(_events(growing, body, options)) if body.stream else _whole(growing, body, options)
         return await while_connected(request, answer)
     except BaseException:
         await form.close()
         raise
 
 
-async def _transcript_so_far(quartet: Quartet, body: _Fields, visitor: str) -> AsyncGenerator[Transcript, None]:
+async def _transcript_so_far(
+    quartet: Quartet, body: AudioForm, options: SpeechOptions, visitor: str
+) -> AsyncGenerator[Transcript, None]:
     """The one transcript, each time that it has grown. The last time, it is finished, and the file is removed."""
     transcript = Transcript()
+    model = own_name(quartet, body.model, "speech")
     with (
         body.file.file as file,
-        quartet.speech.transcribe(file.name, body.options, model=body.model, visitor=visitor) as stream,
+        quartet.speech.transcribe(file.name, options, model=model, visitor=visitor) as stream,
     ):
         async for events in follow(stream):
             yield transcript.add(events)
@@ -75,22 +106,24 @@ async def _transcript_so_far(quartet: Quartet, body: _Fields, visitor: str) -> A
         raise Unavailable("The transcription was cut off.")
 
 
-async def _whole(growing: AsyncIterator[Transcript], body: _Fields) -> Response:
+async def _whole(growing: AsyncIterator[Transcript], body: AudioForm, options: SpeechOptions) -> Response:
     *_, transcript = [each async for each in growing]
     text = await run_in_threadpool(
-        render, transcript, body.response_format, words=body.words, translated=body.options.translate
+        render, transcript, body.response_format, words=body.wants_words, translated=options.translate
     )
     return Response(text, media_type=MEDIA_TYPES[body.response_format])
 
 
-async def _events(growing: AsyncGenerator[Transcript, None], body: _Fields) -> AsyncIterator[list[Json]]:
+async def _events(
+    growing: AsyncGenerator[Transcript, None], body: AudioForm, options: SpeechOptions
+) -> AsyncIterator[list[Json]]:
     """OpenAI's events, in batches. Speakers are known only at the end, so diarized segments come then."""
     diarized = body.response_format == "diarized_json"
     sent = 0  # segments
     async with aclosing(growing):
         async for transcript in growing:
             events: list[Json] = []
-            if transcript.finished or not body.options.diarize:
+            if transcript.finished or not options.diarize:
                 for number in range(sent, len(transcript.segments)):
                     events += _segment_events(transcript.segments, number, diarized)
                 sent = len(transcript.segments)
@@ -112,65 +145,18 @@ def _segment_events(segments: list[Segment], number: int, diarized: bool) -> lis
     return [{**delta, "segment_id": segment["id"]}, segment]
 
 
-def _read(form: FormData, translate: bool) -> _Fields:
-    file = form.get("file")
-    if not isinstance(file, UploadFile):
+def _read(form: FormData) -> AudioForm:
+    if not isinstance(form.get("file"), UploadFile):
         raise BadInput("Send the recording as a file in the multipart field `file`.")
-    fields = {name: value for name, value in form.items() if isinstance(value, str) and value}
-    for name, value in fields.items():
-        if name not in OPENAI_FIELDS | OWN_FIELDS and (name, value.lower()) not in HARMLESS:
-            raise BadInput(f"The parameter {name[:60]} is not supported.")
-
-    response_format = fields.get("response_format", "json")
-    check_format(response_format)
-    granularities = {value for name in GRANULARITIES for value in form.getlist(name)}
-    if granularities - {"word", "segment"}:
-        raise BadInput("timestamp_granularities takes word and segment.")
-    if "word" in granularities and response_format != "verbose_json":
+    fields: Json = {}
+    for spelling, value in form.multi_items():
+        name = spelling.removesuffix("[]")
+        if value != "":
+            fields[name] = [*fields.get(name, ()), value] if name in LISTS else value
+    body = validated(AudioForm, fields)
+    check_format(body.response_format)
+    if body.wants_words and body.response_format != "verbose_json":
         raise BadInput("timestamp_granularities needs response_format to be verbose_json.")
-    stream = _boolean(fields, "stream", default=False)
-    if stream and response_format not in STREAMED_FORMATS:
+    if body.stream and body.response_format not in STREAMED_FORMATS:
         raise BadInput(f"stream needs response_format to be one of {', '.join(STREAMED_FORMATS)}.")
-
-    model = fields.get("model", "")
-    return _Fields(
-        file=file,
-        model="speech" if model in OPENAI_MODELS else model,
-        options=_options(fields, translate, diarize=response_format == "diarized_json"),
-        response_format=response_format,
-        words="word" in granularities,
-        stream=stream,
-    )
-
-
-def _options(fields: dict[str, str], translate: bool, *, diarize: bool) -> SpeechOptions:
-    try:
-        temperature = float(fields.get("temperature", 0))
-    except ValueError:
-        raise BadInput("temperature must be a number.") from None
-    beam_size = _whole_number(fields, "beam_size")
-    return SpeechOptions(
-        language=fields.get("language"),
-        translate=translate,
-        prompt=fields.get("prompt", ""),
-        beam_size=1 if beam_size is None else beam_size,
-        temperature=temperature,
-        voice_detection=_boolean(fields, "voice_detection", default=True),
-        track=_whole_number(fields, "track"),
-        diarize=_boolean(fields, "diarize", default=False) or diarize,
-        speaker_count=_whole_number(fields, "speaker_count"),
-    )
-
-
-def _whole_number(fields: dict[str, str], name: str) -> int | None:
-    try:
-        return int(fields[name]) if name in fields else None
-    except ValueError:
-        raise BadInput(f"{name} must be a whole number.") from None
-
-
-def _boolean(fields: dict[str, str], name: str, *, default: bool) -> bool:
-    value = fields.get(name, str(default)).lower()
-    if value not in ("true", "false"):
-        raise BadInput(f"{name} must be true or false.")
-    return value == "true"
+    return body

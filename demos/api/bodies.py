@@ -100,6 +100,7 @@ class GenerationBody(Body):
 
 
 B = TypeVar("B", bound=Body)
+M = TypeVar("M", bound=BaseModel)
 
 
 async def read_body(request: Request, kind: type[B], limits: Limits) -> B:
@@ -143,11 +144,18 @@ def _parse(data: bytearray, kind: type[B], limits: Limits) -> B:
     if not isinstance(value, dict):
         raise BadInput("The request must be a JSON object.")
     _check_lengths(value, limits)
+    return validated(kind, value)
+
+
+def validated(kind: type[M], fields: Json) -> M:
     try:
-        return kind.model_validate(value)
+        return kind.model_validate(fields)
     except ValidationError as error:
         first = error.errors()[0]
-        raise BadInput(f"Bad value for {next(iter(first['loc']), 'the request')}: {first['msg']}.") from None
+        name = str(next(iter(first["loc"]), "the request"))[:60]
+        if first["type"] == "extra_forbidden":
+            raise BadInput(f"The parameter {name} is not supported.") from None
+        raise BadInput(f"Bad value for {name}: {first['msg']}.") from None
 
 
 def _check_lengths(fields: Json, limits: Limits) -> None:

@@ -38,6 +38,7 @@ class CompletionBody(GenerationBody):
 
 
 async def chat(quartet: Quartet, request: Request, body: ChatBody) -> Response:
+    """Answer a conversation."""
     if body.top_logprobs and not body.logprobs:
         raise BadInput("top_logprobs needs logprobs to be true.")
     continues = bool(body.continue_final_message)
@@ -54,6 +55,7 @@ async def chat(quartet: Quartet, request: Request, body: ChatBody) -> Response:
 
 
 async def complete(quartet: Quartet, request: Request, body: CompletionBody) -> Response:
+    """Continue or score bare prompts."""
     prompts = inputs_of(body.prompt, "prompt")
     if len(prompts) > 1:
         raise BadInput("A prompt that is a list of several is not supported. Send them as separate requests.")

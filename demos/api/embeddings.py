@@ -24,6 +24,7 @@ class EmbeddingBody(InputBody):
 
 
 async def pooled(quartet: Quartet, request: Request, body: EmbeddingBody) -> Response:
+    """A vector for each text."""
     body.extras(set())
     inputs = inputs_of(body.input, "input")
     purpose = "document" if body.input_type == "passage" else body.input_type
@@ -41,6 +42,7 @@ async def pooled(quartet: Quartet, request: Request, body: EmbeddingBody) -> Res
 
 
 async def table_rows(quartet: Quartet, request: Request, body: InputBody) -> Response:
+    """The token table's rows for a text."""
     body.extras(set())
     inputs = inputs_of(body.input, "input")
     if len(inputs) > 1:

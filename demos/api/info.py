@@ -11,6 +11,7 @@ NAMED_ROLES: tuple[Role, ...] = ("chat", "vision", "speech", "embedding")  # tho
 
 
 async def health(quartet: Quartet, request: Request) -> Response:
+    """Whether the server is ready, and the state of each model."""
     pool = quartet.pool
     ready = pool.check_health()
     models = [{"id": model.name, "role": model.spec.role, **_state(model)} for model in pool.models]
@@ -18,6 +19,7 @@ async def health(quartet: Quartet, request: Request) -> Response:
 
 
 async def list_models(quartet: Quartet, request: Request) -> Response:
+    """The models that a request can name."""
     models = quartet.pool.of(*NAMED_ROLES)
     aliases = {model.spec.role: quartet.pool.find(None, model.spec.role) for model in models}
     entries = [_entry(role, model) for role, model in aliases.items()]
@@ -26,6 +28,7 @@ async def list_models(quartet: Quartet, request: Request) -> Response:
 
 
 async def get_model(quartet: Quartet, request: Request) -> Response:
+    """One model."""
     name = request.path_params["name"]
     return JSONResponse(_entry(name, quartet.pool.find(name, *NAMED_ROLES)))
 

@@ -45,6 +45,7 @@ class PatchingBody(Body):
 
 
 async def hidden_states(quartet: Quartet, request: Request, body: StatesBody) -> Response:
+    """The hidden states at each position of a prompt."""
     target = _target(request, body)
     stream = quartet.inject.hidden_states(await _prompt(quartet, body.input, **target), body.layers, **target)
     found = await result_of(stream, HiddenStates)
@@ -52,6 +53,7 @@ async def hidden_states(quartet: Quartet, request: Request, body: StatesBody) ->
 
 
 async def steering_vectors(quartet: Quartet, request: Request, body: SteeringBody) -> Response:
+    """A steering vector, from positive and negative examples."""
     target = _target(request, body)
     stream = quartet.inject.steering_vector(body.positive, body.negative, body.layer, **target)
     found = await result_of(stream, Steering)
@@ -59,6 +61,7 @@ async def steering_vectors(quartet: Quartet, request: Request, body: SteeringBod
 
 
 async def lens(quartet: Quartet, request: Request, body: LensBody) -> Response:
+    """The token that each layer would predict at each position."""
     target = _target(request, body)
     stream = quartet.inject.lens(await _prompt(quartet, body.input, **target), body.pin or (), **target)
     found = await result_of(stream, Lens)
@@ -77,6 +80,7 @@ async def lens(quartet: Quartet, request: Request, body: LensBody) -> Response:
 
 
 async def attention(quartet: Quartet, request: Request, body: AttentionBody) -> Response:
+    """The attention weights of one position."""
     target = _target(request, body)
     stream = quartet.inject.attention(await _prompt(quartet, body.input, **target), body.position, **target)
     found = await result_of(stream, Attention)
@@ -85,6 +89,7 @@ async def attention(quartet: Quartet, request: Request, body: AttentionBody) -> 
 
 
 async def patching(quartet: Quartet, request: Request, body: PatchingBody) -> Response:
+    """How far the states of one prompt move another prompt's answer."""
     target = _target(request, body)
     prompts = [await _prompt(quartet, given, **target) for given in (body.source, body.target)]
     stream = quartet.inject.patch(prompts[0], prompts[1], **target)

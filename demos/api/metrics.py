@@ -16,7 +16,10 @@ from engines.internal import ModelPool
 
 
 async def metrics(quartet: Quartet, request: Request) -> Response:
-    """Any total of the work, read before and after somebody's request, tells its length and its time."""
+    """The server's figures, in Prometheus' format.
+
+    Any total of the work, read before and after somebody's request, tells its length and its time.
+    """
     registry = CollectorRegistry()
     registry.register(_States(quartet.pool))
     if may_watch(quartet.settings, request):

@@ -32,7 +32,10 @@ async def _always(settings: Settings, connection: HTTPConnection) -> bool:
 
 
 async def _shows_key(settings: Settings, connection: HTTPConnection) -> bool:
-    return not is_locked(settings) or accepts_header(settings, connection.headers.get("authorization", ""))
+    """Anthropic's clients send the key in a header of their own."""
+    headers = connection.headers
+    shown = (headers.get("authorization", ""), f"Bearer {headers.get('x-api-key', '')}")
+    return not is_locked(settings) or any(accepts_header(settings, each) for each in shown)
 
 
 async def _shows_login(settings: Settings, connection: HTTPConnection) -> bool:

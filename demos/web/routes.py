@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal
 
+from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -35,6 +36,9 @@ class Route:
     errors: ErrorShape
     app: ASGIApp
     padded: bool = False  # a slow answer may be padded, to keep a proxy waiting
+    # For /openapi.json:
+    summary: str = ""
+    body: type[BaseModel] | None = None  # the fields of its JSON, or of its form
 
 
 def as_app(handler: Callable[[Request], Awaitable[Response]]) -> ASGIApp:

@@ -17,6 +17,7 @@ from engines.internal import TextEvent
 
 
 async def create(quartet: Quartet, request: Request, body: ResponseBody) -> Response:
+    """Answer a conversation, in the shape of OpenAI's Responses."""
     body.check_stateless()
     if isinstance(body.input, list):
         quartet.settings.limits.check("messages", len(body.input), "The input has {} items")

@@ -35,8 +35,8 @@ def test_diarized_json_whole_and_streamed(transcribe):
         ({"file": bytes(12_000_000)}, "corrupt"),
         ({"stream": True, "response_format": "srt"}, "stream needs"),
         ({"extra_body": {"track": 2}}, "track"),
-        ({"extra_body": {"speaker_count": "two"}}, "speaker_count must be a whole number"),
-        ({"extra_body": {"voice_detection": "off"}}, "true or false"),
+        ({"extra_body": {"speaker_count": "two"}}, "speaker_count: .* integer"),
+        ({"extra_body": {"voice_detection": "maybe"}}, "voice_detection: .* boolean"),
         ({"known_speaker_names": ["Ann"]}, "known_speaker_names"),
     ],
 )

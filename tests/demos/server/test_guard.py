@@ -80,7 +80,7 @@ def test_of_all_gradios_routes_only_the_declared_can_be_reached():
     assert refused == set(LEFT_OUT.split())
 
 
-@pytest.mark.parametrize("path", ["/openapi.json", "/gradio_api/token", "/gradio_api/runs", "/monitoring", "/other"])
+@pytest.mark.parametrize("path", ["/docs", "/gradio_api/token", "/gradio_api/runs", "/monitoring", "/other"])
 def test_what_declares_nothing_is_refused(server, path):
     assert httpx2.get(server.url + path).status_code == 404
 
