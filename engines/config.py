@@ -12,6 +12,7 @@ from engines.types.errors import BadInput
 from engines.types.limits import Limits
 from engines.types.page import Examples, LabExample, SpeechExample, VisionExample
 from engines.types.sampling import Sampling
+from engines.types.setting_values import DATASET_PREFIX
 from engines.types.settings import ModelSettings, Settings
 
 CONFIG_VERSION = 1
@@ -49,6 +50,8 @@ def read_config(path: Path) -> dict[str, Any]:
     # So that a folder with a config file and its pictures works from anywhere.
     if isinstance(values.get("logo"), str):
         values["logo"] = _beside(path, values["logo"])
+    if isinstance(place := values.get("feedback"), str) and place and not place.startswith(DATASET_PREFIX):
+        values["feedback"] = str(_beside(path, place))
     if "examples" in values:
         values["examples"] = _examples(values["examples"], path)
     return values
@@ -74,8 +77,8 @@ def _examples(table: object, config: Path) -> dict[str, Any]:
 def _from_environment(environment: Mapping[str, str]) -> dict[str, Any]:
     names = (setting.name for setting in fields(Settings) if setting.name not in TABLES)
     values: dict[str, Any] = {name: v for name in names if (v := environment.get(f"QUARTET_{name.upper()}"))}
-    if "chat" in values:
-        values["chat"] = values["chat"].split(",")
+    for name in values.keys() & {"chat", "compare"}:
+        values[name] = values[name].split(",")
     return values
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import gradio as gr
 
+from engines import Quartet
 from engines.internal import Model
 
 ASSETS = Path(__file__).resolve().parents[2] / "assets"
@@ -27,10 +28,16 @@ def current_page() -> gr.Blocks:
 
 
 def model_choices(models: Sequence[Model]) -> list[tuple[str, str]]:
-    """A picker is narrow, so owners are left out unless that makes two labels alike."""
-    labels = [model.name.rpartition("/")[2] for model in models]
+    """Labels and names. A picker is narrow, so owners are left out unless that makes two labels alike."""
+    labels = [model.spec.options.label or model.name.rpartition("/")[2] for model in models]
     named = zip(labels, (model.name for model in models), strict=True)
     return [(label if labels.count(label) == 1 else name, name) for label, name in named]
+
+
+def label_of(quartet: Quartet, model: Model) -> str:
+    """What the page calls a model that answers."""
+    labels = {name: label for label, name in model_choices(quartet.pool.of("chat", "vision"))}
+    return labels.get(model.name, model.name)
 
 
 def progress_html(label: str, fraction: float | None) -> str:

@@ -38,6 +38,8 @@ class ConfigWriter:
                 roles[role] = names if traits.several else names[0]
         models = {new_names[name]: self._table(own) for name, own in options.items()}
         others = self._table(settings, skip={*ROLES, "models"})
+        if settings.compare:
+            others["compare"] = [new_names[name] for name in settings.compare]
         if settings.ocr:
             others["ocr"] = new_names[settings.ocr]
         if settings.context is not Settings.context:  # once given, even the default overrides a model's own

@@ -39,6 +39,9 @@ class Limits:
     decoding_mb: int = 900
     decoding_seconds: int = 120
     step_seconds: int = 15
+    comment_chars: int = 2000
+    feedback_mb: int = 500
+    daily_feedback_mb: int = 5
 
     def check(self, name: str, amount: float, what: str) -> None:
         """Refuse an amount past the limit `name`. `what` describes it, with `{}` for the number."""

@@ -9,6 +9,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from engines.types.page import Tab
 
+DATASET_PREFIX = "hf:"
+KEY_CHARS = 16  # at least, in a key that any visitor can try to guess
+
 
 def _optional_text(value: object) -> object:
     return None if value == "" else value
@@ -31,6 +34,24 @@ def _model_names(value: object) -> object:
 def _login(value: str | None) -> str | None:
     if value and not re.fullmatch(r"[^:]+:.+", value):
         raise ValueError("it should be USER:PASSWORD")
+    return value
+
+
+def _pair(names: tuple[str, ...]) -> tuple[str, ...]:
+    if names and (len(names) != 2 or names[0] == names[1]):
+        raise ValueError("it should name two different models")
+    return names
+
+
+def _feedback_place(value: str | None) -> str | None:
+    if value and value.startswith(DATASET_PREFIX) and not re.fullmatch(r"hf:\w[\w.-]*/\w[\w.-]*", value, re.ASCII):
+        raise ValueError("it should be a folder, or hf:OWNER/DATASET")
+    return value
+
+
+def _long_key(value: str | None) -> str | None:
+    if value and len(value) < KEY_CHARS:
+        raise ValueError(f"it should have at least {KEY_CHARS} characters")
     return value
 
 
@@ -75,7 +96,10 @@ HostNames = Annotated[tuple[Annotated[str, AfterValidator(_host_name)], ...], Be
 Colour = Annotated[str, AfterValidator(_hex_colour)]
 ModelName = Annotated[str | None, BeforeValidator(_model_name)]
 ModelNames = Annotated[tuple[str, ...], BeforeValidator(_model_names)]
+ModelPair = Annotated[ModelNames, AfterValidator(_pair)]
+FeedbackPlace = Annotated[str | None, BeforeValidator(_optional_text), AfterValidator(_feedback_place)]
 Secret = Annotated[str | None, BeforeValidator(_optional_text)]
+LongKey = Annotated[Secret, AfterValidator(_long_key)]
 Login = Annotated[Secret, AfterValidator(_login)]
 HomePath = Annotated[Path, AfterValidator(Path.expanduser)]
 Positive = Annotated[int, Field(gt=0)]

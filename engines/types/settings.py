@@ -15,13 +15,17 @@ from engines.types.page import Examples, Tab
 from engines.types.roles import ROLES, Backend, Role
 from engines.types.sampling import Sampling
 from engines.types.setting_values import (
+    DATASET_PREFIX,
     Colour,
+    FeedbackPlace,
     GpuLayers,
     HomePath,
     HostNames,
     Login,
+    LongKey,
     ModelName,
     ModelNames,
+    ModelPair,
     Origins,
     Positive,
     Secret,
@@ -76,6 +80,7 @@ class ModelSettings:
     thinking: bool | None = None  # whether a model that can reason does so unless a request says otherwise
     loras: Mapping[str, str] | None = None  # each adapter's folder, file or repository, by the name that requests use
     draft: str | None = None  # a small model with the same vocabulary, whose tokens this one checks
+    label: str | None = None  # its name on the page
 
     def __post_init__(self) -> None:
         validate_fields(self)
@@ -125,11 +130,22 @@ class Settings:
     allowed_hosts: HostNames = ()
     ocr: ModelName = None  # None: the recogniser in RapidOCR's wheel
     metrics_key: Secret = field(default=None, repr=False)
+    compare: ModelPair = ()
+    blind: bool = False
+    feedback: FeedbackPlace = None
+    feedback_key: LongKey = field(default=None, repr=False)
+    signing_key: LongKey = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         # By identity, so that a default model which the owner names is served like any other that they name.
         unnamed = [role for role in ROLES if getattr(self, role, None) is getattr(Settings, role, ())]
         validate_fields(self)
+        if self.compare:
+            named = () if "chat" in unnamed else self.chat
+            object.__setattr__(self, "chat", (*named, *(name for name in self.compare if name not in named)))
+            unnamed = [role for role in unnamed if role != "chat"]
+        if self.feedback_key and self.feedback_key in (self.api_key, self.auth, (self.auth or "").partition(":")[2]):
+            raise BadInput("Visitors hold the login and the API key, so feedback_key must differ from both.")
         if missing := [tab for tab in self.tabs or () if not self._has_model_for(tab)]:
             raise BadInput(f"The tab {missing[0]} has no model. Name one, or leave it out of `tabs`.")
         for role in unnamed:
@@ -139,6 +155,12 @@ class Settings:
     @property
     def shown_tabs(self) -> tuple[Tab, ...]:
         return self.tabs or tuple(tab for tab in get_args(Tab) if self._has_model_for(tab))
+
+    @property
+    def feedback_dataset(self) -> str | None:
+        """OWNER/DATASET, if feedback goes to the Hub."""
+        is_on_hub = self.feedback and self.feedback.startswith(DATASET_PREFIX)
+        return str(self.feedback).removeprefix(DATASET_PREFIX) if is_on_hub else None
 
     def names_of(self, role: Role) -> tuple[str, ...]:
         """The models that are configured for a role, its default first."""

@@ -140,3 +140,27 @@ def test_the_default_chat_model_has_a_longer_context_unless_one_is_given():
 
     assert context() == [8192, 4096]
     assert context(context="4096") == [4096, 4096]
+
+
+def test_the_models_to_compare_are_served_and_a_feedback_folder_counts_from_the_config_file(tmp_path):
+    (path := tmp_path / "c.toml").write_text('compare = ["a/b", "c/d"]\nfeedback = "votes"')
+    settings = load_settings({"config": path}, {})
+    assert (settings.chat, settings.feedback, settings.feedback_dataset) == (("a/b", "c/d"), f"{tmp_path}/votes", None)
+    settings = load_settings(
+        {"chat": ["c/d", "e/f"]}, {"QUARTET_COMPARE": "a/b,c/d", "QUARTET_FEEDBACK": "hf:me/votes"}
+    )
+    assert (settings.chat, settings.feedback_dataset) == (("c/d", "e/f", "a/b"), "me/votes")
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"compare": ["a/b", "a/b"]}, "two different models"),
+        ({"feedback": "hf:votes"}, "hf:OWNER/DATASET"),
+        ({"feedback_key": "short"}, "at least 16"),
+        ({"feedback_key": "k" * 16, "auth": f"me:{'k' * 16}"}, "must differ"),
+    ],
+)
+def test_a_bad_setting_of_comparisons_or_feedback_is_refused(values, cause):
+    with pytest.raises(BadInput, match=cause):
+        Settings(**values)

@@ -10,7 +10,7 @@ from demos.conversations.saved import Many
 from demos.ui.conversation.controls import Control, shown_controls
 from demos.ui.conversation.tab import ConversationTab
 from demos.ui.status import POLL_SECONDS
-from demos.ui.widgets import model_choices
+from demos.ui.widgets import label_of, model_choices
 from demos.web.access import is_owner
 from engines import BadInput, Progress, Quartet
 from engines.internal import Model, PictureKind, Routing
@@ -71,7 +71,7 @@ def model_view(quartet: Quartet, tab: ConversationTab, name: str = "", answers: 
     last_reader = next((answer.model for answer in reversed(answers) if not answer.looked), "")
     has_looked = tab.name == "vision" or any(answer.looked for answer in answers)
     notices = [
-        _change_of_model(name, last_reader, reader),
+        _change_of_model(quartet, name, last_reader, reader),
         status.detail if status.state in ("ready", "standby") else "",
     ]
     return ModelView(
@@ -82,7 +82,7 @@ def model_view(quartet: Quartet, tab: ConversationTab, name: str = "", answers: 
         notices=list(filter(None, notices)),
         welcome=BASE_WELCOME if completes else tab.welcome,
         placeholder=BASE_PLACEHOLDER if completes else tab.placeholder,
-        caution=_caution(viewer.model if has_looked else model, reader if can_read else model),
+        caution=_caution(quartet, viewer.model if has_looked else model, reader if can_read else model),
         card=list(info.card) if info else [],
         controls=shown_controls(info, tab.sampling_for(model), quartet.settings.limits, with_pictures=viewer.looks),
         completes=completes,
@@ -122,16 +122,17 @@ def _tab_model(quartet: Quartet, tab: ConversationTab, name: str) -> Model:
     return tab_route(quartet, tab, name, look=tab.name == "vision").model
 
 
-def _change_of_model(name: str, last_reader: str, reader: Model) -> str:
+def _change_of_model(quartet: Quartet, name: str, last_reader: str, reader: Model) -> str:
     if name and name != reader.name:
         return f"This conversation used {name}, which this server does not have. {reader.name} answers instead."
-    if not name and last_reader and last_reader != short_name(reader.name):
+    if not name and last_reader and last_reader != label_of(quartet, reader):
         return f"This conversation was answered by {last_reader}. From here on, {reader.name} answers."
     return ""
 
 
-def _caution(viewer: Model, reader: Model) -> str:
+def _caution(quartet: Quartet, viewer: Model, reader: Model) -> str:
+    label = label_of(quartet, reader)
     if viewer is reader:
-        return f"Answers are written by {short_name(reader.name)}, an AI model. It can be wrong, so check what matters."
-    roles = f"{short_name(viewer.name)} looks at pictures, and {short_name(reader.name)} reads text."
+        return f"Answers are written by {label}, an AI model. It can be wrong, so check what matters."
+    roles = f"{label_of(quartet, viewer)} looks at pictures, and {label} reads text."
     return f"{roles} Both are AI models, and can be wrong."
