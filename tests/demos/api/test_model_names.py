@@ -6,7 +6,7 @@ from engines import Quartet, Settings
 
 @pytest.fixture(scope="module")
 def unloaded():
-    return Quartet(Settings(chat=("ibm-granite/granite-4.0-350m", "remote:http://127.0.0.1:1/v1#gpt-4o-mini")))
+    return Quartet(Settings(chat=("ibm-granite/granite-4.0-350m", "openai:http://127.0.0.1:1/v1#gpt-4o-mini")))
 
 
 @pytest.mark.parametrize(
