@@ -10,7 +10,7 @@ from pathlib import Path
 from native import systems  # noqa: F401 (refuses an unsupported system, before another import fails there)
 
 # isort: split
-from demos.commands import transcribe
+from demos.commands import evaluate, transcribe
 from demos.commands.doctor import doctor
 from demos.commands.fetch import fetch
 from demos.commands.serve import serve
@@ -21,6 +21,7 @@ COMMANDS = {
     "serve": "the page and the API (the default)",
     "fetch": "the models, for offline use",
     "doctor": "check the installation",
+    "evaluate": "compare chat models on your own prompts",
     "deploy": "publish a Space",
     "transcribe": "files and folders, with no server",
 }
@@ -46,6 +47,8 @@ def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("command", nargs="?", default="serve", choices=COMMANDS, help=summary)
     if command == "deploy":
         _add_deploy_arguments(parser)
+    if command == "evaluate":
+        evaluate.add_arguments(parser)
     if command == "transcribe":
         transcribe.add_arguments(parser)
     _add_settings(parser)
@@ -97,6 +100,8 @@ def run(flags: argparse.Namespace, settings: Settings) -> None:
             fetch(settings)
         case "doctor":
             doctor(settings)
+        case "evaluate":
+            sys.exit(evaluate.evaluate(settings, flags))
         case "transcribe":
             sys.exit(transcribe.transcribe(settings, flags))
         case "deploy":

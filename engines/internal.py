@@ -5,6 +5,9 @@ from engines.bundle.checks import CheckedModel
 from engines.captions import Captions
 from engines.chat import PictureKind, Routing
 from engines.doctor import examine
+from engines.evaluation.measures import loops
+from engines.evaluation.prompts import Case, PromptFile, read_prompts
+from engines.evaluation.run import Evaluation, Scores
 from engines.lab.experiment import SWEEP_STEPS
 from engines.lab.findings import LabPrompt
 from engines.lab.slots import parse_definitions
@@ -61,8 +64,10 @@ __all__ = [
     "Candidate",
     "Capability",
     "Captions",
+    "Case",
     "CheckedModel",
     "Detail",
+    "Evaluation",
     "Interval",
     "LabPrompt",
     "MessageRole",
@@ -72,9 +77,11 @@ __all__ = [
     "Part",
     "PictureKind",
     "Position",
+    "PromptFile",
     "Role",
     "Routing",
     "SampledToken",
+    "Scores",
     "Speech",
     "SpeechEvent",
     "SpeechExample",
@@ -89,11 +96,13 @@ __all__ = [
     "examine",
     "letters",
     "load_vector",
+    "loops",
     "named_text",
     "needs_times",
     "parse_definitions",
     "parse_json",
     "parse_subtitles",
+    "read_prompts",
     "retimed",
     "save_rows",
     "single_spaced",

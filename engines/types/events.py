@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from engines.types.documents import Sources
 from engines.types.messages import Floats, Rows
 
@@ -98,6 +101,15 @@ TextEvent = Progress | Sources | Started | Echo | Delta | Finished
 @dataclass(frozen=True)
 class TokenCounts:
     counts: tuple[int, ...]  # one for each input
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """How likely a model finds some tokens at each place of a text."""
+
+    tokens: NDArray[np.int32]  # [places, listed]
+    logprobs: Floats  # [places, listed]
+    vocabulary: str  # a digest of all its pieces
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,16 @@ from engines.types.answer_options import AnswerOptions
 from engines.types.capabilities import Capability
 from engines.types.documents import Document, Page
 from engines.types.errors import BadInput
-from engines.types.events import Embedding, InputRows, Neighbours, Progress, TableScale, TextEvent, TokenCounts
+from engines.types.events import (
+    Embedding,
+    InputRows,
+    Neighbours,
+    Predictions,
+    Progress,
+    TableScale,
+    TextEvent,
+    TokenCounts,
+)
 from engines.types.messages import Message, Part, Picture, Rows, Tokens
 from engines.types.sampling import Sampling
 
@@ -54,6 +63,17 @@ class Generate(Request[TextEvent]):
         if self.raw:
             needed.add(Capability.COMPLETIONS)
         return needed
+
+
+@dataclass(frozen=True)
+class Predict(Generate):
+    """Read `answer` as the next message, instead of writing one. It is answered by Predictions."""
+
+    answer: str = ""
+    like: Predictions | None = None  # list the tokens that these list, and not the likeliest
+
+    def needs(self) -> set[Capability]:
+        return super().needs() | {Capability.TOKEN_IDS, Capability.ECHO}
 
 
 @dataclass(frozen=True)

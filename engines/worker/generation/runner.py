@@ -13,7 +13,7 @@ from engines.types.errors import BadInput, ContextOverflow
 from engines.types.events import Embedding, InputRows, Started, TokenCounts
 from engines.types.messages import Message, Part, Picture, Rows, Span, Tokens
 from engines.types.model import ModelInfo, WorkerSpec
-from engines.types.requests import CountTokens, Embed, Generate, InputEmbeddings, NearestTokens
+from engines.types.requests import CountTokens, Embed, Generate, InputEmbeddings, NearestTokens, Predict
 from engines.types.sampling import Sampling
 from engines.worker.generation.answers import Answerer
 from engines.worker.generation.batcher import Batcher
@@ -26,6 +26,7 @@ from engines.worker.generation.output.meter import Meter
 from engines.worker.generation.output.text_stream import TextStream
 from engines.worker.generation.output.token_mask import output_vocabulary
 from engines.worker.generation.pooling import Pooling
+from engines.worker.generation.prediction import Predicting
 from engines.worker.generation.prefix_cache import Author
 from engines.worker.generation.prompt import truncation
 from engines.worker.generation.prompt.builder import Prompt, PromptBuilder, PromptPart
@@ -62,6 +63,8 @@ class TextRunner(Runner):
 
     def run(self, job: Job) -> JobSteps:
         match job.request:
+            case Predict() as request:
+                yield from self._predict(request, job.visitor)
             case Generate() as request:
                 yield from self._generate(request, job.visitor)
             case CountTokens(inputs):
@@ -123,6 +126,15 @@ class TextRunner(Runner):
         started = Started(size, dropped_messages=len(request.messages) - len(kept), tiles_encoded=tiles_encoded)
         author = Author(visitor, self._public_cells(spans[0]))
         yield from self._answerer.run(request, spans, author, started=started, readers=readers, meter=meter)
+
+    def _predict(self, request: Predict, visitor: str) -> JobSteps:
+        prompted = self._with_defaults(request)
+        spans, _ = yield from self._spans(self._prompt(prompted, prompted.messages).parts, visitor)
+        answer = self._builder.tokens(request.answer)
+        self._check_size(self._size([*spans, answer]))
+        task = Predicting(spans, answer, request.like, Author(visitor), self._decoder.vocabulary)
+        yield from self._batcher.run(task)
+        yield task.result()
 
     def _public_cells(self, first: Span) -> int:
         """The length of the opening that the owner's template and system prompt give, if a prompt has all of it.

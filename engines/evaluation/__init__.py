@@ -1,0 +1,1 @@
+"""Judging language models on their owner's prompts."""
