@@ -56,14 +56,14 @@ bench: .venv/ready-bench .venv-peers/ready .venv-peers/bin/llama-server
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # llama.cpp goes first, built for this CPU and with the parts that never run hot left unoptimised.
-.venv/ready: requirements.txt
+.venv/ready: requirements.txt $(wildcard engines/*/requirements.txt)
 	test -x $(BIN)/python || { $(PYTHON) native/systems.py && $(PYTHON) -m venv .venv; }
 	$(BIN)/python native/systems.py
 	$(PIP) --quiet 'pip>=25.1'
 	@echo "The first install compiles llama.cpp, which takes about 4 minutes on two cores."
 	CMAKE_ARGS="-DCMAKE_PROJECT_INCLUDE='$(CURDIR)/native/quick-build.cmake' $$CMAKE_ARGS" \
 		$(PIP) $(LLAMA_PIN)
-	$(PIP) --quiet -r requirements.txt
+	$(PIP) --quiet -r requirements.txt -r engines/voice/requirements.txt
 	touch $@
 
 .venv/ready-%: pyproject.toml .venv/ready

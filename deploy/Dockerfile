@@ -1,10 +1,11 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t quartet .
 FROM python:3.11-bookworm AS build
 COPY requirements.txt native/quick-build.cmake /source/
+COPY engines/voice/requirements.txt /source/voice.txt
 # An image is built on one CPU and run on another, so x86-64 gets AVX2 and nothing newer.
 RUN python -m venv /opt/venv \
  && CMAKE_ARGS="-DGGML_NATIVE=OFF -DCMAKE_PROJECT_INCLUDE=/source/quick-build.cmake" \
-    /opt/venv/bin/pip install --no-cache-dir -r /source/requirements.txt
+    /opt/venv/bin/pip install --no-cache-dir -r /source/requirements.txt -r /source/voice.txt
 
 FROM python:3.11-slim-bookworm
 # The C compiler builds native/kernels at the first start.

@@ -77,7 +77,7 @@ def _examples(table: object, config: Path) -> dict[str, Any]:
 def _from_environment(environment: Mapping[str, str]) -> dict[str, Any]:
     names = (setting.name for setting in fields(Settings) if setting.name not in TABLES)
     values: dict[str, Any] = {name: v for name in names if (v := environment.get(f"QUARTET_{name.upper()}"))}
-    for name in values.keys() & {"chat", "compare"}:
+    for name in values.keys() & {"chat", "voice", "compare"}:
         values[name] = values[name].split(",")
     return values
 

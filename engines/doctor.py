@@ -119,6 +119,8 @@ def _kernels(settings: Settings) -> Finding:
 def _model(model: Model) -> Finding:
     """Load it, from the quickest setup down. A worker is ready only once it has answered."""
     role = model.spec.role
+    if missing := ROLES[role].missing:
+        return Finding(role, f"not used. {missing}")
     model.spec = replace(model.spec, retest=True)
     try:
         info = model.describe()

@@ -11,6 +11,7 @@ from engines.supervisor.pool import ModelPool
 from engines.types.roles import ROLES
 from engines.types.settings import Settings
 from engines.vision import Vision
+from engines.voice.engine import Voice
 
 log = logging.getLogger("quartet")
 
@@ -34,6 +35,7 @@ class Quartet:
         self.vision = Vision(self.pool, self.chat)
         self.inject = Lab(self.pool)
         self.speech = Speech(self.pool)
+        self.voice = Voice(self.pool)
 
     def start(self) -> None:
         """Begin loading, and return at once. A role's further models are fetched now and loaded on demand."""

@@ -10,6 +10,9 @@ def fetch(settings: Settings) -> None:
     complete = True
     with closing(Quartet(settings)) as quartet:
         for model in quartet.pool.models + ([quartet.pool.reader] if settings.ocr else []):
+            if missing := ROLES[model.spec.role].missing:
+                print(f"Leaving out {model.name}. {missing}")
+                continue
             print(f"Fetching {model.name}", flush=True)
             model.fetch()
             try:

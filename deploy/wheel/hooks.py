@@ -27,12 +27,10 @@ class Dependencies(MetadataHookInterface):
 
     def update(self, metadata: dict[str, Any]) -> None:
         runpy.run_path(str(Path(self.root, "native/systems.py")), run_name="__main__")
-        lines = Path(self.root, "requirements.txt").read_text(encoding="utf-8").splitlines()
-        entries = (line.partition("#")[0].strip() for line in lines)
+        listed = _requirements(Path(self.root, "requirements.txt"))
         # Its options, and the versions of Quartet that stand for refusals, are for `pip install -r` alone.
-        metadata["dependencies"] = [
-            entry for entry in entries if entry and not entry.startswith(("-", metadata["name"]))
-        ]
+        metadata["dependencies"] = [entry for entry in listed if not entry.startswith(("-", metadata["name"]))]
+        metadata["optional-dependencies"] = {"voice": _requirements(Path(self.root, "engines/voice/requirements.txt"))}
 
 
 class Nesting(BuildHookInterface):
@@ -65,6 +63,11 @@ def nest_imports(source: str) -> str:
             row = node.lineno - 1
             lines[row] = lines[row].replace("from ", "from quartet.", 1)
     return "\n".join(lines)
+
+
+def _requirements(file: Path) -> list[str]:
+    entries = (line.partition("#")[0].strip() for line in file.read_text(encoding="utf-8").splitlines())
+    return list(filter(None, entries))
 
 
 def _is_ours(module: str) -> bool:

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from engines.models import choose
 from engines.models.convert.plan import CONVERTER_VERSION, convert
+from engines.models.convert.voice import split_voice
 from engines.models.files import ModelFiles
 from engines.models.generation_config import recommended_sampling
 from engines.models.hub import Repository
@@ -27,6 +28,8 @@ _LOCATION = re.compile(rb"\n\x08location\x12([\x01-\x7f])")  # a tensor's key, t
 
 def resolve(spec: WorkerSpec, report: Report) -> ModelFiles:
     """Download and convert whatever is not on disk yet."""
+    if missing := ROLES[spec.role].missing:
+        raise Unavailable(missing)
     try:
         files = _resolve(spec, report)
         if files.backend not in ROLES[spec.role].packages:
@@ -109,6 +112,8 @@ def _weights(source: Source, selection: Selection, spec: WorkerSpec, report: Rep
     match selection.form:
         case "checkpoint":
             return convert(Subfolder(source, selection.folder), selection.quant, spec, report)
+        case "onnx" if spec.role == "voice":
+            return split_voice(source, selection.files[0], spec.cache_dir)
         case "onnx":
             graph, *companions = selection.files
             paths = tuple(map(source.fetch, [graph, *external_data(source, graph), *companions]))

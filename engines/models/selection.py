@@ -1,5 +1,6 @@
 """Which files of a source make up the model that a name asks for. Choosing downloads no weights."""
 
+import difflib
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
@@ -12,6 +13,7 @@ from engines.types.errors import Unavailable
 from engines.types.roles import ROLES, Role
 
 ONNX_SIDE_FILES = (*SIDE_FILES, "genai_config.json", "sentencepiece.model", "ice_text.model")
+SUGGESTED_VOICES = 5
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ def select(source: Source, named: str | None, quant: str | None, role: Role, pro
     folder = ""
     if named and any(file.startswith(f"{named}/") for file in source.files):
         folder = f"{named}/"
+    if role == "voice":
+        return _voice(source, folder or named or "", quant)
     file = named if named and not folder else _best_file(source, folder, quant, role)
     if file is None:
         return _checkpoint(source, folder, quant, role)
@@ -105,6 +109,26 @@ def _onnx(source: Source, graph: str, role: Role) -> Selection:
         side_files=choose.beside(graph, traits.side_files, source.files),
         generation_config=companions.get(generation_config.FILE),
     )
+
+
+def _voice(source: Source, path: str, name: str | None) -> Selection:
+    """A Piper voice is a graph and its config. One repository may hold hundreds, so none is ever guessed."""
+    graphs = {file: PurePosixPath(file).stem for file in source.files if file.endswith(".onnx")}
+    within = [file for file in graphs if file == path or file.startswith(f"{path.rstrip('/')}/".lstrip("/"))]
+    found = [file for file in within if not name or graphs[file].lower() == name.lower()]
+    if not graphs:
+        raise Unavailable(f"{source.label} holds no ONNX file, which a Piper voice is.")
+    if len(found) != 1:
+        names = [graphs[file] for file in found or within or graphs]
+        nearest = difflib.get_close_matches(name or path, names, SUGGESTED_VOICES, cutoff=0)
+        fault = "several voices" if found else "no such voice"
+        raise Unavailable(f"{source.label} has {fault}. Name one after a colon, such as {', '.join(nearest)}.")
+    (graph,) = found
+    config = f"{graph}.json"
+    if config not in source.files:
+        config = choose.beside(graph, ["config.json"], source.files).get("config.json", config)
+    require(source, [config])
+    return Selection("onnx", [graph], side_files={"config": config})
 
 
 def _checkpoint(source: Source, folder: str, quant: str | None, role: Role) -> Selection:

@@ -44,19 +44,20 @@ def compose(model: Model, visitor: str, steps: Callable[[JobGroup], Iterable[T]]
     """Run `steps` on a thread, and stream what it yields."""
     jobs = JobGroup(model, visitor)
     stream: Stream[T] = Stream(jobs.cancel, model.name)
-
-    def run() -> None:
-        failure = None
-        try:
-            for event in steps(jobs):
-                stream.put(event)
-        except QuartetError as error:
-            failure = error
-        except Exception:
-            log.exception("A composed job failed")
-            failure = Unavailable("The request failed. The server's log has the details.")
-        stream.end(None if jobs.cancelled.is_set() else failure)
-        jobs.cancel()
-
-    threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=relay, args=(lambda: steps(jobs), stream, jobs), daemon=True).start()
     return stream
+
+
+def relay(steps: Callable[[], Iterable[T]], stream: Stream[T], jobs: JobGroup) -> None:
+    """Put what `steps` yields into the stream, and then end it and its jobs."""
+    failure = None
+    try:
+        for event in steps():
+            stream.put(event)
+    except QuartetError as error:
+        failure = error
+    except Exception:
+        log.exception("A composed job failed")
+        failure = Unavailable("The request failed. The server's log has the details.")
+    stream.end(None if jobs.cancelled.is_set() else failure)
+    jobs.cancel()

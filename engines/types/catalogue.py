@@ -13,6 +13,7 @@ DEFAULT_VISION = "HuggingFaceTB/SmolVLM-256M-Instruct"
 DEFAULT_SPEECH = "openai/whisper-base"
 DEFAULT_EMBEDDING = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_SPEAKERS = "onnx-community/wespeaker-voxceleb-resnet34-LM"
+DEFAULT_VOICES = ("rhasspy/piper-voices:en_US-ljspeech-medium",)
 
 DEFAULT_QUANT = "Q8_0"
 

@@ -39,6 +39,7 @@ class Limits:
     decoding_mb: int = 900
     decoding_seconds: int = 120
     step_seconds: int = 15
+    spoken_chars: int = 10_000
     comment_chars: int = 2000
     feedback_mb: int = 500
     daily_feedback_mb: int = 5

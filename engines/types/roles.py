@@ -1,12 +1,13 @@
 """The jobs that a worker can have. Each is a row here and, if it takes a model, a field of Settings."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from importlib.util import find_spec
 from typing import Literal
 
 from engines.types.page import Tab
 
-Role = Literal["chat", "vision", "speech", "embedding", "speakers", "documents"]
+Role = Literal["chat", "vision", "speech", "embedding", "speakers", "voice", "documents"]
 Backend = Literal["llama", "whisper", "onnx", "sophgo", "remote", "documents"]
 
 
@@ -25,6 +26,15 @@ class RoleTraits:
     several: bool = False  # the setting is a list. Its models share the memory budget, and load on demand.
     on_demand: bool = False  # fetched and loaded when it is first asked, and the server is healthy without it
     optional: bool = False  # the work is done without it, with a notice
+    # The libraries that it needs beyond the plain package: for each module, the name that pip knows.
+    extra: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def missing(self) -> str:
+        """How to add its extra, if that is not installed."""
+        if all(map(find_spec, self.extra)):
+            return ""
+        return f"It needs an extra that is not installed. Add it with `pip install {' '.join(self.extra.values())}`."
 
     @property
     def backend(self) -> Backend:
@@ -69,6 +79,15 @@ ROLES: dict[Role, RoleTraits] = {
         lone_graph=True,
         on_demand=True,
         optional=True,
+    ),
+    "voice": RoleTraits(
+        summary="a Piper voice; repeat it for more, the default first",
+        packages={"onnx": "piper"},
+        tabs=("chat", "vision"),
+        several=True,
+        on_demand=True,
+        optional=True,
+        extra={"piper": "piper-tts", "onnx": "onnx"},
     ),
     "documents": RoleTraits(
         summary="the reader of documents",

@@ -80,6 +80,7 @@ class ModelSettings:
     thinking: bool | None = None  # whether a model that can reason does so unless a request says otherwise
     loras: Mapping[str, str] | None = None  # each adapter's folder, file or repository, by the name that requests use
     draft: str | None = None  # a small model with the same vocabulary, whose tokens this one checks
+    speaker: str | None = None  # of a voice that has several: a name or a number
     label: str | None = None  # its name on the page
 
     def __post_init__(self) -> None:
@@ -130,6 +131,7 @@ class Settings:
     allowed_hosts: HostNames = ()
     ocr: ModelName = None  # None: the recogniser in RapidOCR's wheel
     metrics_key: Secret = field(default=None, repr=False)
+    voice: ModelNames = catalogue.DEFAULT_VOICES
     compare: ModelPair = ()
     blind: bool = False
     feedback: FeedbackPlace = None

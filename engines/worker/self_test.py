@@ -18,6 +18,7 @@ from engines.types.requests import Embed, Generate, ReadDocument, Request
 from engines.types.roles import Role
 from engines.types.sampling import Sampling
 from engines.types.transcription import Diarize, Segment, SpeechOptions, Transcribe
+from engines.types.voice import Clause, Speak
 
 log = logging.getLogger("quartet.worker")
 
@@ -58,6 +59,8 @@ def _request(role: Role, info: ModelInfo, with_picture: bool) -> Request[Any]:
             return Transcribe(_speech(), SpeechOptions(language="en"))
         case "speakers":
             return Diarize(_speech(), SpeechOptions(), (Segment(0, SPEECH_SECONDS, TEXT),))
+        case "voice":
+            return Speak((Clause("One."),))
         case "documents":
             return ReadDocument(TEXT.encode())
 

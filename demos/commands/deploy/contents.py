@@ -37,7 +37,10 @@ def space_files(bundle: Bundle, settings: Settings) -> Files:
             "Publish the model with `hf upload OWNER/REPO PATH`, and name that repository."
         )
     files["README.md"] = card(_text(files["README.md"]), settings, bundle.models).encode()
-    files["requirements.txt"] = requirements(_text(files["requirements.txt"])).encode()
+    listed = _text(files["requirements.txt"])
+    if settings.voice:
+        listed += _text(files["engines/voice/requirements.txt"])  # a Space installs from one file alone
+    files["requirements.txt"] = requirements(listed).encode()
     files["quartet.toml"] = (OWN_CACHE + _text(files["quartet.toml"])).encode()
     files[".gitattributes"] = _attributes(files).encode()
     return files

@@ -1,0 +1,1 @@
+"""Speech from text, which may still be being written."""
