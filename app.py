@@ -10,7 +10,7 @@ from pathlib import Path
 from native import systems  # noqa: F401 (refuses an unsupported system, before another import fails there)
 
 # isort: split
-from demos.commands import evaluate, transcribe
+from demos.commands import evaluate, feedback, transcribe
 from demos.commands.doctor import doctor
 from demos.commands.fetch import fetch
 from demos.commands.serve import serve
@@ -23,6 +23,7 @@ COMMANDS = {
     "doctor": "check the installation",
     "evaluate": "compare chat models on your own prompts",
     "deploy": "publish a Space",
+    "feedback": "visitors' votes, and pairs to train on",
     "transcribe": "files and folders, with no server",
 }
 INTERRUPTED = 130  # the shell's status for Ctrl-C
@@ -49,6 +50,8 @@ def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
         _add_deploy_arguments(parser)
     if command == "evaluate":
         evaluate.add_arguments(parser)
+    if command == "feedback":
+        feedback.add_arguments(parser)
     if command == "transcribe":
         transcribe.add_arguments(parser)
     _add_settings(parser)
@@ -70,6 +73,9 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
         if traits.takes_model:
             add(f"--{role}", metavar="MODEL", action="append" if traits.several else "store", help=traits.summary)
     add("--ocr", metavar="MODEL", help="a PP-OCR recogniser, for a script that the bundled one lacks")
+    add("--compare", metavar="MODEL", nargs=2, help="two chat models that the Chat tab opens with, side by side")
+    add("--blind", action=argparse.BooleanOptionalAction, help="shuffle the sides, and name them only after the vote")
+    add("--feedback", metavar="PLACE", help="keep visitors' votes in a folder, or in hf:OWNER/DATASET")
     add("--title", help="the page's heading")
     add("--description", metavar="MARKDOWN", help="the text under the heading")
     add("--tabs", metavar="TAB,...", help="which of chat, speech, vision and lab to show, in order")
@@ -102,6 +108,8 @@ def run(flags: argparse.Namespace, settings: Settings) -> None:
             doctor(settings)
         case "evaluate":
             sys.exit(evaluate.evaluate(settings, flags))
+        case "feedback":
+            feedback.feedback(settings, flags.pairs)
         case "transcribe":
             sys.exit(transcribe.transcribe(settings, flags))
         case "deploy":

@@ -1,4 +1,4 @@
-"""A stand-in for the Hugging Face Hub on loopback. It serves folders as repositories, and takes one Space.
+"""A stand-in for the Hugging Face Hub on loopback. It serves folders as repositories, and takes a Space and datasets.
 
 As the Hub does, it keeps binary files in large-file storage, and refuses a commit that holds one inline.
 """
@@ -42,6 +42,13 @@ class Space:
             self.ever_public |= self.files.keys()
 
 
+@dataclass
+class Dataset:
+    private: bool = True
+    writable: bool = True
+    files: dict = field(default_factory=dict)
+
+
 class Hub(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -54,6 +61,8 @@ class Hub(ThreadingHTTPServer):
         self.downloads = []
         self.storage = {}  # SHA-256: bytes
         self.space = Space()
+        self.datasets = {}
+        self.is_down = False
         self.unpaid = set()  # the hardware and visibilities that the account's plan lacks
 
     def environment(self, home):
@@ -100,6 +109,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.body = self.rfile.read(int(self.headers["Content-Length"] or 0))
         path = self.path.partition("?")[0]
         self.hub.requests.append(path)
+        if self.hub.is_down:
+            return self._send(503)
         for method, pattern, handler in ROUTES:
             match = pattern.fullmatch(path)
             if match and method == self.command.replace("HEAD", "GET"):
@@ -167,10 +178,14 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(206, b"".join(struct.pack("<II", len(chunk) << 8, len(chunk) << 8) + chunk for chunk in chunks))
 
     @route("POST", "/api/repos/create")
-    def create_space(self):
+    def create_repository(self):
+        asked = json.loads(self.body)
+        if asked.get("type") == "dataset":
+            name = f"{asked['organization']}/{asked['name']}"
+            self.hub.datasets.setdefault(name, Dataset(private=asked.get("visibility") == "private"))
+            return self._json({"url": f"{self.hub.url}/datasets/{name}"})
         if self.space.exists:
             return self._send(409)
-        asked = json.loads(self.body)
         return self._change(
             exists=True, hardware=asked.get("hardware", "cpu-basic"), visibility=asked.get("visibility", "public")
         )
@@ -230,7 +245,7 @@ class _Handler(BaseHTTPRequestHandler):
     def validate_card(self):
         self._json({})
 
-    @route("POST", rf"/api/spaces/{REPO}/preupload/main")
+    @route("POST", rf"/api/(?:spaces|datasets)/{REPO}/preupload/main")
     def preupload(self, _):
         files = json.loads(self.body)["files"]
         for file in files:
@@ -267,6 +282,30 @@ class _Handler(BaseHTTPRequestHandler):
         self.space.update(files=files)
         self.space.coming = list(self.space.build)
         return self._json({"commitOid": "0" * 40, "commitUrl": f"{self.hub.url}/spaces/{name}/commit/0"})
+
+    @route("GET", rf"/api/datasets/{REPO}(?:/revision/main)?")
+    def dataset_info(self, name):
+        if not (dataset := self.hub.datasets.get(name)):
+            return self._refuse(404, "RepoNotFound")
+        siblings = [{"rfilename": path} for path in dataset.files]
+        return self._json(
+            {"id": name, "sha": commit_of(dataset.files), "private": dataset.private, "siblings": siblings}
+        )
+
+    @route("GET", rf"/api/datasets/{REPO}/auth-check/write")
+    def may_write(self, name):
+        self._send(200 if self.hub.datasets[name].writable else 403)
+
+    @route("GET", rf"/datasets/{REPO}/resolve/(\w+)/(.+)")
+    def dataset_file(self, name, commit, file):
+        data = self.hub.datasets[name].files[file]
+        self._send(200, data, {"X-Repo-Commit": commit, "ETag": hashlib.sha256(data).hexdigest()})
+
+    @route("POST", rf"/api/datasets/{REPO}/commit/main")
+    def commit_to_dataset(self, name):
+        added = [line["value"] for line in map(json.loads, self.body.splitlines()) if line["key"] == "file"]
+        self.hub.datasets[name].files |= {entry["path"]: base64.b64decode(entry["content"]) for entry in added}
+        self._json({"commitOid": "0" * 40, "commitUrl": f"{self.hub.url}/datasets/{name}/commit/0"})
 
     def log_message(self, *_):
         pass
