@@ -13,11 +13,11 @@ from engines.types.answer_options import AnswerOptions
 from engines.types.capabilities import Capability
 from engines.types.documents import Document
 from engines.types.errors import BadInput
-from engines.types.events import Embedding, Progress, TextEvent
+from engines.types.events import Embedding, Progress, Relevance, TextEvent
 from engines.types.limits import Limits
 from engines.types.messages import Message, Part, Picture, Tokens
 from engines.types.reply import Reply
-from engines.types.requests import Embed, Generate
+from engines.types.requests import Embed, Generate, Rerank
 from engines.types.sampling import Sampling
 from engines.types.tools import plain_json
 
@@ -141,6 +141,18 @@ class Chat:
         if encoder.spec.role == "embedding" and any(isinstance(each, Tokens) and each.ids for each in inputs):
             raise BadInput(TEXT_ONLY)
         return encoder.submit(Embed(tuple(inputs), purpose), visitor)
+
+    def rerank(
+        self, query: str, texts: Sequence[str], *, model: str | None = None, visitor: str = ""
+    ) -> Stream[Progress | Relevance]:
+        """How well each text answers the query, in the texts' own order."""
+        if isinstance(texts, str) or not all(isinstance(text, str) for text in (query, *texts)):
+            raise BadInput("Reranking takes a query and a list of texts.")
+        if not query.strip():
+            raise BadInput("The query is empty.")
+        self._limits.check("embedding_inputs", len(texts), "There are {} texts to rank")
+        check_parts([query, *texts], self._limits)
+        return self._pool.find(model, "reranker").submit(Rerank(query, tuple(texts)), visitor)
 
     def _generate(self, request: Generate, model: str | None, visitor: str) -> Stream[TextEvent]:
         _check_combination(request)

@@ -7,7 +7,7 @@ from hypothesis import settings
 from playwright.sync_api import expect, sync_playwright
 
 from engines import Quartet, Settings
-from engines.types.catalogue import DEFAULT_CHAT, DEFAULT_EMBEDDING
+from engines.types.catalogue import DEFAULT_CHAT, DEFAULT_EMBEDDING, DEFAULT_RERANKER
 from native.cpu import usable_cores
 from tests.support import CHAT, EXAMPLES, SPEECH, VISION
 from tests.support.server import serving
@@ -40,11 +40,12 @@ def server():
 
 @pytest.fixture(scope="session")
 def granite(tmp_path_factory):
-    """The default chat and embedding models, for what the smallest ones are too weak to do."""
+    """The default chat, embedding and reranking models, for what the smallest ones are too weak to do."""
     # Stock clients send no temperature, and their answers must not vary.
     config = tmp_path_factory.mktemp("granite") / "quartet.toml"
     config.write_text(f'[models."{DEFAULT_CHAT}"]\nsampling = {{ temperature = 0 }}\n')
-    with serving("--config", config, "--embedding", DEFAULT_EMBEDDING, chat=DEFAULT_CHAT) as running:
+    encoders = ("--embedding", DEFAULT_EMBEDDING, "--reranker", DEFAULT_RERANKER)
+    with serving("--config", config, *encoders, chat=DEFAULT_CHAT) as running:
         yield running
 
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from demos.api import audio, completions, embeddings, info, lab, metrics, openapi, responses
+from demos.api import audio, completions, embeddings, info, lab, metrics, openapi, rerank, responses
 from demos.api.bodies import Body, read_body
 from demos.web.access import ANYONE, KEY, Credential
 from demos.web.errors import ErrorShape, openai_error
@@ -52,6 +52,7 @@ def api_routes(quartet: Quartet) -> list[Route]:
         post_json("/v1/responses", responses.ResponseBody, responses.create),
         post_json("/v1/embeddings", embeddings.EmbeddingBody, embeddings.pooled),
         post_json("/v1/input_embeddings", embeddings.InputBody, embeddings.table_rows),
+        *(post_json(f"{version}/rerank", rerank.RerankBody, rerank.rerank) for version in ("/v1", "/v2", "")),
         post_form("/v1/audio/transcriptions", audio.AudioForm, audio.transcribe),
         post_form("/v1/audio/translations", audio.AudioForm, audio.translate),
         post_json("/v1/hidden_states", lab.StatesBody, lab.hidden_states),

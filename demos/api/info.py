@@ -7,7 +7,13 @@ from demos.web import Json
 from engines import Quartet
 from engines.internal import Model, Role
 
-NAMED_ROLES: tuple[Role, ...] = ("chat", "vision", "speech", "embedding")  # those that a request's `model` can name
+NAMED_ROLES: tuple[Role, ...] = (
+    "chat",
+    "vision",
+    "speech",
+    "embedding",
+    "reranker",
+)  # those that a request's `model` can name
 
 
 async def health(quartet: Quartet, request: Request) -> Response:

@@ -12,6 +12,7 @@ DEFAULT_CHAT_CELLS = 12_288  # so that one full conversation leaves room for oth
 DEFAULT_VISION = "HuggingFaceTB/SmolVLM-256M-Instruct"
 DEFAULT_SPEECH = "openai/whisper-base"
 DEFAULT_EMBEDDING = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 DEFAULT_SPEAKERS = "onnx-community/wespeaker-voxceleb-resnet34-LM"
 DEFAULT_VOICES = ("rhasspy/piper-voices:en_US-ljspeech-medium",)
 

@@ -119,6 +119,16 @@ class Embedding:
 
 
 @dataclass(frozen=True)
+class Relevance:
+    """How well one text answers a query."""
+
+    score: float  # as sentence-transformers gives it: the logit, or its sigmoid where the model's files ask for that
+    logit: float
+    tokens: int  # of the two together
+    truncated: bool = False  # they were cut to fit the model's context
+
+
+@dataclass(frozen=True)
 class InputRows:
     rows: Rows
     tokens: tuple[int, ...] = ()  # none for a picture

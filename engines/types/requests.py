@@ -14,6 +14,7 @@ from engines.types.events import (
     Neighbours,
     Predictions,
     Progress,
+    Relevance,
     TableScale,
     TextEvent,
     TokenCounts,
@@ -100,6 +101,17 @@ class Embed(Request[Progress | Embedding]):
 
     def needs(self) -> set[Capability]:
         return {Capability.EMBEDDINGS}
+
+
+@dataclass(frozen=True)
+class Rerank(Request[Progress | Relevance]):
+    """Score each text for how well it answers the query."""
+
+    query: str
+    texts: tuple[str, ...]
+
+    def needs(self) -> set[Capability]:
+        return set()
 
 
 @dataclass(frozen=True)

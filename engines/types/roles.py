@@ -7,7 +7,7 @@ from typing import Literal
 
 from engines.types.page import Tab
 
-Role = Literal["chat", "vision", "speech", "embedding", "speakers", "voice", "documents"]
+Role = Literal["chat", "vision", "speech", "embedding", "reranker", "speakers", "voice", "documents"]
 Backend = Literal["llama", "whisper", "onnx", "sophgo", "remote", "documents"]
 
 
@@ -71,6 +71,14 @@ ROLES: dict[Role, RoleTraits] = {
             "config_sentence_transformers.json",
         ),
         on_demand=True,
+    ),
+    "reranker": RoleTraits(
+        summary="the cross-encoder that scores how well a text answers a question",
+        packages={"llama": "embedding", "onnx": "embedding"},
+        tabs=("chat",),
+        side_files=("config.json", "tokenizer.json", "config_sentence_transformers.json"),
+        on_demand=True,
+        optional=True,
     ),
     "speakers": RoleTraits(
         summary="the ONNX model that tells voices apart",

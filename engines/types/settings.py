@@ -137,6 +137,7 @@ class Settings:
     feedback: FeedbackPlace = None
     feedback_key: LongKey = field(default=None, repr=False)
     signing_key: LongKey = field(default=None, repr=False)
+    reranker: ModelName = catalogue.DEFAULT_RERANKER
 
     def __post_init__(self) -> None:
         # By identity, so that a default model which the owner names is served like any other that they name.

@@ -10,11 +10,11 @@ from engines.protocol.heartbeat import heartbeat
 from engines.protocol.runner import Job, Runner
 from engines.types.capabilities import Capability
 from engines.types.errors import BadInput, ContextOverflow, Unavailable
-from engines.types.events import Embedding
+from engines.types.events import Embedding, Relevance
 from engines.types.fairness import SELF_TEST
 from engines.types.messages import Message, Picture
 from engines.types.model import ModelInfo
-from engines.types.requests import Embed, Generate, ReadDocument, Request
+from engines.types.requests import Embed, Generate, ReadDocument, Request, Rerank
 from engines.types.roles import Role
 from engines.types.sampling import Sampling
 from engines.types.transcription import Diarize, Segment, SpeechOptions, Transcribe
@@ -39,7 +39,7 @@ def self_test(runner: Runner, role: Role, *, with_picture: bool) -> None:
             heartbeat.record()
             if event is None:
                 runner.step()
-            elif isinstance(event, Embedding) and not np.isfinite(event.vector).all():
+            elif not _is_finite(event):
                 raise Unavailable(NO_SENSE)
     except ContextOverflow:  # the owner has set a context too small for even this
         return
@@ -49,12 +49,21 @@ def self_test(runner: Runner, role: Role, *, with_picture: bool) -> None:
             raise Unavailable(NO_SENSE) from None
 
 
+def _is_finite(event: object) -> bool:
+    match event:
+        case Embedding(vector=values) | Relevance(logit=values):
+            return bool(np.isfinite(values).all())
+    return True
+
+
 def _request(role: Role, info: ModelInfo, with_picture: bool) -> Request[Any]:
     match role:
         case "chat" | "vision":
             return _generation(info, with_picture)
         case "embedding":
             return Embed((TEXT,))
+        case "reranker":
+            return Rerank(TEXT, (TEXT,))
         case "speech":
             return Transcribe(_speech(), SpeechOptions(language="en"))
         case "speakers":

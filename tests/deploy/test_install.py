@@ -100,7 +100,7 @@ def test_the_command_serves_all_four_tabs(installed, project):
 
 
 def test_the_command_deploys_the_same_program_as_a_checkout(installed, project, tmp_path):
-    flags = ["--chat", CHAT, "--tabs", "chat", "--embedding", "none", "--no-trial"]
+    flags = ["--chat", CHAT, "--tabs", "chat", "--embedding", "none", "--reranker", "none", "--no-trial"]
     run(installed / "quartet", "deploy", "owner/name", "--dry-run", "space", *flags, **project)
     written = contents(tmp_path / "space")
     program = Bundle(Settings(chat=(), vision=None, speech=None)).files

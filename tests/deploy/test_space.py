@@ -42,7 +42,13 @@ def hub(tmp_path_factory):
 def home(hub, tmp_path_factory):
     """The home folder of the Space's user after a build: the files in app/, the packages, and the preloaded models."""
     home = tmp_path_factory.mktemp("home")
-    flags = [*(f"--chat={name}" for name in MODELS), "--tabs=chat,lab", "--embedding=none", "--no-trial"]
+    flags = [
+        *(f"--chat={name}" for name in MODELS),
+        "--tabs=chat,lab",
+        "--embedding=none",
+        "--reranker=none",
+        "--no-trial",
+    ]
     command = [sys.executable, ROOT / "app.py", "deploy", "owner/name", "--dry-run", home / "app", *flags]
     subprocess.run(command, env=os.environ | hub.environment(tmp_path_factory.mktemp("owner")), check=True)
     card = metadata_load(home / "app/README.md")

@@ -112,8 +112,8 @@ def test_only_the_shown_tabs_bring_their_default_models():
         settings = load_settings(flags, {})
         return [role for role in ROLES if settings.names_of(role)]
 
-    assert served() == ["chat", "vision", "speech", "embedding", "speakers", "voice"]
-    assert served(tabs="chat") == ["chat", "embedding", "voice"]
+    assert served() == ["chat", "vision", "speech", "embedding", "reranker", "speakers", "voice"]
+    assert served(tabs="chat") == ["chat", "embedding", "reranker", "voice"]
     assert served(tabs="Speech, vision") == ["vision", "speech", "speakers", "voice"]
     assert served(tabs="vision", speech="openai/whisper-base") == ["vision", "speech", "voice"]
     with pytest.raises(BadInput, match="speech has no model"):

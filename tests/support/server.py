@@ -69,7 +69,12 @@ def serving(*flags, chat="none", vision="none", speech="none", port=None, env=No
     arguments = [] if "GRADIO_SERVER_PORT" in (env or {}) else ["--port", port]
     models = {"--chat": chat, "--vision": vision, "--speech": speech}
     # A test that wants one of these names it with a flag.
-    env = {"QUARTET_EMBEDDING": "none", "QUARTET_SPEAKERS": "none", "QUARTET_VOICE": "none"} | (env or {})
+    env = {
+        "QUARTET_EMBEDDING": "none",
+        "QUARTET_RERANKER": "none",
+        "QUARTET_SPEAKERS": "none",
+        "QUARTET_VOICE": "none",
+    } | (env or {})
     arguments += [*(word for flag, model in models.items() if model for word in (flag, model)), *flags]
     with tempfile.TemporaryDirectory() as folder, (Path(folder) / "server.log").open("w") as log:
         process = subprocess.Popen(

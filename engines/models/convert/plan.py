@@ -35,6 +35,7 @@ RECIPES: dict[Role, Recipe] = {
     "vision": Recipe(("idefics3", "smolvlm"), _TEXT_QUANTS, ("model.gguf", "mmproj.gguf")),
     "speech": Recipe(("whisper",), ("Q8_0", "F16", "Q5_0", "Q5_1", "Q4_0", "Q4_1", "IQ4_NL"), ("ggml.bin",)),
     "embedding": Recipe(("bert", "xlm-roberta", "roberta"), ("Q8_0", "F16", "F32"), ("encoder.gguf",)),
+    "reranker": Recipe(("bert", "xlm-roberta", "roberta"), ("Q8_0", "F16", "F32"), ("reranker.gguf",)),
 }
 # A folder's conversion is cached under a hash of these, so one more here would have folders converted again.
 SIDE_FILES = (

@@ -13,9 +13,11 @@ WRITERS: dict[str, Callable[[Checkpoint, str, Path], None]] = {
     "mmproj.gguf": projector.write,
     "ggml.bin": whisper.write,
     "encoder.gguf": encoder.write,
+    "reranker.gguf": encoder.write_reranker,
 }
 # What can be found wrong from the side files alone, and so before the weights are downloaded.
 EARLY_CHECKS: dict[str, Callable[[Checkpoint], object]] = {
     "model.gguf": read_tokenizer,
     "encoder.gguf": encoder.check_config,
+    "reranker.gguf": encoder.check_config,
 }

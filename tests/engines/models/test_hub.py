@@ -47,7 +47,7 @@ def answer(name):
 
 
 def command(*arguments, chat="test/checkpoint", **options):
-    flags = ["--chat", chat, "--vision", "none", "--speech", "none", "--embedding", "none"]
+    flags = ["--chat", chat, "--vision", "none", "--speech", "none", "--embedding", "none", "--reranker", "none"]
     return subprocess.run([sys.executable, ROOT / "app.py", *arguments, *flags], capture_output=True, **options)
 
 

@@ -1,4 +1,4 @@
-"""Texts to vectors, by an encoder on llama.cpp or ONNX Runtime, or on a remote server."""
+"""Encoders on llama.cpp or ONNX Runtime: texts to vectors, and pairs of texts to scores."""
 
 from engines.worker.backends.embedding.loading import load
 

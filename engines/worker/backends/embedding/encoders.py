@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from engines.types.errors import Unavailable
 from engines.types.messages import Floats
@@ -11,6 +12,7 @@ from native.llama.context import ContextOptions, LlamaContext
 from native.llama.model import LlamaModel
 from native.onnx import OnnxSession
 
+ENCODER_INPUTS = {"input_ids", "attention_mask", "token_type_ids"}
 STATE_OUTPUTS = ("last_hidden_state", "token_embeddings")
 
 
@@ -50,18 +52,24 @@ class OnnxEncoder:
     def __init__(self, session: OnnxSession) -> None:
         self._session = session
         self._output = next((name for name in STATE_OUTPUTS if name in session.outputs), "")
-        if not self._output or session.inputs.keys() - {"input_ids", "attention_mask", "token_type_ids"}:
+        if not self._output or session.inputs.keys() - ENCODER_INPUTS:
             raise Unavailable("Unsupported graph: an encoder takes input_ids and gives last_hidden_state.")
 
     def encode(self, texts: Sequence[list[int]], threads: int) -> list[Floats]:
         """ONNX Runtime fixes its threads when a session opens, so `threads` has no effect."""
-        lengths = np.array([len(text) for text in texts])
-        mask = np.arange(lengths.max()) < lengths[:, None]
-        ids = np.zeros(mask.shape, np.int64)
-        ids[mask] = np.concatenate(texts)
-        values = {"input_ids": ids, "attention_mask": mask.astype(np.int64), "token_type_ids": np.zeros_like(ids)}
+        ids = padded(texts)
+        mask = padded([[1] * len(text) for text in texts])
+        values = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
         states = self._session.run(self._output, {name: values[name] for name in self._session.inputs})
-        return [np.asarray(each[:length], np.float32) for each, length in zip(states, lengths, strict=True)]
+        return [np.asarray(each[: len(text)], np.float32) for each, text in zip(states, texts, strict=True)]
 
     def close(self) -> None:
         self._session.close()
+
+
+def padded(rows: Sequence[Sequence[int]]) -> NDArray[np.int64]:
+    """[rows, longest], with zeros after each row's end."""
+    table = np.zeros((len(rows), max(map(len, rows))), np.int64)
+    for number, row in enumerate(rows):
+        table[number, : len(row)] = row
+    return table

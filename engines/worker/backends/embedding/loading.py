@@ -1,4 +1,4 @@
-"""Opening an embedding model and assembling its Runner."""
+"""Opening an embedding model or a reranker, and assembling its Runner."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,13 @@ from engines.types.errors import Unavailable
 from engines.types.model import ModelInfo, WorkerSpec
 from engines.worker.backends.embedding.encoders import LlamaEncoder, OnnxEncoder
 from engines.worker.backends.embedding.recipe import read_recipe
+from engines.worker.backends.embedding.reranker import (
+    CrossEncoder,
+    LlamaCrossEncoder,
+    OnnxCrossEncoder,
+    RerankRunner,
+    uses_sigmoid,
+)
 from engines.worker.backends.embedding.runner import EmbeddingRunner, Encoder, Tokenize
 from engines.worker.backends.failures import llama_failures, onnx_failures
 from engines.worker.backends.llama.metadata import normaliser
@@ -22,6 +29,10 @@ from native.onnx import CPU, OnnxSession
 GGUF_POOLINGS = {"1": "mean", "2": "cls", "3": "lasttoken"}  # enum llama_pooling_type
 USUAL_POSITIONS = 512
 UNKNOWN_POOLING = "The model's files do not say how it pools, so the mean is taken."
+READY_MADE_RERANKER = (
+    "llama.cpp does not tell a query's tokens from a text's, so a ready-made GGUF file would give other scores. "
+    "Name the reranker's checkpoint, or its ONNX file."
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,32 @@ class _Opened:
 
 
 def load(files: ModelFiles, spec: WorkerSpec) -> Runner:
+    return _reranker(files, spec) if spec.role == "reranker" else _embedder(files, spec)
+
+
+def _reranker(files: ModelFiles, spec: WorkerSpec) -> Runner:
+    config = _config(files, "config.json")
+    max_tokens = min(filter(None, (_positions(config), spec.options.context)))
+    encoder: CrossEncoder
+    if files.backend == "onnx":
+        library = "ONNX Runtime"
+        with onnx_failures():
+            encoder = OnnxCrossEncoder(OnnxSession(files.weights[0], [CPU], threads=spec.threads))
+    else:
+        library = "llama.cpp"
+        with llama_failures():
+            model = LlamaModel(files.weights, mmap=False, repack=spec.setup.products != "plain")
+            if model.metadata("tokenizer.ggml.model") != "no_vocab":
+                raise Unavailable(READY_MADE_RERANKER)
+            states = LlamaEncoder(model, max_tokens, spec.threads)
+        encoder = LlamaCrossEncoder(states, files.weights[0], config["vocab_size"])
+    card = (("Longest input", f"{max_tokens:,} tokens"),)
+    info = ModelInfo(library, context=max_tokens, card=card)
+    sigmoid = uses_sigmoid(config, _config(files, "config_sentence_transformers.json"))
+    return RerankRunner(info, encoder, _own_tokenizer(files), sigmoid=sigmoid)
+
+
+def _embedder(files: ModelFiles, spec: WorkerSpec) -> Runner:
     recipe = read_recipe(spec.name, files.side_files)
     most = min(filter(None, (recipe.max_tokens, spec.options.context)))
     opened = _on_llama(files, spec, most) if files.backend == "llama" else _on_onnx(files, spec, most)
@@ -64,9 +101,16 @@ def _on_llama(files: ModelFiles, spec: WorkerSpec, most: int) -> _Opened:
 def _on_onnx(files: ModelFiles, spec: WorkerSpec, most: int) -> _Opened:
     with onnx_failures():
         encoder = OnnxEncoder(OnnxSession(files.weights[0], [CPU], threads=spec.threads))
-    config = read_json(files.side_files["config.json"]) if "config.json" in files.side_files else {}
-    positions = config.get("max_position_embeddings", USUAL_POSITIONS) - first_position(config)
+    positions = _positions(_config(files, "config.json"))
     return _Opened("ONNX Runtime", encoder, _tokenizer(files), min(most, positions))
+
+
+def _config(files: ModelFiles, name: str) -> dict[str, Any]:
+    return read_json(files.side_files[name]) if name in files.side_files else {}
+
+
+def _positions(config: dict[str, Any]) -> int:
+    return int(config.get("max_position_embeddings", USUAL_POSITIONS)) - first_position(config)
 
 
 def _vocabulary_of(model: LlamaModel) -> Tokenize:
@@ -75,10 +119,14 @@ def _vocabulary_of(model: LlamaModel) -> Tokenize:
 
 
 def _tokenizer(files: ModelFiles) -> Tokenize:
+    tokenizer = _own_tokenizer(files)
+    return lambda text: list(tokenizer.encode(text, encode_special_tokens=True).ids)
+
+
+def _own_tokenizer(files: ModelFiles) -> Any:
     if "tokenizer.json" not in files.side_files:
         raise Unavailable("The model's tokenizer.json is missing.")
-    tokenizer = open_tokenizer(files.side_files["tokenizer.json"])
-    return lambda text: list(tokenizer.encode(text, encode_special_tokens=True).ids)
+    return open_tokenizer(files.side_files["tokenizer.json"])
 
 
 def open_tokenizer(path: Path) -> Any:

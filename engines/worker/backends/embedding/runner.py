@@ -55,7 +55,7 @@ class EmbeddingRunner(Runner):
             texts.append(self._tokens(number, request))
             yield None
         vectors: dict[int, Floats] = {}
-        for batch in self._batches(texts):
+        for batch in batches([len(text) for text in texts], self._encoder.batch_tokens):
             with heartbeat.forward_pass(sum(len(texts[number]) for number in batch)):
                 states = self._encoder.encode([texts[number] for number in batch], self.threads)
             vectors |= {number: pooled(each, self._pooling) for number, each in zip(batch, states, strict=True)}
@@ -78,10 +78,10 @@ class EmbeddingRunner(Runner):
             return [*tokens[: most - 1], tokens[-1]]
         raise ContextOverflow(f"Input {number + 1} takes {len(tokens):,} tokens, and this model reads {most:,}.")
 
-    def _batches(self, texts: Sequence[list[int]]) -> Iterator[list[int]]:
-        """The texts' numbers. Texts of like length go together, for an encoder that pads."""
-        waiting = deque(sorted(range(len(texts)), key=lambda number: -len(texts[number])))
-        while waiting:
-            longest = len(texts[waiting[0]])
-            count = min(max(1, self._encoder.batch_tokens // longest), MAX_BATCH_TEXTS, len(waiting))
-            yield [waiting.popleft() for _ in range(count)]
+
+def batches(lengths: Sequence[int], batch_tokens: int) -> Iterator[list[int]]:
+    """The numbers of texts with these lengths. Texts of like length go together, for an encoder that pads."""
+    waiting = deque(sorted(range(len(lengths)), key=lambda number: -lengths[number]))
+    while waiting:
+        count = min(max(1, batch_tokens // lengths[waiting[0]]), MAX_BATCH_TEXTS, len(waiting))
+        yield [waiting.popleft() for _ in range(count)]
