@@ -4,7 +4,7 @@ from native import systems  # noqa: F401 (refuses an unsupported system, before 
 
 # isort: split
 from engines.config import load_settings
-from engines.lab.findings import Answers, Experiment, FilledPrompt, FilledSlot, NextTokens, SweepPoint
+from engines.lab.findings import Answers, Divergence, Experiment, FilledPrompt, FilledSlot, NextTokens, SweepPoint
 from engines.media.subtitles import srt, vtt
 from engines.quartet import Quartet
 from engines.speech import Transcript
@@ -32,6 +32,7 @@ __all__ = [
     "ContextOverflow",
     "Delta",
     "Diarized",
+    "Divergence",
     "Document",
     "Echo",
     "Embedding",

@@ -77,6 +77,7 @@ class GenerationBody(Body):
     repeatable: bool | None = None
     steering: list[Json] | None = None
     lora: list[Json] | None = None
+    ablate: list[str] | None = None
 
     def sampling(self, **overrides: Any) -> Sampling:
         """`overrides` are the fields that a route spells in a way of its own. None leaves a field as it is."""
@@ -91,7 +92,7 @@ class GenerationBody(Body):
             "grammar": self.grammar,
             "json_schema": schema_of(self.response_format, "response_format"),
             "repeatable": bool(self.repeatable),
-            **read_adaptation({"steering": self.steering, "lora": self.lora}),
+            **read_adaptation({"steering": self.steering, "lora": self.lora, "ablate": self.ablate}),
         }
         fields |= self.extras(set(SAMPLING_RANGES))
         fields |= {name: value for name, value in overrides.items() if value is not None}

@@ -1,4 +1,4 @@
-"""Steering and adapters as JSON, which the routes take and the page passes from the lab to a chat."""
+"""Steering, adapters and ablation as JSON, which the routes take and the page passes from the lab to a chat."""
 
 import base64
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ MAX_STEERING_VALUES = 2**20  # a vector for each of 128 layers, in a model of wi
 
 
 def read_adaptation(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Keyword arguments for Sampling, from the fields `steering` and `lora`."""
+    """Keyword arguments for Sampling, from the fields `steering`, `lora` and `ablate`."""
     steering = []
     values = 0
     for entry in _entries(fields, "steering"):
@@ -24,13 +24,15 @@ def read_adaptation(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "steering": tuple(steering),
         "lora": tuple(map(_lora, _entries(fields, "lora"))),
+        "ablate": tuple(_entries(fields, "ablate")),
     }
 
 
-def write_adaptation(steering: Sequence[Steering], lora: Sequence[Lora]) -> Json:
+def write_adaptation(steering: Sequence[Steering], lora: Sequence[Lora], ablate: Sequence[str] = ()) -> Json:
     return {
         "steering": [{"data": npy_base64(each.vector), "layer": each.layer, "scale": each.scale} for each in steering],
         "lora": [{"name": each.name, "scale": each.scale} for each in lora],
+        "ablate": list(ablate),
     }
 
 

@@ -15,6 +15,7 @@ from engines.media.arrays import check_rows
 from engines.supervisor.compose import JobGroup
 from engines.supervisor.media_pool import MediaPool
 from engines.supervisor.stream import Stream
+from engines.types.adaptation import component_names
 from engines.types.errors import BadInput, TooLarge
 from engines.types.events import Neighbours, SampledToken, TableScale, TextEvent
 from engines.types.messages import Message, Part, Rows
@@ -38,6 +39,7 @@ class ExperimentRun:
         check_parts([experiment.prompt, *texts], limits)
         limits.check("output_tokens", experiment.max_tokens, "max_tokens is {}")
         self._experiment = experiment
+        self._sampling = replace(GREEDY, logprobs=TOP_TOKENS, ablate=component_names(experiment.ablate))
         self._jobs = jobs
         self._template = split_prompt(experiment.prompt)
         # A slot that is used both after a space and not has different rows in the two places.
@@ -124,7 +126,7 @@ class ExperimentRun:
 
     def _answer(self, parts: tuple[Part, ...], after: Sequence[SampledToken] | None = None) -> Stream[TextEvent]:
         """A greedy answer, or with `after` only the one token that follows those."""
-        sampling = replace(GREEDY, logprobs=TOP_TOKENS, max_tokens=self._experiment.max_tokens if after is None else 1)
+        sampling = replace(self._sampling, max_tokens=self._experiment.max_tokens if after is None else 1)
         start = tuple(token.chosen.token for token in after or ())
         request = Generate((Message("user", parts),), sampling, raw=self._experiment.raw, answer_start=start)
         return self._jobs.submit(request)

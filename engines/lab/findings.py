@@ -4,7 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from engines.types.messages import Message, Part, Rows
+import numpy as np
+from numpy.typing import NDArray
+
+from engines.types.inspection import Lens
+from engines.types.messages import Floats, Message, Part, Rows
 
 # A text or its parts are taken as they stand. Messages go through the model's chat template.
 LabPrompt = str | Sequence[Part] | Sequence[Message]
@@ -20,6 +24,7 @@ class Experiment:
     weight: float = 0.5  # the value of `w`
     raw: bool = False  # leave out the chat template
     max_tokens: int = 48
+    ablate: Sequence[str] = ()  # heads and MLPs to zero, in the answers with the slots and without
 
 
 @dataclass(frozen=True)
@@ -68,3 +73,17 @@ class SweepPoint:
     weight: float
     after: str
     tokens: tuple[tuple[str, float], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Divergence:
+    """Where two models of one shape part, on one prompt."""
+
+    distances: Floats  # [layers, positions]: the length of the two states' difference, over that of the first's state
+    first: Lens  # of the last layer only, so these are the models' own predictions
+    second: Lens
+
+    @property
+    def changed(self) -> NDArray[np.intp]:
+        """The positions whose likeliest next token differs."""
+        return np.flatnonzero(self.first.tokens[-1, :, 0] != self.second.tokens[-1, :, 0])

@@ -1,13 +1,16 @@
 """Changes that one request makes to the model itself."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
+from typing import NamedTuple
 
 import numpy as np
 
-from engines.types.errors import BadInput
+from engines.types.errors import BadArgument, BadInput
 
+MAX_ABLATIONS = 4096
 MAX_SCALE = 1000.0
 LARGEST_VALUE = 1e12  # far past any real state, and far enough below float32's limit that nothing overflows
 
@@ -43,6 +46,32 @@ class Lora:
         if not isinstance(self.name, str):
             raise BadInput("The name of an adapter must be a text.")
         _check_scale(self.scale)
+
+
+class Component(NamedTuple):
+    """A head or an MLP. Blocks and heads count from 0, as papers count them."""
+
+    block: int
+    head: int | None  # None: the block's MLP
+
+    @classmethod
+    def named(cls, name: object) -> "Component":
+        found = isinstance(name, str) and re.fullmatch(r"([0-9]{1,4}|mlp)\.([0-9]{1,4})", name.lower())
+        if not found:
+            usage = 'Write a head as "9.6", for block 9 and head 6, and an MLP as "mlp.3". Both count from 0.'
+            raise BadArgument(f"Cannot ablate {repr(name)[:40]}. {usage}", "ablate")
+        return cls(int(found[2]), None) if found[1] == "mlp" else cls(int(found[1]), int(found[2]))
+
+    def __str__(self) -> str:
+        return f"mlp.{self.block}" if self.head is None else f"{self.block}.{self.head}"
+
+
+def component_names(given: str | Sequence[str]) -> tuple[str, ...]:
+    """Checked, and each once in its usual spelling."""
+    names = [given] if isinstance(given, str) else given
+    if not isinstance(names, Sequence) or len(names) > MAX_ABLATIONS:
+        raise BadArgument(f"ablate takes a list of up to {MAX_ABLATIONS:,} names.", "ablate")
+    return tuple(dict.fromkeys(str(Component.named(name)) for name in names))
 
 
 def _check_scale(scale: object) -> None:

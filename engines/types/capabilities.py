@@ -44,6 +44,7 @@ class Capability(StrEnum):
     JSON_SCHEMA = auto()
     STEERING = auto()
     LORA = auto()
+    ABLATE = auto()
     REPEATABLE = auto()
 
     # Looking inside.

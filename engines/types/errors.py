@@ -29,6 +29,14 @@ class WrongWidth(BadInput):
         self.widths = widths
 
 
+class BadArgument(BadInput):
+    """One argument is at fault. `argument` is its name, so that a form can show the error beside its field."""
+
+    def __init__(self, message: str, argument: str = "") -> None:
+        super().__init__(message)
+        self.argument = argument
+
+
 class Busy(QuartetError):
     """The same request would be served later."""
 

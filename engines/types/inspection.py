@@ -1,20 +1,24 @@
 """Looking inside a model: what its worker is asked, and what it answers.
 
-Layer 0 is what enters the first block, and layer n the residual after block n, before any final norm.
+Layer 0 is what enters the first block, and layer n the residual after n blocks, before any final norm.
+Blocks and heads count from 0, so block n reads layer n and writes layer n + 1.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from engines.types.adaptation import Steering
+from engines.types.adaptation import Component, Steering
 from engines.types.capabilities import Capability
 from engines.types.events import Progress
 from engines.types.messages import Floats, Message, Part
 from engines.types.requests import Event, Generate, Request
 from engines.types.sampling import Sampling
+
+PatchUnit = Literal["state", "head", "mlp"]
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class Lens:
     texts: Mapping[int, str]  # of every token named here
     pinned: tuple[int, ...]
     pinned_probabilities: Floats  # [layers, positions, pinned]
+    notices: tuple[str, ...] = ()  # one for each pinned text that is more than one token
 
     def likeliest(self, layer: int, position: int = -1) -> str:
         return self.texts[int(self.tokens[layer, position, 0])]
@@ -54,22 +59,40 @@ class Attention:
 
     positions: tuple[Position, ...]
     query: int
-    layers: tuple[int, ...]  # the blocks that have attention, from 1
+    layers: tuple[int, ...]  # of each block that has attention, the layer that it writes
     weights: Floats  # [layers, heads, positions]; each head's sum to 1, and are 0 after the query
+
+    @property
+    def blocks(self) -> tuple[int, ...]:
+        return tuple(layer - 1 for layer in self.layers)
+
+    def head(self, name: str) -> Floats:
+        """[positions], for a head such as "9.6"."""
+        block, head = Component.named(name)
+        weights: Floats = self.weights[self.blocks.index(block), head]
+        return weights
 
 
 @dataclass(frozen=True, eq=False)
 class Patching:
-    """How far the target's next token moves toward the source's when one state is copied across.
+    """How far the target's answer moves toward the source's when one state, head or MLP is copied across.
 
-    The measure is the difference of those two tokens' logits: 0 is the target's own, and 1 the source's.
+    The measure is the logit of `source_answer` less that of `target_answer`: 0 is the target's own, and 1 the source's.
     """
 
     source: tuple[Position, ...]
     target: tuple[Position, ...]
     source_answer: str
     target_answer: str
-    effects: Floats  # [layers, positions]; NaN where it is not known yet
+    effects: Floats  # [layers, positions], [blocks, heads] or, by MLP, [blocks, positions]; NaN until it is known
+    by: PatchUnit
+    source_difference: float  # the measure in logits, with nothing patched
+    target_difference: float
+
+    @property
+    def differences(self) -> Floats:
+        """`effects` in logits."""
+        return self.target_difference + self.effects * np.float32(self.source_difference - self.target_difference)
 
 
 @dataclass(frozen=True)
@@ -90,9 +113,10 @@ class Inspection(Request[Event]):
     """A request to run some prompts and watch."""
 
     prompts: tuple[InspectedPrompt, ...]
+    edits: Sampling = field(default_factory=Sampling, kw_only=True)  # its steering, adapters and ablation are applied
 
     def needs(self) -> set[Capability]:
-        return {Capability.HIDDEN_STATES}.union(*(prompt.answered_by(Sampling()).needs() for prompt in self.prompts))
+        return {Capability.HIDDEN_STATES}.union(*(prompt.answered_by(self.edits).needs() for prompt in self.prompts))
 
 
 @dataclass(frozen=True)
@@ -103,6 +127,7 @@ class ReadStates(Inspection[Progress | HiddenStates]):
 @dataclass(frozen=True)
 class ReadLens(Inspection[Progress | Lens]):
     pinned: tuple[str | int, ...]  # a text stands for its first token
+    last_layer_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -113,6 +138,9 @@ class ReadAttention(Inspection[Progress | Attention]):
 @dataclass(frozen=True)
 class Patch(Inspection[Progress | Patching]):
     """The prompts are the source and the target."""
+
+    by: PatchUnit
+    answers: tuple[str | int, ...] | None  # the source's token and the target's; None: the likeliest of each
 
     def needs(self) -> set[Capability]:
         return super().needs() | {Capability.PATCHING}

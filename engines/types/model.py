@@ -73,6 +73,8 @@ class ModelInfo:
     gave_up: str = ""  # for the log: why it runs slower than it might
     uses_cores: bool = True  # False when another machine does the work
     layers: int = 0  # blocks
+    heads: int = 0  # in each block
+    precision: str = ""  # of its weights, such as Q8_0
     loras: tuple[str, ...] = ()  # the names of its adapters
     base_model: bool = False  # it has no chat template, and only continues text
     sampling: Sampling = field(default_factory=Sampling)  # its defaults, where they differ from DEFAULT_SAMPLING

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
-from engines.types.adaptation import Lora, Steering
+from engines.types.adaptation import Lora, Steering, component_names
 from engines.types.capabilities import Capability
 from engines.types.errors import BadInput
 
@@ -41,7 +41,7 @@ SAMPLING_RANGES = {
     "seed": Range(-(2**63), 2**64 - 1),
     "logprobs": Range(0, 20),
 }
-UNSET_WHEN_EMPTY = ("logit_bias", "stop", "grammar", "steering", "lora", "repeatable")
+UNSET_WHEN_EMPTY = ("logit_bias", "stop", "grammar", "steering", "lora", "ablate", "repeatable")
 INTEGERS = {"max_tokens", "top_k", "mirostat", "repeat_last_n", "seed", "logprobs"}
 
 
@@ -72,6 +72,7 @@ class Sampling:
     json_schema: Mapping[str, Any] | None = None
     steering: tuple[Steering, ...] = ()
     lora: tuple[Lora, ...] = ()
+    ablate: tuple[str, ...] = field(default=(), kw_only=True)  # heads and MLPs to zero, such as "9.9" and "mlp.3"
     repeatable: bool = False  # the same bits whatever is cached or running, at the cost of reading the prompt afresh
 
     def __post_init__(self) -> None:
@@ -92,6 +93,7 @@ class Sampling:
             object.__setattr__(self, name, tuple(getattr(self, name)))
             if len(getattr(self, name)) > MAX_ADAPTATIONS:
                 raise BadInput(f"{name} takes up to {MAX_ADAPTATIONS} entries.")
+        object.__setattr__(self, "ablate", component_names(self.ablate))
         if len({lora.name for lora in self.lora}) < len(self.lora):
             raise BadInput("lora names an adapter twice.")
         if self.grammar and self.json_schema is not None:

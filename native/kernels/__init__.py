@@ -124,6 +124,33 @@ def shortlisting(wanted: bool) -> AbstractContextManager[None]:
     return _switched("quartet_shortlists", wanted)
 
 
+def skip_products(wanted: bool) -> None:
+    """While it is wanted, every product gives zeros at no cost."""
+    _set("quartet_skips", wanted)
+
+
+def node_callback() -> int | None:
+    """The address of the evaluation callback in taps.c, if they are loaded."""
+    return ctypes.cast(_library.quartet_on_node, ctypes.c_void_p).value if _library else None
+
+
+@contextmanager
+def watching(names: Collection[bytes], show: ctypes.c_void_p) -> Iterator[None]:
+    """Inside, that callback hands the tensors with these names to the function `show`."""
+    listed = (ctypes.c_char_p * (len(names) + 1))(*names)
+    _point("quartet_show", show.value)
+    _point("quartet_watched", ctypes.addressof(listed))
+    try:
+        yield
+    finally:
+        _point("quartet_watched", None)
+
+
+def _point(pointer: str, address: int | None) -> None:
+    if _library:
+        ctypes.c_void_p.in_dll(_library, pointer).value = address
+
+
 @contextmanager
 def _switched(switch: str, value: bool) -> Iterator[None]:
     _set(switch, value)

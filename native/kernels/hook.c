@@ -11,7 +11,7 @@
 #include "nodes.h"
 
 unsigned quartet_fallbacks;
-bool quartet_reserves, quartet_packs, quartet_shortlists;
+bool quartet_reserves, quartet_packs, quartet_shortlists, quartet_skips;
 EXPORTED atomic_long quartet_nodes_run;  // read from Python, as proof that the kernels are in use
 
 static void look_up(Ggml *ggml, void *library) {
@@ -89,6 +89,11 @@ EXPORTED Plan ggml_graph_plan(const Graph *graph, int threads, void *pool) {
 EXPORTED bool ggml_cpu_extra_compute_forward(Params *params, Tensor *node) {
     static _Thread_local Known known;
     const Ggml *ggml = ggml_of(__builtin_return_address(0), &known);
+    if (quartet_skips && ggml->kernels[node->op] == PRODUCT_KERNEL && ggml->is_contiguous(node)) {
+        // Zeros, since whatever lay there could put NaN in the KV cache, which no mask hides.
+        if (params->thread == 0) memset(node->data, 0, node->shape[3] * node->stride[3]);
+        return true;
+    }
     if (ggml->run_repacked(params, node)) return true;
     if (scratch_for(ggml, node, params->threads) == DECLINED) return false;
     char *aligned = (char *)whole_lines((size_t)params->scratch);

@@ -24,6 +24,7 @@ extern EXPORTED unsigned quartet_fallbacks;  // a bit for each kind of work that
 extern EXPORTED bool quartet_reserves;       // a model is loading whose weights will be packed
 extern EXPORTED bool quartet_packs;          // weights may be packed where they lie: nothing but the CPU reads them
 extern EXPORTED bool quartet_shortlists;     // only the leading logits need be exact
+extern EXPORTED bool quartet_skips;          // no product's result will be used
 
 INLINE bool falls_back(int work) { return quartet_fallbacks >> work & 1; }
 

@@ -43,6 +43,19 @@ def test_the_lens_attention_and_patching(post):
     assert (patching["source_answer"], array(patching).shape) == (" Paris", (31, 5))
 
 
+def test_heads_are_patched_for_chosen_answers_and_ablation_reaches_every_route(post):
+    prompts = {"source": "France:", "target": "Japan:", "answers": [" Paris", " Tokyo"]}
+    heads = post("patching", by="head", **prompts)
+    assert array(heads).shape == (30, 9)
+    assert heads["source_difference"] > 0 > heads["target_difference"]
+    for route, body in {
+        "completions": {"prompt": FRANCE, "temperature": 0, "max_tokens": 2},
+        "chat/completions": {"messages": [{"role": "user", "content": FRANCE}], "temperature": 0, "max_tokens": 2},
+    }.items():
+        assert post(route, **body)["choices"] != post(route, ablate=["mlp.0", "mlp.29"], **body)["choices"]
+    assert "no 30.0" in post("attention", input=FRANCE, ablate=["30.0"])["error"]["message"]
+
+
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [

@@ -107,7 +107,8 @@ def _assemble(files: ModelFiles, spec: WorkerSpec, gpu_layers: int, notice: str)
     exact = replace(spec, options=replace(options, speculate=False))
     parts = LabParts(
         model=model,
-        open_context=lambda: open_isolated(model, settings, capacity, adapters, kept),
+        flash=settings.flash,
+        open_context=lambda flash: open_isolated(model, settings, capacity, adapters, kept, flash),
         open_inspector=lambda threads: kept.enter_context(
             closing(Inspector(model, files.weights, spec.limits, threads))
         ),

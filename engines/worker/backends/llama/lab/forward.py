@@ -1,7 +1,6 @@
-"""One prompt through the model, with its layers watched."""
+"""One prompt through the model, under some edits."""
 
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from functools import partial
 
 import numpy as np
 
@@ -9,81 +8,99 @@ from engines.protocol.heartbeat import heartbeat
 from engines.types.inspection import Position
 from engines.types.messages import Floats, Span, Tokens
 from engines.worker.backends.llama.lab.architectures import TapPoints
+from engines.worker.backends.llama.lab.edits import Edit, Places, TensorEdit, read
 from engines.worker.backends.llama.lab.isolation import IsolatedContext, PrivateCells
 from engines.worker.generation.decoder import BatchEntry, Vocabulary
 from engines.worker.generation.prompt.cells import Cells
-from native.llama.taps import Watcher
 
-# Takes the position of a chunk's first cell, then the tensor as a Watcher does.
-ChunkWatcher = Callable[[int, Floats], Floats | None]
+BRANCH_CELLS = 128  # in one step of patched runs; attention over them all costs by the square
 
 
 class ForwardPass:
-    """Its methods are generators that pause after each chunk, and return their results."""
+    """Its generators pause after each chunk, and return their results. `edits` act on all of its runs, first."""
 
     def __init__(
-        self, spans: Sequence[Span], context: IsolatedContext, points: TapPoints, threads: Callable[[], int]
+        self,
+        spans: Sequence[Span],
+        context: IsolatedContext,
+        points: TapPoints,
+        edits: Sequence[Edit],
+        threads: Callable[[], int],
     ) -> None:
         self.cells = Cells(spans)
         self.positions = _positions(spans, context.decoder.vocabulary)
+        self.points = points
         self._context = context
-        self._points = points
+        self._edits = edits
         self._threads = threads
         self._private = PrivateCells()
 
-    def run(self, watchers: Mapping[str, ChunkWatcher], start: int = 0) -> Generator[None, None, Floats]:
-        """Evaluate the prompt from `start` on, and return the logits that follow it."""
-        self._context.cut(self._private, self.cells.position(start))
-        while start < len(self.cells):
-            span = self.cells.span(start, self._context.decoder.capacity.fixed_prefill)
-            # The last block keeps only the rows whose outputs are wanted, so all of them are.
-            entry = BatchEntry(slot=0, position=self.cells.position(start), span=span, outputs=len(span))
-            placed: dict[str, Watcher] = {name: partial(watcher, start) for name, watcher in watchers.items()}
-            with heartbeat.forward_pass(len(span)):
-                logits = self._context.decode(self._private, entry, self._threads(), placed)
-            start += len(span)
+    def run(self, edits: Sequence[Edit], last: str = "") -> Generator[None, None, Floats]:
+        """Returns the logits that follow the prompt, unless the work ends at the point `last`."""
+        self._context.cut(self._private, 0)
+        for entry in self._entries(0, 0, every_row=bool(last)):
+            with heartbeat.forward_pass(len(entry.span)):
+                logits = self._context.decode(self._private, entry, self._threads(), [*self._edits, *edits], last)
             yield None
-        last: Floats = logits[-1]
-        return last
+        return logits.ravel()
 
-    def states(self, layers: Iterable[int]) -> Generator[None, None, tuple[Floats, Floats]]:
-        """[layers, positions, width], and the logits that follow the prompt."""
+    def states(self, layers: Iterable[int], width: int) -> Generator[None, None, Floats]:
+        """[layers, positions, width]."""
         layers = list(layers)
-        chunks: dict[int, list[Floats]] = {layer: [] for layer in layers}
+        states = np.empty((len(layers), len(self.cells), width), np.float32)
+        reads = [read(self.points.state(layer), into) for layer, into in zip(layers, states, strict=True)]
+        yield from self.run(reads, last=self.points.state(max(layers)))
+        return states
 
-        def keep(layer: int, _: int, rows: Floats) -> None:
-            chunks[layer].append(rows)
-
-        logits = yield from self.run({self._points.state(layer): partial(keep, layer) for layer in layers})
-        return np.stack([np.concatenate(chunks[layer]) for layer in layers]), logits
+    def record(self, widths: Mapping[str, int]) -> Generator[None, None, tuple[dict[str, Floats], Floats]]:
+        """By point, [positions, values]; and the logits. What cannot reach those logits is left as zeros."""
+        tensors = {point: np.zeros((len(self.cells), width), np.float32) for point, width in widths.items()}
+        logits = yield from self.run([read(point, into) for point, into in tensors.items()])
+        return tensors, logits
 
     def attention(self, query: int, blocks: int, heads: int) -> Generator[None, None, dict[int, Floats]]:
-        """By layer, [heads, positions]."""
+        """By block, [heads, positions]."""
         found: dict[int, Floats] = {}
 
-        def keep(layer: int, start: int, rows: Floats) -> None:
-            # A column is a KV cell. With one sequence in the pool, that is its position.
-            weights = rows.reshape(heads, -1, rows.shape[1])  # [heads, chunk, cells]
-            if start <= query < start + weights.shape[1]:
-                found[layer] = np.zeros((heads, len(self.cells)), np.float32)
-                seen = min(len(self.cells), weights.shape[2])
-                found[layer][:, :seen] = weights[:, query - start, :seen]
+        def keeping(block: int) -> Edit:
+            def keep(rows: Floats, places: Places) -> None:
+                if query in places.positions:
+                    # A column is a KV cell. With one sequence in the pool, that is its position.
+                    weights = rows.reshape(heads, len(places.positions), -1)[:, query - places.positions[0]]
+                    found[block] = np.zeros((heads, len(self.cells)), np.float32)
+                    found[block][:, : query + 1] = weights[:, : query + 1]
 
-        yield from self.run({self._points.attention(layer): partial(keep, layer) for layer in range(1, blocks + 1)})
+            return TensorEdit(self.points.attention(block), keep)
+
+        yield from self.run([keeping(block) for block in range(blocks)])
         return found
 
-    def patched(self, layer: int, position: int, state: Floats) -> Generator[None, None, Floats]:
-        """The logits that follow the prompt with one state replaced. The cells before it must be in place."""
+    def branches_at_once(self, start: int) -> int:
+        """How many branches from `start` fit one step."""
+        room = min(BRANCH_CELLS, self._context.decoder.capacity.cells - len(self.cells))
+        return max(1, min(self._context.branches, room // (len(self.cells) - self.cells.boundary(start))))
 
-        def replace(start: int, rows: Floats) -> Floats:
-            if start <= position < start + len(rows):
-                rows[position - start] = state
-            return rows
+    def branch(self, starts: Sequence[int], edits: Sequence[Edit], first: str) -> Floats:
+        """[branches, vocabulary]: the logits of runs that share this one's cells up to their `starts`.
 
-        return self.run({self._points.state(layer): replace}, start=self.cells.boundary(position))
+        Their slots count from 1. An edit must replace the whole state at the point `first`.
+        """
+        branches = [self._entries(slot, self.cells.boundary(start)) for slot, start in enumerate(starts, 1)]
+        with heartbeat.forward_pass(sum(len(entry.span) for entries in branches for entry in entries)):
+            return self._context.branch(self._private, branches, self._threads(), [*self._edits, *edits], first)
 
     def close(self) -> None:
         self._context.forget(self._private)
+
+    def _entries(self, slot: int, start: int, *, every_row: bool = False) -> list[BatchEntry]:
+        """The chunks from `start` on. The last block keeps only the rows whose outputs are wanted."""
+        entries = []
+        while start < len(self.cells):
+            span = self.cells.span(start, self._context.decoder.capacity.fixed_prefill)
+            outputs = len(span) if every_row else int(start + len(span) == len(self.cells))
+            entries.append(BatchEntry(slot, start, span, outputs))
+            start += len(span)
+        return entries
 
 
 def token_text(token: int, vocabulary: Vocabulary) -> str:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from engines.protocol.heartbeat import heartbeat
 from engines.protocol.runner import JobSteps
 from engines.types.adaptation import Steering
-from engines.types.errors import BadInput
+from engines.types.errors import BadArgument
 from engines.types.events import Progress
 from engines.types.inspection import (
     Attention,
@@ -20,7 +20,6 @@ from engines.types.inspection import (
     Inspection,
     Lens,
     Patch,
-    Patching,
     ReadAttention,
     ReadLens,
     ReadStates,
@@ -29,12 +28,13 @@ from engines.types.limits import MEGABYTE, Limits
 from engines.types.messages import Floats
 from engines.worker.backends.llama.lab.architectures import TAP_POINTS
 from engines.worker.backends.llama.lab.forward import ForwardPass, token_text
+from engines.worker.backends.llama.lab.patching import Patcher
 from engines.worker.backends.llama.lab.unembedding import Unembedding
 from native.llama.head import MAX_STATES
 from native.llama.model import LlamaModel
 
 LENS_RANKS = 3
-MAX_PINNED_CHARS = 1000  # only a text's first token is wanted
+MAX_TOKEN_CHARS = 1000  # of a text that names a token
 
 
 class Inspector:
@@ -54,18 +54,19 @@ class Inspector:
             case ReadStates():
                 yield from self._states(passes[0], request.layers or tuple(self._layers))
             case ReadLens():
-                yield from self._lens(passes[0], tuple(map(self._token, request.pinned)))
+                yield from self._lens(passes[0], request)
             case ReadAttention():
                 yield from self._attention(passes[0], request.query)
             case Patch():
-                yield from self._patch(*passes)
+                answers = request.answers and [self._answer_token(answer) for answer in request.answers]
+                yield from Patcher(passes[0], passes[1], request.by, self._model, self._limits).run(answers)
             case Contrast():
                 yield from self._contrast(passes, request.positives, request.layer)
 
     def check_layers(self, layers: Iterable[int]) -> None:
         for layer in layers:
             if layer not in self._layers:
-                raise BadInput(f"There is no layer {layer}: this model's run from 0 to {self._layers[-1]}.")
+                raise BadArgument(f"There is no layer {layer}: this model's run from 0 to {self._layers[-1]}.", "layer")
 
     def close(self) -> None:
         if "_unembedding" in vars(self):
@@ -75,15 +76,24 @@ class Inspector:
     def _unembedding(self) -> Unembedding:
         return Unembedding(self._parts, self._model, self._points)
 
+    @cached_property
+    def _token_ids(self) -> dict[str, int]:
+        """By their texts."""
+        vocabulary = self._model.vocabulary
+        return {token_text(token, vocabulary): token for token in range(vocabulary.size)}
+
     def _states(self, forward: ForwardPass, layers: tuple[int, ...]) -> JobSteps:
         self.check_layers(layers)
         size = 4 * len(layers) * len(forward.cells) * self._model.input_width
         self._limits.check("vector_mb", size / MEGABYTE, "The states would take {} MB")
-        states, _ = yield from forward.states(layers)
+        states = yield from forward.states(layers, self._model.input_width)
         yield HiddenStates(forward.positions, layers, states)
 
-    def _lens(self, forward: ForwardPass, pinned: tuple[int, ...]) -> JobSteps:
-        states, _ = yield from forward.states(self._layers)
+    def _lens(self, forward: ForwardPass, request: ReadLens) -> JobSteps:
+        spellings = [self._spell(name, "pin") for name in request.pinned]
+        pinned = tuple(spelling[0] for spelling in spellings)
+        layers = self._layers[-1:] if request.last_layer_only else self._layers
+        states = yield from forward.states(layers, self._model.input_width)
         rows = states.reshape(-1, states.shape[2])
         tokens = np.empty((len(rows), LENS_RANKS), np.int32)
         probabilities = np.empty((len(rows), LENS_RANKS), np.float32)
@@ -105,59 +115,49 @@ class Inspector:
             texts={token: token_text(token, self._model.vocabulary) for token in named},
             pinned=pinned,
             pinned_probabilities=pinned_probabilities.reshape(*grid, len(pinned)),
+            notices=tuple(f"{self._several(each)} The first is followed." for each in spellings if len(each) > 1),
         )
 
     def _attention(self, forward: ForwardPass, query: int) -> JobSteps:
         length = len(forward.cells)
         if not -length <= query < length:
-            raise BadInput(f"There is no position {query}: the prompt's run from 0 to {length - 1}.")
+            raise BadArgument(f"There is no position {query}: the prompt's run from 0 to {length - 1}.", "position")
         query %= length
         found = yield from forward.attention(query, self._model.layers, self._model.heads)
-        yield Attention(forward.positions, query, tuple(found), np.stack(list(found.values())))
-
-    def _patch(self, source: ForwardPass, target: ForwardPass) -> JobSteps:
-        first = _first_difference(source, target)
-        length = len(target.cells)
-        self._limits.check("patch_tokens", length - first, "From where they first differ, the prompts have {} tokens")
-        states, source_logits = yield from source.states(self._layers)
-        target_logits = yield from target.run({})
-        answers = [int(source_logits.argmax()), int(target_logits.argmax())]
-        texts = [token_text(token, self._model.vocabulary) for token in answers]
-        if answers[0] == answers[1]:
-            raise BadInput(f"Both prompts go on with {texts[0]!r}. End them just before the word that should differ.")
-
-        def lead(logits: Floats) -> float:
-            return float(logits[answers[0]] - logits[answers[1]])
-
-        effects = np.zeros((len(self._layers), length), np.float32)  # before `first` the states are the same
-        effects[:, first:] = np.nan
-        # From the end backwards, so that the cells before each patch are still the target's own.
-        for position in reversed(range(first, length)):
-            # Sums are rounded differently in a shorter chunk, so the patches are held against one of their length.
-            unpatched = yield from target.run({}, start=target.cells.boundary(position))
-            for layer in self._layers:
-                patched = yield from target.patched(layer, position, states[layer, position])
-                effects[layer, position] = (lead(patched) - lead(unpatched)) / (
-                    lead(source_logits) - lead(target_logits)
-                )
-            yield Patching(source.positions, target.positions, texts[0], texts[1], effects.copy())
+        yield Attention(forward.positions, query, tuple(block + 1 for block in found), np.stack(list(found.values())))
 
     def _contrast(self, passes: Sequence[ForwardPass], positives: int, layer: int) -> JobSteps:
         self.check_layers([layer])
         last_states = []
         for number, forward in enumerate(passes):
             yield Progress("Reading the examples", number / len(passes))
-            states, _ = yield from forward.states([layer])
+            states = yield from forward.states([layer], self._model.input_width)
             forward.close()
             last_states.append(states[0, -1])
         vector = np.mean(last_states[:positives], axis=0) - np.mean(last_states[positives:], axis=0)
         yield Steering(vector, layer)
 
-    def _token(self, pinned: str | int) -> int:
-        tokens = self._model.vocabulary.encode(pinned[:MAX_PINNED_CHARS]) if isinstance(pinned, str) else [pinned]
+    def _spell(self, name: str | int, argument: str) -> list[int]:
+        """The token with this id or exactly this text, or else the several that the text takes."""
+        tokens = self._model.vocabulary.encode(name[:MAX_TOKEN_CHARS]) if isinstance(name, str) else [name]
+        if isinstance(name, str) and len(tokens) > 1 and name in self._token_ids:  # a control token, for one
+            return [self._token_ids[name]]
         if not tokens or not 0 <= tokens[0] < self._model.vocabulary.size:
-            raise BadInput(f"{str(pinned)[:40]!r} is not a token of this model, so it cannot be pinned.")
+            cause = "so it cannot be pinned" if argument == "pin" else "so it cannot be an answer"
+            raise BadArgument(f"{str(name)[:40]!r} is not a token of this model, {cause}.", argument)
+        return tokens
+
+    def _answer_token(self, name: str | int) -> int:
+        tokens = self._spell(name, "answers")
+        if len(tokens) > 1:
+            raise BadArgument(f"{self._several(tokens)} An answer must be one token.", "answers")
         return tokens[0]
+
+    def _several(self, tokens: Sequence[int]) -> str:
+        pieces = [token_text(token, self._model.vocabulary) for token in tokens]
+        text = "".join(pieces)
+        spaced = " With a space before it, it is one." if f" {text}" in self._token_ids else ""
+        return f"“{text[:60]}” is {len(tokens)} tokens: {'|'.join(pieces)[:120]}.{spaced}"
 
 
 def _take_likeliest(probabilities: Floats) -> tuple[NDArray[np.intp], Floats]:
@@ -169,16 +169,3 @@ def _take_likeliest(probabilities: Floats) -> tuple[NDArray[np.intp], Floats]:
         values.append(probabilities[rows, tokens[-1]])
         probabilities[rows, tokens[-1]] = 0
     return np.stack(tokens, axis=1), np.stack(values, axis=1)
-
-
-def _first_difference(source: ForwardPass, target: ForwardPass) -> int:
-    if len(source.cells) != len(target.cells):
-        raise BadInput(
-            f"The prompts take {len(source.cells)} and {len(target.cells)} tokens. "
-            "A state is copied to the same position, so they must be equally long."
-        )
-    pairs = enumerate(zip(source.cells.keys, target.cells.keys, strict=True))
-    first = next((position for position, (ours, theirs) in pairs if ours != theirs), None)
-    if first is None:
-        raise BadInput("The two prompts are the same.")
-    return first

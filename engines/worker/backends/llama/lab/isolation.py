@@ -5,21 +5,23 @@ Adapters act on a whole context, so this is also where they can be one request's
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
-from engines.types.adaptation import Lora, Steering
-from engines.types.messages import Floats, Span, Tokens
+from engines.types.adaptation import Lora
+from engines.types.messages import Floats, Rows, Tokens
 from engines.types.sampling import Sampling
 from engines.worker.backends.llama.decoder import LlamaDecoder
 from engines.worker.backends.llama.lab.architectures import TapPoints
+from engines.worker.backends.llama.lab.edits import Edit, Places, TensorEdit
 from engines.worker.generation.decoder import BatchEntry, Sampler
 from native.llama.context import LlamaContext
-from native.llama.taps import Taps, Watcher
+from native.llama.taps import Taps
 
 
 @dataclass(eq=False)
@@ -30,7 +32,7 @@ class PrivateCells:
 
 
 class IsolatedContext:
-    """Swaps the cells of whichever sequence is to be evaluated into the only slot."""
+    """Swaps the cells of whichever sequence is to be evaluated into slot 0. The other slots are for its branches."""
 
     def __init__(
         self,
@@ -39,8 +41,10 @@ class IsolatedContext:
         taps: Taps,
         points: TapPoints | None,
         adapters: Mapping[str, int],
+        branches: int,
     ) -> None:
-        self.points = points  # None: this architecture cannot be watched
+        self.branches = branches  # the most in one step
+        self._points = points  # None: this architecture cannot be watched
         self.decoder = decoder
         self._context = context
         self._taps = taps
@@ -48,19 +52,46 @@ class IsolatedContext:
         self._resident: PrivateCells | None = None
 
     def decode(
+        self, cells: PrivateCells, entry: BatchEntry, threads: int, edits: Sequence[Edit], last: str = ""
+    ) -> Floats:
+        """With `last`, the work ends at that point, and the logits mean nothing."""
+        self._bring_in(cells)
+        return self._evaluate([replace(entry, slot=0)], threads, edits, last=last)
+
+    def branch(
         self,
         cells: PrivateCells,
-        entry: BatchEntry,
+        branches: Sequence[Sequence[BatchEntry]],
         threads: int,
-        watchers: Mapping[str, Watcher],
-        loras: Sequence[Lora] = (),
+        edits: Sequence[Edit],
+        first: str,
     ) -> Floats:
+        """The logits after each branch: entries in a slot of their own, which go on from a prefix of `cells`."""
         self._bring_in(cells)
-        self._context.set_adapters({self._adapters[lora.name]: lora.scale for lora in loras})
-        entry = replace(entry, slot=0, span=self._watched_input(entry.span, watchers))
-        with self._taps.watching(watchers):
-            [outputs] = self.decoder.decode([entry], threads)
-        return outputs.copy()
+        logits = {}
+        try:
+            for opening, *_ in branches:
+                self._context.copy(0, opening.slot, opening.position)
+            for step in zip_longest(*branches):
+                entries = [entry for entry in step if entry]
+                tokens = [entry for entry in entries if isinstance(entry.span, Tokens)]
+                alone = [[entry] for entry in entries if isinstance(entry.span, Rows)]  # as the decoder runs them
+                for batch in filter(None, [tokens, *alone]):
+                    ended = [entry.slot for entry in batch if entry.outputs]
+                    logits |= dict(zip(ended, self._evaluate(batch, threads, edits, first=first), strict=True))
+        finally:
+            for opening, *_ in branches:
+                self._context.cut(opening.slot, 0)
+        return np.stack([logits[opening.slot] for opening, *_ in branches])
+
+    def present(self, points: Collection[str], threads: int) -> set[str]:
+        """Those that this model's graph has. A block may lack attention, or have experts for its MLP."""
+        found: set[str] = set()
+        probes = [TensorEdit(point, partial(lambda point, *_: found.add(point), point)) for point in points]
+        cells = PrivateCells()
+        self.decode(cells, BatchEntry(0, 0, Tokens((0,)), outputs=1), threads, probes)
+        self.forget(cells)
+        return found
 
     def cut(self, cells: PrivateCells, position: int) -> None:
         self._bring_in(cells)
@@ -73,13 +104,25 @@ class IsolatedContext:
         if cells is self._resident:
             self._resident = None
 
-    def _watched_input(self, span: Span, watchers: Mapping[str, Watcher]) -> Span:
-        """Where the graph has no node for the input, its watcher is shown the rows themselves."""
-        points = self.points
-        if isinstance(span, Tokens) or not points or points.input_is_computed or points.input not in watchers:
-            return span
-        changed = watchers[points.input](span.values.copy())
-        return span if changed is None else replace(span, values=changed)
+    def _evaluate(self, batch: list[BatchEntry], threads: int, edits: Sequence[Edit], **bounds: str) -> Floats:
+        self._context.set_adapters({self._adapters[each.name]: each.scale for each in edits if isinstance(each, Lora)})
+        by_point = defaultdict(list)
+        for edit in edits:
+            if isinstance(edit, TensorEdit):
+                by_point[edit.point].append(edit)
+        every_row, output_rows = _places(batch, outputs=False), _places(batch, outputs=True)
+
+        def apply(point: str, rows: Floats) -> None:
+            places = output_rows if len(rows) < len(every_row.slots) else every_row
+            for edit in by_point[point]:
+                edit.apply(rows, places)
+
+        # Where the graph has no node for the input, the rows themselves are edited.
+        if isinstance(span := batch[0].span, Rows) and self._points and not self._points.input_is_computed:
+            apply(self._points.input, values := span.values.copy())
+            batch = [replace(batch[0], span=replace(span, values=values))]
+        with self._taps.watching({point: partial(apply, point) for point in by_point}, **bounds):
+            return np.concatenate(self.decoder.decode(batch, threads))
 
     def _bring_in(self, cells: PrivateCells) -> None:
         if cells is self._resident:
@@ -94,22 +137,20 @@ class IsolatedContext:
 
 
 class AdaptedDecoder:
-    """A Decoder for one choice of steering and adapters. Its slots are its own, so no other can reuse their cells."""
+    """A Decoder for one list of edits. Its slots are its own, so no other can reuse their cells."""
 
     swap = None
 
-    def __init__(self, context: IsolatedContext, sampling: Sampling) -> None:
+    def __init__(self, context: IsolatedContext, edits: Sequence[Edit]) -> None:
         self.vocabulary = context.decoder.vocabulary
         self.capacity = context.decoder.capacity
         self.capabilities = context.decoder.capabilities
         self._context = context
-        self._loras = sampling.lora
-        self._watchers = _steering_watchers(sampling.steering, context.points) if context.points else {}
+        self._edits = edits
         self._slots: defaultdict[int, PrivateCells] = defaultdict(PrivateCells)
 
     def decode(self, entries: Sequence[BatchEntry], threads: int) -> list[Floats]:
-        decode = self._context.decode
-        return [decode(self._slots[entry.slot], entry, threads, self._watchers, self._loras) for entry in entries]
+        return [self._context.decode(self._slots[entry.slot], entry, threads, self._edits) for entry in entries]
 
     def cut(self, slot: int, position: int) -> None:
         if position:
@@ -129,8 +170,9 @@ class AdaptedDecoder:
             self._context.forget(cells)
 
 
-def _steering_watchers(steering: Sequence[Steering], points: TapPoints) -> dict[str, Watcher]:
-    totals: dict[int, Floats] = {}
-    for each in steering:
-        totals[each.layer] = totals.get(each.layer, 0) + np.float32(each.scale) * np.array(each.vector, np.float32)
-    return {points.state(layer): partial(np.add, total) for layer, total in totals.items()}
+def _places(batch: Sequence[BatchEntry], *, outputs: bool) -> Places:
+    """Of all the batch's rows, or of those whose outputs are wanted, which are all that the last block keeps."""
+    counts = [entry.outputs if outputs else len(entry.span) for entry in batch]
+    ends = [entry.position + len(entry.span) for entry in batch]
+    positions = [np.arange(end - count, end) for end, count in zip(ends, counts, strict=True)]
+    return Places(np.repeat([entry.slot for entry in batch], counts), np.concatenate(positions))

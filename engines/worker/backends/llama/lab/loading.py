@@ -17,6 +17,7 @@ from native.llama.taps import Taps
 
 MAX_CONTEXT = 8192  # cells; plain attention, which can be watched, takes memory by the square
 CHUNK = 64  # cells of a prompt in one step
+BRANCHES = 16  # patched runs in one step
 
 
 def open_adapters(model: LlamaModel, spec: WorkerSpec) -> dict[str, int]:
@@ -38,13 +39,20 @@ def open_adapters(model: LlamaModel, spec: WorkerSpec) -> dict[str, int]:
 
 
 def open_isolated(
-    model: LlamaModel, shared: ContextOptions, capacity: Capacity, adapters: dict[str, int], handles: ExitStack
+    model: LlamaModel,
+    shared: ContextOptions,
+    capacity: Capacity,
+    adapters: dict[str, int],
+    handles: ExitStack,
+    flash: bool,
 ) -> IsolatedContext:
-    """`shared` and `capacity` are those of the model's other context."""
+    """`shared` and `capacity` are those of the model's other context. Only plain attention can be watched."""
     cells = min(capacity.context, MAX_CONTEXT)
+    branches = 0 if flash or model.recurrent else BRANCHES
     taps = Taps()
     with llama_failures():
-        context = LlamaContext(model, replace(shared, cells=cells, slots=1, kv_type="f16", flash=False), taps)
+        options = replace(shared, cells=cells, slots=1 + branches, kv_type="f16", flash=flash)
+        context = LlamaContext(model, options, taps)
     handles.callback(context.close)
     own = replace(capacity, context=cells, cells=cells, slots=2, parallel=2, batch=context.batch, fixed_prefill=CHUNK)
     return IsolatedContext(
@@ -53,4 +61,5 @@ def open_isolated(
         taps,
         TAP_POINTS.get(model.architecture),
         adapters,
+        branches,
     )

@@ -3,7 +3,21 @@
 import numpy as np
 import pytest
 
-from engines import Attention, BadInput, HiddenStates, Lens, Message, Patching, Reply, Steering, Tokens, TooLarge
+from engines import (
+    Attention,
+    BadInput,
+    Divergence,
+    HiddenStates,
+    Lens,
+    Message,
+    Patching,
+    Quartet,
+    Reply,
+    Settings,
+    Steering,
+    Tokens,
+    TooLarge,
+)
 from engines.types.capabilities import Capability
 from tests.support import EXAMPLES, chat_only, greedy, spare_cache, tiny
 
@@ -15,9 +29,9 @@ def states(quartet, prompt, layers=None):
     return quartet.inject.hidden_states(prompt, layers).result(HiddenStates).states
 
 
-def assert_last_lens_is_the_output(quartet, prompt):
-    lens = quartet.inject.lens(prompt).result(Lens)
-    [token] = Reply().add(quartet.chat.complete(prompt, greedy(1, logprobs=3, repeatable=True))).tokens
+def assert_last_lens_is_the_output(quartet, prompt, **edits):
+    lens = quartet.inject.lens(prompt, **edits).result(Lens)
+    [token] = Reply().add(quartet.chat.complete(prompt, greedy(1, logprobs=3, repeatable=True, **edits))).tokens
     assert lens.tokens[-1, -1].tolist() == [each.token for each in token.top]
     np.testing.assert_allclose(np.log(lens.probabilities[-1, -1]), [each.logprob for each in token.top], atol=0.02)
 
@@ -94,6 +108,46 @@ def test_patching_moves_the_answer_from_the_subject_to_the_last_position(quartet
     assert last[0] == subject[-1] == 0
 
 
+def test_patching_every_head_that_differs_is_what_one_run_at_a_time_would_give(tmp_path):
+    """The runs share a step and skip the blocks below them. Rows run alone, and so check the tokens' batches."""
+    with chat_only(f"{tiny.checkpoint(tmp_path)}:F32", cache_dir=spare_cache(tmp_path / "cache")) as quartet:
+        lab = quartet.inject
+        for by, columns in {"head": lab.model().describe().heads, "mlp": 4, "state": 4}.items():
+            options = {"by": by, "answers": [30, 40]}
+            tokens = lab.patch("One two three four", "One five three four", **options).result(Patching)
+            rows = lab.patch("One two three four", ["One", lab.rows(" five three"), " four"], **options)
+            assert tokens.effects.shape == (lab.model().info.layers + (by == "state"), columns)
+            assert abs(tokens.effects).max() > 0.01
+            np.testing.assert_allclose(rows.result(Patching).effects, tokens.effects, atol=0.01)
+
+
+def test_an_ablated_head_changes_the_layers_above_it_and_the_answer_alike(quartet):
+    ablate = ["20.3", "mlp.25"]
+    ablated = quartet.inject.hidden_states(FRANCE, ablate=ablate).result(HiddenStates).states
+    assert (ablated == states(quartet, FRANCE)).all(axis=(1, 2)).tolist() == [True] * 21 + [False] * 10
+    assert_last_lens_is_the_output(quartet, FRANCE, ablate=ablate)
+
+
+def test_a_pinned_text_is_its_token_or_brings_a_notice(quartet):
+    lens = quartet.inject.lens("Hi", ["<|im_end|>", "Tokyo"]).result(Lens)
+    assert [lens.texts[token] for token in lens.pinned] == ["<|im_end|>", "To"]
+    [notice] = lens.notices
+    assert "To|kyo. With a space before it, it is one." in notice
+
+
+def test_a_model_does_not_part_from_itself_and_one_of_another_shape_is_refused(quartet, tmp_path):
+    same = quartet.inject.diverge(FRANCE, "chat").result(Divergence)
+    assert (same.distances.shape[0], same.distances.max(), same.changed.size) == (31, 0, 0)
+    names = [f"{tiny.checkpoint(tmp_path / 'one')}:{quant}" for quant in ("F32", "Q4_0")]
+    names.append(str(tiny.checkpoint(tmp_path / "other", num_hidden_layers=2)))
+    with Quartet(Settings(chat=names, tabs=["lab"], cache_dir=spare_cache(tmp_path / "cache"))) as three:
+        _, coarse, smaller = (model.name for model in three.pool.of("chat"))
+        distances = three.inject.diverge("One two", coarse).result(Divergence).distances
+        assert (distances[1:] > 0).all() and (distances < 1).all()
+        with pytest.raises(BadInput, match="2 blocks"):
+            list(three.inject.diverge("One two", smaller))
+
+
 @pytest.mark.parametrize(
     ("ask", "error", "cause"),
     [
@@ -103,9 +157,15 @@ def test_patching_moves_the_answer_from_the_subject_to_the_last_position(quartet
         (lambda lab: lab.lens("Hi", [10**6]), BadInput, "pinned"),
         (lambda lab: lab.lens([Tokens((30,) * 513)]), TooLarge, "lab_tokens"),
         (lambda lab: lab.attention("Hi", 1), BadInput, "no position 1"),
-        (lambda lab: lab.patch("a b", "a b c"), BadInput, "2 and 3 tokens"),
+        (lambda lab: lab.patch("a b", "a b c"), BadInput, r"2 and 3 tokens.*a\| b.*a\| b\| c"),
         (lambda lab: lab.patch("a b", "a b"), BadInput, "the same"),
         (lambda lab: lab.patch("a" + " b" * 40, "c" + " b" * 40), TooLarge, "patch_tokens"),
+        (lambda lab: lab.patch("a b", "c b", answers=["Tokyo", " a"]), BadInput, "must be one token"),
+        (lambda lab: lab.patch("a b", "c b", answers=[" a", " a"]), BadInput, "two different answers"),
+        (lambda lab: lab.patch("a b", "c b", by="neuron"), BadInput, "state, head, mlp"),
+        (lambda lab: lab.lens("Hi", ablate=["3.9"]), BadInput, "heads from 0 to 8"),
+        (lambda lab: lab.lens("Hi", ablate=["mlp.30"]), BadInput, "blocks run from 0 to 29"),
+        (lambda lab: lab.lens("Hi", ablate=[9.1]), BadInput, "Cannot ablate 9.1"),
         (lambda lab: lab.steering_vector(["a"] * 40, ["b"] * 40, 3), TooLarge, "steering_examples"),
     ],
 )
