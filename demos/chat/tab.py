@@ -2,7 +2,7 @@
 
 from demos.chat.endpoint import add_endpoint
 from demos.ui.conversation import ConversationTab, Example, conversation_block
-from engines import Quartet
+from engines import Quartet, Settings
 
 EXAMPLES = (
     "What is the capital of Australia?",
@@ -12,14 +12,17 @@ EXAMPLES = (
 )
 
 
+def examples_of(settings: Settings) -> tuple[str, ...]:
+    return EXAMPLES if settings.examples.chat is None else settings.examples.chat
+
+
 def build(quartet: Quartet) -> None:
     """Add the tab's content to the `gr.Blocks` that is open."""
-    configured = quartet.settings.examples.chat
     tab = ConversationTab(
         name="chat",
         welcome="Ask anything, attach a document, or start from an example.",
         placeholder="Type a message",
-        examples=tuple(Example(text) for text in (EXAMPLES if configured is None else configured)),
+        examples=tuple(Example(text) for text in examples_of(quartet.settings)),
     )
     conversation_block(quartet, tab)
     add_endpoint(quartet)

@@ -18,7 +18,7 @@ from demos.ui.runs import Runs
 from demos.ui.scripts import scripted_block
 from demos.ui.status import model_status
 from demos.ui.widgets import ASSETS, EXAMPLE_FILES
-from engines import Quartet, SpeechOptions, Transcript
+from engines import Quartet, Settings, SpeechOptions, Transcript
 from engines.internal import LANGUAGES, MAX_SPEAKERS, NO_SPEAKERS, Speech, SpeechExample
 
 EXAMPLES = (
@@ -39,10 +39,14 @@ class SpeechSetup(TypedDict):
     noSpeakers: str  # how the notice starts that goes once a speaker is named
 
 
+def examples_of(settings: Settings) -> tuple[SpeechExample, ...]:
+    return EXAMPLES if settings.examples.speech is None else settings.examples.speech
+
+
 def build(quartet: Quartet) -> None:
     """Add the tab's contents to the open `gr.Blocks`."""
     settings = quartet.settings
-    examples = EXAMPLES if settings.examples.speech is None else settings.examples.speech
+    examples = examples_of(settings)
     model_status(quartet.speech.model)
     setup = SpeechSetup(
         examples=[example.label or example.file.stem for example in examples],

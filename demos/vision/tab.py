@@ -3,7 +3,7 @@
 from demos.ui.conversation import ConversationTab, Example, conversation_block
 from demos.ui.widgets import EXAMPLE_FILES
 from demos.vision.endpoint import MAX_TOKENS, add_endpoint
-from engines import Quartet, Sampling
+from engines import Quartet, Sampling, Settings
 from engines.internal import VisionExample
 
 EXAMPLES = (
@@ -13,15 +13,17 @@ EXAMPLES = (
 )
 
 
+def examples_of(settings: Settings) -> tuple[VisionExample, ...]:
+    return EXAMPLES if settings.examples.vision is None else settings.examples.vision
+
+
 def build(quartet: Quartet) -> None:
     """Add the tab's content to the `gr.Blocks` that is open."""
-    configured = quartet.settings.examples.vision
-    examples = EXAMPLES if configured is None else configured
     tab = ConversationTab(
         name="vision",
         welcome="Add a photograph, a scan or a screenshot and ask about it, or try an example.",
         placeholder="Attach or paste pictures, and ask",
-        examples=tuple(Example(example.question, example.file) for example in examples),
+        examples=tuple(Example(example.question, example.file) for example in examples_of(quartet.settings)),
         # A question about a picture has one right answer, whether the picture is looked at or read.
         sampling=Sampling(temperature=0, max_tokens=MAX_TOKENS),
     )

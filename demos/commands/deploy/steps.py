@@ -3,21 +3,20 @@
 import os
 import re
 from collections.abc import Collection
-from contextlib import closing
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
-
-import psutil
+from secrets import token_urlsafe
 
 from demos.commands.deploy.contents import Files, space_files, write_files
 from demos.commands.deploy.hardware import CPU_BASIC, check_fit, check_usable, describe
 from demos.commands.deploy.space import Space, Visibility
 from demos.commands.deploy.visibility import confidential, exposure, settle_visibility
-from engines import BadInput, Quartet, Settings, Unavailable
-from engines.internal import ROLES, Bundle
+from engines import BadInput, Settings
+from engines.internal import Bundle
 
 TOKEN_VARIABLE = "SPACE_HF_TOKEN"
+SIGNING_KEY = "QUARTET_SIGNING_KEY"
 
 say = partial(print, flush=True)
 
@@ -36,6 +35,8 @@ def deploy(
         raise BadInput(f"A Space is named OWNER/NAME, not {name!r}.")
     if hardware:
         check_usable(hardware)
+    if settings.feedback and not settings.feedback_dataset:
+        raise BadInput("A Space loses its disk, and so the votes, at each restart. Set feedback to hf:OWNER/DATASET.")
     if folder:
         _write(settings, folder, hardware or CPU_BASIC, trial=trial)
         if hardware or visibility:
@@ -53,8 +54,11 @@ def _write(settings: Settings, folder: Path, hardware: str, *, trial: bool) -> N
     write_files(files, folder)
     say(f"Wrote {len(files)} files to {folder}")
     secrets = set(_secrets(settings))
-    if any(model.restricted for model in bundle.models):
+    if _needs_signing_key(settings):
+        secrets.add(SIGNING_KEY)
+    if uses := _token_uses(settings, bundle):
         secrets.add("HF_TOKEN")
+        say(f"The Space needs a token to {uses}.")
     if secrets:
         say(f"A Space made from them needs these secrets: {', '.join(sorted(secrets))}.")
     if held := confidential(bundle, locked=_is_locked(secrets)):
@@ -63,15 +67,16 @@ def _write(settings: Settings, folder: Path, hardware: str, *, trial: bool) -> N
 
 def _publish(settings: Settings, space: Space, hardware: str | None, asked: Visibility | None, *, trial: bool) -> None:
     secrets = _secrets(settings)
+    if _needs_signing_key(settings) and SIGNING_KEY not in space.secrets:
+        secrets.setdefault(SIGNING_KEY, token_urlsafe(32))
     all_secrets = space.secrets | secrets.keys()
     locked = _is_locked(all_secrets)
     with space.reserved(hardware, asked, say):
         say(describe(space.hardware))
         bundle, files = _check(settings, space.hardware, offline_ok=False)
-        restricted = [model.name for model in bundle.models if model.restricted]
-        if restricted and "HF_TOKEN" not in all_secrets:
+        if (uses := _token_uses(settings, bundle)) and "HF_TOKEN" not in all_secrets:
             raise BadInput(
-                f"The Space needs a token to read {', '.join(restricted)}. Put one that can only read in "
+                f"The Space needs a token to {uses}. Put one that can do no more in "
                 f"{TOKEN_VARIABLE}, and it becomes a secret of the Space. Your own login is never uploaded."
             )
         visibility = settle_visibility(space, asked, confidential(bundle, locked=locked), say)
@@ -107,30 +112,9 @@ def _check(settings: Settings, hardware: str, *, offline_ok: bool) -> tuple[Bund
 
 
 def _try_here(settings: Settings, bundle: Bundle) -> None:
-    """Build the page, and load each model's newest revision alone.
+    from demos.commands.deploy.trial import try_here  # it imports Gradio, which takes seconds
 
-    Only that finds a logo that is no picture, damaged weights, or a GGUF file of an unknown kind.
-    """
-    from demos.page import build_page  # Gradio takes seconds to import
-
-    with closing(Quartet(settings)) as quartet:
-        build_page(quartet)
-        for checked in bundle.models:
-            if checked.memory > psutil.virtual_memory().available:
-                say(f"{checked.name} is too large to try on this machine.")
-                continue
-            say(f"Trying {checked.name}")
-            pool = quartet.pool
-            model = pool.reader if checked.role == "documents" else pool.find(checked.name, checked.role)
-            model.fetch()
-            model.start()
-            try:
-                model.wait()
-            except Unavailable as error:
-                if not ROLES[checked.role].optional:
-                    raise
-                say(str(error))
-            model.unload()
+    try_here(settings, bundle, say)
 
 
 def _secrets(settings: Settings) -> dict[str, str]:
@@ -139,6 +123,19 @@ def _secrets(settings: Settings) -> dict[str, str]:
     secrets = {f"QUARTET_{name.upper()}": getattr(settings, name) for name in hidden}
     secrets["HF_TOKEN"] = os.environ.get(TOKEN_VARIABLE)
     return {variable: secret for variable, secret in secrets.items() if secret}
+
+
+def _token_uses(settings: Settings, bundle: Bundle) -> str:
+    """What the Space needs a token of the Hub for, in words. Empty if it needs none."""
+    uses = [f"read {model.name}" for model in bundle.models if model.restricted]
+    if settings.feedback_dataset:
+        uses.append(f"write to the dataset {settings.feedback_dataset}")
+    return " and ".join(uses)
+
+
+def _needs_signing_key(settings: Settings) -> bool:
+    """A key that the server made for itself would be lost with its disk, and earlier answers could get no vote."""
+    return bool(settings.blind or settings.feedback)
 
 
 def _is_locked(secrets: Collection[str]) -> bool:

@@ -11,14 +11,16 @@ import pytest
 from huggingface_hub import SpaceCard
 
 from demos.commands.deploy import contents, hardware
-from engines import BadInput, ModelSettings, Settings
+from demos.commands.deploy.trial import try_here
+from engines import BadInput, Limits, ModelSettings, Sampling, Settings, Unavailable
 from engines.bundle.bundle import Bundle
 from engines.bundle.checks import CheckedModel
 from engines.config import load_settings
 from engines.types.catalogue import DEFAULT_CHAT, DEFAULT_CHAT_CONTEXT
-from tests.support import EXAMPLES, ROOT, tiny
+from tests.support import CHAT, EXAMPLES, ROOT, tiny
 from tests.support.hub import commit_of, hub_of
 
+THE, END_OF_TURN = 260, 2  # tokens of CHAT
 ONLY_CHAT = ["--vision", "none", "--speech", "none", "--embedding", "none"]
 WITHOUT_WAITING = "import app; from demos.commands.deploy import space; space.POLL_SECONDS = 0; app.main()"
 CONFIG = '''
@@ -140,6 +142,25 @@ def test_a_model_that_cannot_start_is_refused_before_anything_is_published(hub, 
     assert (status, hub.space.exists) == (1, False)
     assert cause in printed
     assert "model.safetensors" not in hub.downloads
+
+
+@pytest.mark.parametrize(("token", "fault"), [(THE, "loops, and ends with"), (END_OF_TURN, "is empty")])
+def test_an_example_whose_answer_is_ruined_stops_it(token, fault):
+    ruined = {CHAT: ModelSettings(sampling=Sampling(logit_bias={token: 100}))}
+    settings = Settings(chat=(CHAT,), tabs=("chat",), embedding=None, models=ruined, limits=Limits(output_tokens=9))
+    with pytest.raises(Unavailable, match=f"example 'What is the capital of Australia.' {fault}"):
+        try_here(settings, Bundle(settings), print)
+
+
+def test_votes_go_to_a_dataset_and_outlive_a_restart(hub):
+    assert "loses its disk" in deploy("test/gguf", "--no-trial", QUARTET_FEEDBACK="votes")[1]
+    flags = {"QUARTET_FEEDBACK": "hf:owner/votes"}
+    assert "a token to write to the dataset owner/votes" in deploy("test/gguf", "--no-trial", **flags)[1]
+    assert not hub.space.exists
+    assert deploy("test/gguf", "--no-trial", SPACE_HF_TOKEN="writer", **flags)[0] == 0
+    key = hub.space.secrets["QUARTET_SIGNING_KEY"]
+    assert deploy("test/gguf", "--no-trial", **flags)[0] == 0
+    assert hub.space.secrets == {"HF_TOKEN": "writer", "QUARTET_SIGNING_KEY": key}
 
 
 def test_a_logo_that_would_stop_the_space_is_refused(hub, tmp_path):
