@@ -22,6 +22,8 @@ from engines.types.sampling import Sampling
 from engines.types.settings import ModelSettings, Settings
 from engines.types.tools import Tool, ToolCall
 from engines.types.transcription import Diarized, Language, Notice, Segment, SpeechOptions, Transcribed, Word
+from engines.types.voice import Sound
+from engines.voice.engine import Narration
 
 __all__ = [
     "AnswerOptions",
@@ -49,6 +51,7 @@ __all__ = [
     "Lora",
     "Message",
     "ModelSettings",
+    "Narration",
     "NextTokens",
     "Notice",
     "Page",
@@ -64,6 +67,7 @@ __all__ = [
     "Sampling",
     "Segment",
     "Settings",
+    "Sound",
     "Sources",
     "SpeechOptions",
     "Started",

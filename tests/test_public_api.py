@@ -8,7 +8,7 @@ import pytest
 import engines
 from tests.support.manual import PAGES
 
-REFERENCE = PAGES["python.md"] + PAGES["lab.md"] + PAGES["documents.md"]
+REFERENCE = PAGES["python.md"] + PAGES["lab.md"] + PAGES["voice.md"] + PAGES["documents.md"]
 PROSE = re.sub(r"```.*?```", "", REFERENCE, flags=re.DOTALL)
 # A table of one engine's methods: its heading names the engine, and each row begins with some methods.
 TABLES = re.findall(r"\| `quartet\.(\w+)` \|.*\n\|[-|]+\n((?:\|.*\n)+)", PROSE)
@@ -23,7 +23,7 @@ def test_nothing_else_can_be_imported():
     assert found == set(engines.__all__)
 
 
-@pytest.mark.parametrize("engine", ["chat", "vision", "speech", "documents", "inject"])
+@pytest.mark.parametrize("engine", ["chat", "vision", "speech", "documents", "voice", "inject"])
 def test_documented_methods_take_the_arguments_that_are_shown(quartet, engine):
     first_cells = [row.split("|")[1] for row in dict(TABLES)[engine].splitlines()]
     for name, arguments in re.findall(r"`(\w+)(?:\((.*?)\))?`", " ".join(first_cells)):

@@ -53,6 +53,10 @@ class SoundEncoder:
         self._stream = stream
         self._samples = 0
 
+    @property
+    def seconds(self) -> float:
+        return self._samples / Sound.RATE
+
     def add(self, pcm: bytes) -> bytes:
         frame = av.AudioFrame.from_ndarray(np.frombuffer(pcm, np.int16)[None], "s16", "mono")
         frame.sample_rate = Sound.RATE

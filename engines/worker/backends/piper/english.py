@@ -44,7 +44,7 @@ NUMBER = r"\d+(?:,\d{3})*(?:\.\d+)?"
 START = r"(?<![\w.,:/])"  # of a figure that is no part of a longer one
 END = r"(?!\w|[.,:/]\d)"
 MONTH = "|".join([*MONTHS, "Sept", *(month[:3] for month in MONTHS)])
-YEAR = r"1[1-9]\d\d|20\d\d"
+YEAR = r"1\d\d\d|20\d\d"
 CURRENCY = f"[{''.join(CURRENCIES)}]"
 MAGNITUDE = r"(?: (?:thousand|million|billion|trillion)|bn|[kKmMBT])\b"
 UNIT = "|".join(sorted(UNITS, key=len, reverse=True))
