@@ -12,6 +12,7 @@ from engines.lab.experiment import SWEEP_STEPS
 from engines.lab.findings import LabPrompt
 from engines.lab.slots import parse_definitions
 from engines.media.arrays import load_vector, save_rows
+from engines.media.audio import RATE
 from engines.media.containers import check_recording_start
 from engines.media.spacing import single_spaced, space_between, split_words
 from engines.media.subtitle_reader import parse_subtitles
@@ -21,15 +22,18 @@ from engines.media.word_times import FASTEST_PACE, Interval, letters, needs_time
 from engines.speech import Speech
 from engines.supervisor.model import Model
 from engines.supervisor.pool import ModelPool
+from engines.talk.listener import Listener
+from engines.talk.pcm import PcmFormat, Resampler
+from engines.talk.turns import Dismissed, Heard, Overlap, SpeechResumed, SpeechStarted, TurnEnded, TurnEvent, TurnRules
 from engines.types.capabilities import Capability
 from engines.types.catalogue import LAB_MODEL
 from engines.types.documents import NO_TEXT
 from engines.types.events import Candidate, SampledToken, TextEvent
-from engines.types.fairness import address_of, visitor_at
+from engines.types.fairness import Shares, address_of, visitor_at
 from engines.types.inspection import Position
 from engines.types.languages import LANGUAGES
 from engines.types.limits import MEGABYTE
-from engines.types.messages import Detail, MessageRole, Part
+from engines.types.messages import Detail, Floats, MessageRole, Part
 from engines.types.model import ModelInfo
 from engines.types.page import SpeechExample, Tab, VisionExample
 from engines.types.roles import ROLES, Role
@@ -45,6 +49,8 @@ from engines.types.transcription import (
     with_inaudible,
     with_turns,
 )
+from engines.types.voice import Sound
+from engines.voice.engine import Narration
 
 __all__ = [
     "DAMAGED",
@@ -56,6 +62,7 @@ __all__ = [
     "MEGABYTE",
     "NO_SPEAKERS",
     "NO_TEXT",
+    "RATE",
     "ROLES",
     "SAMPLING_RANGES",
     "SWEEP_STEPS",
@@ -67,26 +74,41 @@ __all__ = [
     "Case",
     "CheckedModel",
     "Detail",
+    "Dismissed",
     "Evaluation",
+    "Floats",
+    "Heard",
     "Interval",
     "LabPrompt",
+    "Listener",
     "MessageRole",
     "Model",
     "ModelInfo",
     "ModelPool",
+    "Narration",
+    "Overlap",
     "Part",
+    "PcmFormat",
     "PictureKind",
     "Position",
     "PromptFile",
+    "Resampler",
     "Role",
     "Routing",
     "SampledToken",
     "Scores",
+    "Shares",
+    "Sound",
     "Speech",
     "SpeechEvent",
     "SpeechExample",
+    "SpeechResumed",
+    "SpeechStarted",
     "Tab",
     "TextEvent",
+    "TurnEnded",
+    "TurnEvent",
+    "TurnRules",
     "VisionExample",
     "address_of",
     "check_recording_start",

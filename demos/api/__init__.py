@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from demos.api import audio, completions, embeddings, info, lab, metrics, openapi, rerank, responses
+from demos.api import audio, completions, embeddings, info, lab, metrics, openapi, realtime, rerank, responses
 from demos.api.bodies import Body, read_body
 from demos.web.access import ANYONE, KEY, Credential
 from demos.web.errors import ErrorShape, openai_error
@@ -37,6 +37,10 @@ def api_routes(quartet: Quartet) -> list[Route]:
         summary = _summary(handler)
         return Route("POST", path, KEY, SizeLimit.UPLOAD, openai_error, app, padded=True, summary=summary, body=kind)
 
+    def socket(path: str, handler: Callable[..., Awaitable[None]], errors: ErrorShape) -> Route:
+        app = partial(handler, quartet)
+        return Route("WEBSOCKET", path, KEY, SizeLimit.NO_BODY, errors, app, summary=_summary(handler))
+
     async def description(quartet: Quartet, request: Request) -> Response:
         """This description of the routes."""
         return JSONResponse(openapi.describe(routes))
@@ -55,6 +59,7 @@ def api_routes(quartet: Quartet) -> list[Route]:
         *(post_json(f"{version}/rerank", rerank.RerankBody, rerank.rerank) for version in ("/v1", "/v2", "")),
         post_form("/v1/audio/transcriptions", audio.AudioForm, audio.transcribe),
         post_form("/v1/audio/translations", audio.AudioForm, audio.translate),
+        socket("/v1/realtime", realtime.serve, realtime.realtime_error),
         post_json("/v1/hidden_states", lab.StatesBody, lab.hidden_states),
         post_json("/v1/steering_vectors", lab.SteeringBody, lab.steering_vectors),
         post_json("/v1/lens", lab.LensBody, lab.lens),

@@ -8,7 +8,7 @@ from engines import Quartet
 # By role. Whole families, since each release of a client has a newer default. Models with open weights, such as gpt2,
 # gpt-oss and whisper-large-v3, are left out: whoever names one of those wants that very model.
 HOSTED_NAMES = {
-    "chat": r"(gpt-[3-9]|chatgpt-|o[1-9]\b|codex-|claude-|davinci-|babbage-).*",
+    "chat": r"(gpt-[3-9]|gpt-realtime|chatgpt-|o[1-9]\b|codex-|claude-|davinci-|babbage-).*",
     "embedding": r"text-embedding-.*",
     "reranker": r"(rerank-|jina-reranker-).*",
     "speech": r"whisper-1|gpt-.*(transcribe|whisper).*",

@@ -23,6 +23,7 @@ def manage_connections(server: uvicorn.Server) -> None:
     """Call it on the server's event loop. It applies to connections that are opened from then on."""
     idle = _IdleConnections(most=_raise_file_limit() // 4)
     server.config.http_protocol_class = cast(type[asyncio.Protocol], partial(_Connection, idle))
+    server.config.ws_per_message_deflate = False  # one read could unpack into gigabytes, and audio hardly shrinks
     # Once it has freed a block this large, glibc reuses smaller ones. Else each read would fault in new pages.
     bytes(16 * READ_BYTES)
     asyncio.get_running_loop().set_exception_handler(_LoopErrors())

@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from demos.server.intake import Intake
 from demos.server.sites import SiteGuard
+from demos.server.sockets import Sockets, read_protocols
 from demos.web.access import on_space
 from demos.web.errors import ErrorShape, HttpError, as_http_error, openai_error
 from demos.web.outgoing import OutgoingResponse
@@ -39,6 +40,7 @@ class Guard:
         self._share_url = share_url  # known only once the server runs
         self._others = others
         self._intake = Intake(settings.limits)
+        self._sockets = Sockets(settings.limits)
 
     def install(self, app: Starlette) -> None:
         """Take the place of a started app's router. Sites are checked outside its middleware, and routes inside."""
@@ -55,10 +57,14 @@ class Guard:
         try:
             if not route:
                 raise self._no_route(scope)
+            if route.method == "WEBSOCKET":
+                read_protocols(scope)
             identify(scope, self._trusted_proxies)
             await route.credential.check(self._settings, HTTPConnection(scope))
             with needing_disk():
-                if route.size is SizeLimit.NO_BODY:
+                if route.method == "WEBSOCKET":
+                    await self._sockets.serve(route.app, scope, receive, response.send)
+                elif route.size is SizeLimit.NO_BODY:
                     await route.app(scope, receive, response.send)
                 else:
                     await self._serve_with_body(route, Request(scope, receive), response)

@@ -7,7 +7,7 @@ status 200, and are followed by padding that the body's format ignores. A later 
 import asyncio
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from starlette.datastructures import Headers
@@ -22,6 +22,10 @@ MEDIA_TYPE_KEY = "quartet.media_type"
 
 JSON = "application/json"
 EVENTS = "text/event-stream"
+
+CLOSE_CODES = {408: 1000, 413: 1009, 429: 1013, 500: 1011, 503: 1013}  # a WebSocket's, by status
+POLICY_VIOLATION = 1008  # for any other
+CLOSE_SECONDS = 5.0  # for a client that has stopped reading
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,12 @@ class OutgoingResponse:
         """End the response so that no client can take it for a success."""
         if not self._answering and not self._early:
             await error_response(error, shape)(self._scope, self._receive, self._send)
+        elif self._scope["type"] == "websocket":
+            with suppress(OSError, RuntimeError):  # it is closed already, or its client does not read
+                async with asyncio.timeout(CLOSE_SECONDS):
+                    await self._send({"type": "websocket.send", "text": json.dumps(shape(error))})
+                    code = CLOSE_CODES.get(error.status, POLICY_VIOLATION)
+                    await self._send({"type": "websocket.close", "code": code})
         elif self._media_type == EVENTS and not self._ended:
             event = f"event: error\ndata: {json.dumps(shape(error))}\n\n"
             await self._send({"type": "http.response.body", "body": event.encode()})

@@ -25,6 +25,9 @@ class Limits:
     embedding_inputs: int = 256
     queue_depth: int = 64
     requests_per_visitor: int = 32
+    sockets: int = 32
+    sockets_per_visitor: int = 4
+    socket_idle_seconds: int = 300
     file_minutes: int = 120
     documents: int = 16
     document_mb: int = 50

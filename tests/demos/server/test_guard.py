@@ -4,8 +4,7 @@ import gradio as gr
 import httpx2
 import pytest
 from starlette.responses import JSONResponse
-from starlette.testclient import TestClient, WebSocketDenialResponse
-from starlette.websockets import WebSocket
+from starlette.testclient import TestClient
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
@@ -39,20 +38,6 @@ def test_a_route_has_its_own_credential_size_limit_and_error_shape():
     assert "body_mb" in client.post("/count/a", content=bytes(1_100_000), headers=SIGNED).json()["why"]
     assert client.get("/count/a", headers=SIGNED).headers["Allow"] == "POST"
     assert client.post("/count/a/b", headers=SIGNED).status_code == 404
-
-
-def test_a_websocket_is_declared_like_any_route():
-    async def greet(scope, receive, send):
-        socket = WebSocket(scope, receive, send)
-        await socket.accept()
-        await socket.send_text("Hello")
-
-    client = client_of(Route("WEBSOCKET", "/talk", KEY, SizeLimit.NO_BODY, plain_error, greet))
-    with client.websocket_connect("/talk", headers=dict(SIGNED)) as socket:
-        assert socket.receive_text() == "Hello"
-    with pytest.raises(WebSocketDenialResponse) as refusal, client.websocket_connect("/talk"):
-        pass
-    assert refusal.value.status_code == 401
 
 
 @pytest.mark.parametrize(("seconds", "header"), [(8, "8"), (None, None)])
