@@ -14,6 +14,7 @@ from engines.lab.slots import parse_definitions
 from engines.media.arrays import load_vector, save_rows
 from engines.media.audio import RATE
 from engines.media.containers import check_recording_start
+from engines.media.encoding import SoundEncoder, SoundFormat
 from engines.media.spacing import single_spaced, space_between, split_words
 from engines.media.subtitle_reader import parse_subtitles
 from engines.media.subtitles import named_text
@@ -50,7 +51,8 @@ from engines.types.transcription import (
     with_turns,
 )
 from engines.types.voice import Sound
-from engines.voice.engine import Narration
+from engines.voice.clauses import Bookmark
+from engines.voice.engine import OPENAI_VOICES, Narration
 
 __all__ = [
     "DAMAGED",
@@ -62,11 +64,13 @@ __all__ = [
     "MEGABYTE",
     "NO_SPEAKERS",
     "NO_TEXT",
+    "OPENAI_VOICES",
     "RATE",
     "ROLES",
     "SAMPLING_RANGES",
     "SWEEP_STEPS",
     "UNCLEAR",
+    "Bookmark",
     "Bundle",
     "Candidate",
     "Capability",
@@ -99,6 +103,8 @@ __all__ = [
     "Scores",
     "Shares",
     "Sound",
+    "SoundEncoder",
+    "SoundFormat",
     "Speech",
     "SpeechEvent",
     "SpeechExample",

@@ -34,7 +34,8 @@ def quartet():
 
 @pytest.fixture(scope="session")
 def server():
-    with serving("--cors-origins", "https://listed.test", chat=CHAT, vision=VISION, speech=SPEECH) as running:
+    flags = ("--cors-origins", "https://listed.test", "--voice", *Settings.voice)
+    with serving(*flags, chat=CHAT, vision=VISION, speech=SPEECH) as running:
         yield running
 
 

@@ -43,6 +43,10 @@ def document(name: str, data: bytes) -> Request:
     return replace(chat([file_part(name, data), text_part("What is it about?")], max_tokens=1), patience=LONG_PATIENCE)
 
 
+def spoken(text: str, **more: object) -> Request:
+    return json_request("/v1/audio/speech", {"input": text, "stream_format": "sse", **more})
+
+
 def nested_lists(path: str, key: str, count: int, **more: object) -> Request:
     return Request(path, f'{{"{key}":[{",".join([NESTED_LIST] * count)}]}}'.encode(), **more)
 
@@ -100,6 +104,8 @@ TEXT: Inputs = {
     "text: 256 long inputs to embed": lambda: json_request(
         "/v1/embeddings", {"model": "embedding", "input": [words(250)] * LIMITS.embedding_inputs}
     ),
+    "text: random letters to speak": lambda: spoken(letters(LIMITS.spoken_chars)),
+    "text: long numbers to speak, slowly": lambda: spoken("777777777777 " * (LIMITS.spoken_chars // 13), speed=0.25),
 }
 JSON: Inputs = {
     "JSON: 20 MB of nested lists": lambda: nested_lists(CHAT, "metadata", 200_000),

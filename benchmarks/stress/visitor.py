@@ -11,7 +11,7 @@ import httpx2
 import numpy as np
 
 from benchmarks.harness import ROOT
-from benchmarks.stress.connection import Connection, Refused
+from benchmarks.stress.connection import Connection, Refused, parsed
 from benchmarks.stress.files import Part, array_of, file_part, picture_part, text_part
 
 CAPITALS = {"France": "Paris", "Japan": "Tokyo", "Italy": "Rome", "Spain": "Madrid"}
@@ -44,7 +44,7 @@ class Visitor:
         texts = [self.chat, self.complete, self.several_answers, self.respond, self.call_tool, self.fill_schema]
         texts += [self.follow_grammar, self.ask_document, self.embed, self.list_models, self.hang_up]
         lab = [self.inject, self.hidden_states, self.lens, self.attention, self.patch, self.steer]
-        media = [self.look, self.transcribe, self.translate, self.send_junk]
+        media = [self.look, self.transcribe, self.translate, self.speak, self.send_junk]
         page = [self.chat_on_page, self.import_on_page, self.export_subtitles]
         return texts + lab + media + page
 
@@ -154,6 +154,14 @@ class Visitor:
 
     def translate(self) -> Answer:
         return self.server.post("/v1/audio/translations", files={"file": SPEECH})["text"], "station"
+
+    def speak(self) -> Answer:
+        body = {"input": f"The train from {self._city} is at the station.", "response_format": "wav"}
+        speech = self.server.http.post("/v1/audio/speech", json=body)
+        if speech.is_error:
+            parsed(speech)
+        heard = self.server.post("/v1/audio/transcriptions", data={"language": "en"}, files={"file": speech.content})
+        return heard["text"], "station"
 
     def send_junk(self) -> Answer:
         try:

@@ -1,6 +1,7 @@
 """The HTTP routes, served on the page's own port. docs/api.md is their reference."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -8,7 +9,7 @@ from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from demos.api import audio, completions, embeddings, info, lab, metrics, openapi, realtime, rerank, responses
+from demos.api import audio, completions, embeddings, info, lab, metrics, openapi, realtime, rerank, responses, voice
 from demos.api.bodies import Body, read_body
 from demos.web.access import ANYONE, KEY, Credential
 from demos.web.errors import ErrorShape, openai_error
@@ -60,6 +61,9 @@ def api_routes(quartet: Quartet) -> list[Route]:
         post_form("/v1/audio/transcriptions", audio.AudioForm, audio.transcribe),
         post_form("/v1/audio/translations", audio.AudioForm, audio.translate),
         socket("/v1/realtime", realtime.serve, realtime.realtime_error),
+        # Padding would spoil a file of sound.
+        replace(post_json("/v1/audio/speech", voice.SpeechBody, voice.speak), padded=False),
+        get("/v1/audio/voices", voice.list_voices),
         post_json("/v1/hidden_states", lab.StatesBody, lab.hidden_states),
         post_json("/v1/steering_vectors", lab.SteeringBody, lab.steering_vectors),
         post_json("/v1/lens", lab.LensBody, lab.lens),

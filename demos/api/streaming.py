@@ -18,6 +18,7 @@ from engines.internal import TextEvent, save_rows
 # Seconds between batches. Waking the server and the client for each token would take cores from the model.
 FIRST_PAUSE = 0.005
 LAST_PAUSE = 0.06
+UNBUFFERED = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 
 
 async def follow_answers(stream: Stream[TextEvent], n: int = 1) -> AsyncIterator[list[TextEvent]]:
@@ -55,8 +56,7 @@ async def event_stream(batches: AsyncIterator[list[Json]], *, named: bool = Fals
         if not named:
             yield "data: [DONE]\n\n"
 
-    headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-    return StreamingResponse(body(), headers=headers, media_type=EVENTS)
+    return StreamingResponse(body(), headers=UNBUFFERED, media_type=EVENTS)
 
 
 def array_response(fields: Json, array: Any) -> Response:

@@ -5,6 +5,7 @@ whole sentences. The cuts do not depend on the pieces in which the text arrives.
 """
 
 import re
+from dataclasses import dataclass
 from typing import Literal
 
 from engines.types.voice import Clause
@@ -32,16 +33,23 @@ _WHOLE_WORD = re.compile(r"\S{8}|\S*\s")  # or enough of one to tell that it joi
 _UNCLOSED = re.compile(r"\[[^\]]*$|\]\([^)]*$|\\\((?!.*\\\))|\$[\\a-zA-Z][^$]*$|^[^`]*(?:`[^`]*`[^`]*)*`[^`]*$")
 
 
+@dataclass
+class Bookmark:
+    """All that a splitter remembers of the clauses that it has given."""
+
+    opens_line: bool = True  # the next clause does
+    closing: str = ""  # the mark that will close the block which that clause is in
+    spoken: int = 0  # characters of prose
+
+
 class ClauseSplitter:
     """Give it a text piece by piece. The clauses that it returns add up to that text."""
 
-    def __init__(self) -> None:
+    def __init__(self, bookmark: Bookmark | None = None) -> None:
+        self.bookmark = bookmark or Bookmark()
         self._text = ""  # since the start of the clause that the last call left unfinished
         self._offset = 0  # of that text in the whole
         self._start = 0  # of the present clause, in that text
-        self._opens_line = True
-        self._closing = ""  # the mark that will close the block which it is in
-        self._spoken = 0  # characters
 
     def add(self, text: str, *, last: bool = False) -> list[Clause]:
         """The clauses that are now whole."""
@@ -57,23 +65,23 @@ class ClauseSplitter:
         rest = self._text[self._start : self._start + ANYWHERE]
         is_final = last or len(rest) == ANYWHERE  # waiting would show no more of this clause
         line = "".join(rest.partition("\n")[:2])
-        fence = _FENCE.match(line) if self._opens_line else None
-        if not self._closing and not fence:
+        fence = _FENCE.match(line) if self.bookmark.opens_line else None
+        if not self.bookmark.closing and not fence:
             length = self._prose_length(rest, is_final)
-            self._spoken += len(rest[:length].strip())
+            self.bookmark.spoken += len(rest[:length].strip())
             return self._cut(rest[:length], "prose") if length else None
         if not line.endswith("\n") and not is_final:
             return None
-        if fence and not self._closing:
-            self._closing = fence["code"] or ("$$" if "$$" in line else "\\]")
+        if fence and not self.bookmark.closing:
+            self.bookmark.closing = fence["code"] or ("$$" if "$$" in line else "\\]")
             return self._cut(line, "code" if fence["code"] else "formula")
-        if line.rstrip().endswith(self._closing):
-            self._closing = ""
+        if line.rstrip().endswith(self.bookmark.closing):
+            self.bookmark.closing = ""
         return self._cut(line, "silent")
 
     def _prose_length(self, rest: str, is_final: bool) -> int:
         """0 while more text is needed to tell."""
-        enough = min(max(SHORTEST, self._spoken), LONG_ENOUGH)
+        enough = min(max(SHORTEST, self.bookmark.spoken), LONG_ENOUGH)
         for gap in _GAP.finditer(rest):
             before = rest[: gap.start()]
             following = rest[gap.end()]
@@ -84,7 +92,7 @@ class ClauseSplitter:
             is_cut = _ends_sentence(before, following) or len(before) >= enough + AT_SPACE
             # The comma of "May 4, 2020" is no pause.
             is_cut |= len(before) >= enough and bool(_COMMA.search(before[-5:])) and not following.isdigit()
-            if not is_cut and self._spoken < LONG_ENOUGH and len(before) >= enough + AT_JOINING_WORD:
+            if not is_cut and self.bookmark.spoken < LONG_ENOUGH and len(before) >= enough + AT_JOINING_WORD:
                 if not is_final and not _WHOLE_WORD.match(rest, gap.end()):
                     return 0
                 is_cut = before[-1].isalpha() and bool(_JOINING_WORD.match(rest, gap.end()))
@@ -93,9 +101,9 @@ class ClauseSplitter:
         return len(rest) if is_final else 0
 
     def _cut(self, text: str, kind: Literal["prose", "code", "formula", "silent"]) -> Clause:
-        clause = Clause(text, self._offset + self._start, kind, self._opens_line)
+        clause = Clause(text, self._offset + self._start, kind, self.bookmark.opens_line)
         self._start += len(text)
-        self._opens_line = text.endswith("\n")
+        self.bookmark.opens_line = text.endswith("\n")
         return clause
 
 

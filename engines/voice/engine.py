@@ -13,14 +13,13 @@ from engines.types.errors import BadInput, UnknownModel
 from engines.types.events import Progress
 from engines.types.roles import ROLES
 from engines.types.voice import FASTEST, SLOWEST, Sound, Speak
-from engines.voice.clauses import ClauseSplitter
+from engines.voice.clauses import ANYWHERE, Bookmark, ClauseSplitter
 
 # Many programs have one of OpenAI's own names built in.
 OPENAI_VOICES = {
     *("alloy", "ash", "ballad", "cedar", "coral", "echo", "fable"),
     *("marin", "nova", "onyx", "sage", "shimmer", "verse"),
 }
-EXCERPT_CHARS = 300  # about 20 seconds
 
 
 class Narration(Stream[Progress | Sound]):
@@ -90,18 +89,10 @@ class Voice:
         model.start_if_due()
         return Narration(JobGroup(model, visitor), speaker, speed)
 
-    def speak_excerpt(self, text: str, start: int, *, finished: bool, visitor: str) -> Stream[Progress | Sound]:
-        """The next few whole clauses from `start`, where the last excerpt ended. For a caller that keeps no stream."""
+    def speak_excerpt(self, rest: str, bookmark: Bookmark, *, finished: bool, visitor: str) -> Stream[Progress | Sound]:
+        """The next few whole clauses of a text, for a caller that keeps no stream. `bookmark` is moved past them."""
         model, speaker = self._choose(None)
-        self._pool.settings.limits.check("text_chars", len(text), "The text has {} characters")
-        ahead = [clause for clause in ClauseSplitter().add(text, last=finished) if clause.start >= start]
-        clauses = []
-        room = EXCERPT_CHARS
-        for clause in ahead:
-            if room <= 0:
-                break
-            clauses.append(clause)
-            room -= 1 if clause.kind == "silent" else len(clause.text)
+        clauses = ClauseSplitter(bookmark).add(rest[:ANYWHERE], last=finished and len(rest) <= ANYWHERE)
         return model.submit(Speak(tuple(clauses), speaker), visitor)
 
     def _models(self) -> dict[str, Model]:
