@@ -58,8 +58,16 @@ class SavedPage(Record):
     image: JpegUrl = ""
 
 
+class SavedCue(Record):
+    """A line of a transcript, and the seconds between which it is spoken."""
+
+    text: Text
+    start: float
+    end: float
+
+
 class Attachment(Record):
-    """What was read from a file. The file itself is never needed again."""
+    """What was read from a file. No answer needs the file itself."""
 
     id: Text = ""
     name: Text
@@ -68,17 +76,44 @@ class Attachment(Record):
     picture: JpegUrl = ""  # empty for a document
     mostly_text: bool = True  # False for a photograph
     detail: Detail = "auto"
+    recording: Text = ""  # of a transcript: the id under which the Speech tab keeps it
+    cues: Many[SavedCue] = []
 
 
 class SavedPassage(Record):
     document: Text
     label: Text
     text: Text
+    header: Text = ""  # the row that names a table's columns
+    file: int | None = None  # its position among the attachments of the messages above; None if that is not known
+    page: int = 0  # in that attachment's pages
+    start: int = 0  # in that page's text
+
+
+class SavedPoint(Record):
+    """A sentence of a summary, and the passage that it is closest to."""
+
+    text: Text
+    passage: SavedPassage
 
 
 class SavedSources(Record):
     passages: Many[SavedPassage]
     whole: bool
+    total_passages: int = 0
+    quote: SavedPassage | None = None
+    unsupported: Many[Text] = []
+    summary: bool = False
+    from_notes: bool = False
+    points: Many[SavedPoint] = []
+
+
+class Choice(Record):
+    """How the visitor asked for an answer to be made. Whatever is None is judged from the question."""
+
+    files: Many[int] | None = None  # positions among the attachments of the messages above
+    look: bool | None = None  # at pictures, instead of reading their text
+    summary: bool | None = None
 
 
 class SavedToken(Record):
@@ -105,9 +140,10 @@ class SavedMessage(Record):
     notice: Text = ""
     error: Text = ""
     sources: SavedSources | None = None
-    given: Many[Text] = []  # ids of the pictures that the model saw, or whose text it read
+    given: Many[Text] = []  # ids of the attachments that the model saw or read
     looked: Literal["", "low", "high"] = ""  # the least detail in which it saw them; empty if it only read
     closer: bool = False  # it was asked for with "Look closer"
+    choice: Choice = Choice()
     verbatim: bool = False  # it is not Markdown, since a schema, a grammar or a base model wrote it
     tokens: Many[SavedToken] = []
 

@@ -7,10 +7,11 @@ import { isPhotograph } from "./attachment-view.js";
 import { append, branch, searchHit, showBranch } from "./tree.js";
 
 /** @import { State } from "./main.js" */
-/** @import { Message } from "./tree.js" */
+/** @import { Asking, Message } from "./tree.js" */
 
 const SUMMARISE = "Summarise this document.";
 const DESCRIBE = "Describe this picture.";
+const PDF_HEADER_BYTES = 1024; // within which a PDF says that it is one
 
 /** @param {State} state @param {HTMLElement} errors @param {() => void} focus brings the message box into view */
 export function makeActions(state, errors, focus) {
@@ -51,7 +52,8 @@ export function makeActions(state, errors, focus) {
     // A duplicate of this browser tab has the same draft, and may have deleted them since they were read.
     for (const attachment of attachments) library.addAttachment(attachment);
     const question = { content, attachments: ids, file_name: attachments[0]?.name };
-    const { answer, error } = await session.answer((conversation) => append(conversation, question));
+    const asking = content === SUMMARISE ? { choice: { summary: true } } : {};
+    const { answer, error } = await session.answer((conversation) => append(conversation, question), asking);
     if (!error || answer?.content || answer?.reasoning) return;
     // It failed before the first word. It returns to the draft first, so that a reload finds it in one place or both.
     await draft.putBack(typed, attachments);
@@ -78,7 +80,12 @@ export function makeActions(state, errors, focus) {
   /** @param {File} file */
   function attach(file) {
     return draft.attach(file.name, async function* (signal) {
-      yield* client.stream("read", { name: file.name, file: await client.upload(file, { signal }) }, { signal });
+      const path = await client.upload(file, { signal });
+      // A copy of a PDF is kept, to show its pages. The file itself may be moved or changed.
+      const isPdf = (await file.slice(0, PDF_HEADER_BYTES).text()).includes("%PDF-");
+      for await (const frame of client.stream("read", { name: file.name, file: path }, { signal })) {
+        yield isPdf && frame.pages ? { ...frame, pdf: new Blob([await file.arrayBuffer()]) } : frame;
+      }
     });
   }
 
@@ -91,9 +98,9 @@ export function makeActions(state, errors, focus) {
     throw error;
   }
 
-  /** Answer a question once more. @param {string} leaf the question's id */
-  function retry(leaf, closer = false) {
-    return session.answer((conversation) => Object.assign(conversation, { leaf }), closer);
+  /** Answer a question once more. @param {string} leaf the question's id @param {Asking} [asking] */
+  function retry(leaf, asking) {
+    return session.answer((conversation) => Object.assign(conversation, { leaf }), asking);
   }
 
   /** Step back to before a question, which returns to the draft. @param {Message} question */

@@ -55,10 +55,13 @@ function scrollingText(text) {
   return make("div.read-text", { tabIndex: 0, role: "region", ariaLabel: "The text that was read", dir: "auto" }, text);
 }
 
-/** The image, with a box around each run of print. A tap enlarges it. @param {SavedPage} page @param {string} name */
-function scan({ image, boxes }, name) {
+/**
+ * A page's image with its boxes. A tap enlarges it.
+ * @param {SavedPage} page @param {string} name @param {"box" | "marked"} look of a box: an outline, or a marker's stroke
+ */
+export function scan({ image, boxes }, name, look = "box") {
   const outlines = boxes.map(({ text, left, top, right, bottom }) => {
-    const outline = make("span.box", { title: text });
+    const outline = make("span", { className: look, title: text });
     outline.style.inset = [top, 1 - right, 1 - bottom, left].map((edge) => `${100 * edge}%`).join(" ");
     return outline;
   });

@@ -5,6 +5,7 @@ import { attachmentIds } from "./tree.js";
 
 /** @import { Attachment } from "./records.js" */
 /** @import { Conversation } from "./tree.js" */
+/** @typedef {Attachment & { pdf?: Blob }} StoredAttachment the file of a PDF, which is not exported */
 
 // An attachment that no conversation holds may still be in another page's draft.
 const DRAFT_LIFETIME_MS = 7 * 24 * 60 * 60 * 1000;
@@ -12,7 +13,7 @@ const MISSING = { ...textAttachment("Missing file", []), notice: "This browser n
 
 /** @param {string} name @param {Attachment["pages"]} pages @returns {Attachment} */
 export function textAttachment(name, pages) {
-  return { id: "", name, pages, notice: "", picture: "", mostly_text: true, detail: "auto" };
+  return { id: "", name, pages, notice: "", picture: "", mostly_text: true, detail: "auto", recording: "", cues: [] };
 }
 
 /** Attachments are stored apart, so that saving an answer as it streams does not write them again. */
@@ -69,7 +70,7 @@ export class Library {
     if (conversation) await this.discardAttachments(attachmentIds(conversation));
   }
 
-  /** One that has been loaded or added. @param {string} id @returns {Attachment} */
+  /** One that has been loaded or added. @param {string} id @returns {StoredAttachment} */
   attachment = (id) => this.#loaded.get(id) ?? { ...MISSING, id };
 
   /** @param {string[]} ids */

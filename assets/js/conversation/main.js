@@ -15,7 +15,7 @@ import { settingsPanel } from "./settings.js";
 
 /**
  * @import { Block, Client } from "../kit/client.js"
- * @import { Adaptation, ModelView, SavedPage, Setup } from "./records.js"
+ * @import { Adaptation, Attachment, ModelView, Setup } from "./records.js"
  * @typedef {{ setup: Setup, client: Client, library: Library, session: Session, draft: Draft, model: ModelView }} State
  * @typedef {State & { actions: ReturnType<typeof makeActions> }} Context
  */
@@ -92,10 +92,12 @@ function listenToOtherTabs({ session, draft, actions }, element, resumed) {
   }
 
   /** "Ask about this": a new conversation with these pages attached, under whatever was typed. */
-  async function askAbout(/** @type {{ name: string, pages: SavedPage[] }} */ { name, pages }) {
+  async function askAbout(
+    /** @type {Pick<Attachment, "name" | "pages" | "recording" | "cues">} */ { name, pages, ...heard },
+  ) {
     if (session.conversation.messages.length) await actions.startNew();
     for (const earlier of draft.files.filter((file) => file.name === name)) draft.remove(earlier);
-    await draft.attach(name, () => [textAttachment(name, pages)]);
+    await draft.attach(name, () => [{ ...textAttachment(name, pages), ...heard }]);
   }
 
   document.addEventListener("quartet:steer", inFront(steer));

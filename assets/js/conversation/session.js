@@ -5,15 +5,15 @@ import { newId, TabMemory } from "../kit/store.js";
 import { append, attachmentIds, blankConversation, branch, find, retract } from "./tree.js";
 
 /** @import { Client } from "../kit/client.js" */
-/** @import { Library } from "./library.js" */
-/** @import { Attachment, ConversationSettings } from "./records.js" */
-/** @import { Conversation, Fields, Message } from "./tree.js" */
+/** @import { Library, StoredAttachment } from "./library.js" */
+/** @import { ConversationSettings } from "./records.js" */
+/** @import { Asking, Conversation, Fields, Message } from "./tree.js" */
 
 const HEARTBEAT_MS = 1000; // how often a page that is writing an answer tells the others so
 const SILENCE_MS = 3500; // after which they take it to be gone
 
-/** An attachment as the server takes it. @param {Attachment} attachment @param {boolean} withPixels */
-export function asSent({ picture, pages, ...rest }, withPixels) {
+/** An attachment as the server takes it. @param {StoredAttachment} attachment @param {boolean} withPixels */
+export function asSent({ picture, pages, pdf, cues, ...rest }, withPixels) {
   const texts = pages.map(({ label, text }) => ({ label, text }));
   return { ...rest, pages: texts, is_picture: Boolean(picture), picture: withPixels ? picture : "" };
 }
@@ -82,15 +82,22 @@ export class Session {
 
   /**
    * Answer the question that `choose` makes the leaf. Returns the answer as it ended, and the error if it failed.
-   * @param {(conversation: Conversation) => unknown} choose @returns {Promise<{ answer?: Message, error?: unknown }>}
+   * @param {(conversation: Conversation) => unknown} choose @param {Asking} [asking]
+   * @returns {Promise<{ answer?: Message, error?: unknown }>}
    */
-  async answer(choose, closer = false) {
+  async answer(choose, asking) {
     if (this.writing) return {};
     const { id, messages } = this.conversation;
     const writing = { id: newId(), job: new AbortController() };
     const begin = (/** @type {Conversation} */ conversation) => {
       choose(conversation);
-      append(conversation, { id: writing.id, role: "assistant", state: "unfinished", closer, heartbeat: Date.now() });
+      append(conversation, {
+        ...asking,
+        id: writing.id,
+        role: "assistant",
+        state: "unfinished",
+        heartbeat: Date.now(),
+      });
       conversation.updated = Date.now();
     };
     this.#writing = writing;
@@ -139,13 +146,13 @@ export class Session {
     await this.#library.loadAttachments(attachmentIds(conversation));
     const sent = (/** @type {string} */ id) => asSent(this.#library.attachment(id), pictureIds.includes(id));
     const messages = branch(conversation);
-    const closer = messages.pop()?.closer;
+    const { closer, choice } = messages.pop() ?? {};
     const turns = messages.map(({ role, content, attachments }) => ({
       role,
       content,
       attachments: attachments.map(sent),
     }));
-    const question = { turns, settings: conversation.settings, closer };
+    const question = { turns, settings: conversation.settings, closer, choice };
     /** @type {AsyncGenerator<Fields & { pixels_needed?: string[] }>} */
     const frames = this.#client.stream("answer", { question }, { signal });
     for await (const frame of frames) {

@@ -4,8 +4,9 @@
 import { newId } from "../kit/store.js";
 
 /**
- * @import { Conversation as Exported, Progress, SavedMessage } from "./records.js"
- * @typedef {Partial<SavedMessage & { html: string, progress: Progress, heartbeat: number }>} Fields
+ * @import { Choice, Conversation as Exported, Progress, SavedMessage } from "./records.js"
+ * @typedef {{ closer?: boolean, choice?: Partial<Choice> }} Asking how an answer is asked for
+ * @typedef {Asking & Partial<Omit<SavedMessage, keyof Asking> & { html: string, progress: Progress, heartbeat: number }>} Fields
  * @typedef {Fields & Pick<SavedMessage, "id" | "parent" | "role" | "content" | "attachments">} Message
  * @typedef {Omit<Exported, "messages" | "attachments">} Shared
  * @typedef {Shared & { id: string, updated: number, messages: Message[] }} Conversation

@@ -106,7 +106,7 @@ async function exportConversation(zip, tab, id, report) {
 /** demos/conversations/saved.py holds the format. @param {Conversation} conversation @param {object[]} attachments */
 export function conversationFile(conversation, attachments) {
   const messages = conversation.messages.map(({ html, progress, heartbeat, ...message }) => message);
-  const files = attachments.map((attachment) => ({ ...attachment, added: undefined }));
+  const files = attachments.map((attachment) => ({ ...attachment, added: undefined, pdf: undefined }));
   return jsonFile({ format: "quartet-chat", version: 2, ...conversation, messages, attachments: files }, 2);
 }
 

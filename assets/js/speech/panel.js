@@ -28,8 +28,13 @@ export function showPanel(tab, player) {
     const again = { choices: choicesIn(element), track: trackField.hidden ? null : Number(trackField.value) };
     tab.editor.attempt(() => library.current && transcribeAgain(tab, { ...library.current, ...again }));
   };
-  const askChat = (/** @type {object} */ detail) => dispatchEvent(new CustomEvent("quartet:ask", { detail }));
-  part(root, ".ask").onclick = () => send("as_document", askChat);
+  part(root, ".ask").onclick = () => {
+    const { id: recording, transcript } = tab.editor;
+    const cues = transcript.segments.map(({ text, start, end }) => ({ text, start, end }));
+    send("as_document", (text) =>
+      dispatchEvent(new CustomEvent("quartet:ask", { detail: { ...text, recording, cues } })),
+    );
+  };
   part(root, ".ask").hidden = !setup.canAsk;
 
   /** @param {SavedNotice} notice @param {number} index */

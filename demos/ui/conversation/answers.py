@@ -7,16 +7,16 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from demos.conversations.markdown import answer_html
-from demos.conversations.saved import SavedToken
+from demos.conversations.saved import SavedPassage, SavedPoint, SavedSources, SavedToken
 from demos.ui.conversation.controls import chosen_sampling
-from demos.ui.conversation.files import as_document, as_pictures
-from demos.ui.conversation.models import short_name, tab_route
-from demos.ui.conversation.subject import Question, Subject, subject_of
+from demos.ui.conversation.files import as_pictures
+from demos.ui.conversation.models import short_name
+from demos.ui.conversation.subject import Question, SentAttachment, Subject, route_of, subject_of
 from demos.ui.conversation.tab import ConversationTab
 from demos.ui.runs import Run
 from demos.ui.status import POLL_SECONDS
 from demos.web.adaptation import read_adaptation
-from engines import AnswerOptions, BadInput, Progress, Quartet, Reply, Sampling, Stream
+from engines import AnswerOptions, BadInput, Passage, Progress, Quartet, Reply, Sampling, Sources, Stream
 from engines.internal import Capability, Model, ModelInfo, Part, Routing, SampledToken, TextEvent
 
 Frame = dict[str, Any]  # fields of a SavedMessage, with its `html` and `progress`
@@ -30,15 +30,15 @@ async def answer(quartet: Quartet, tab: ConversationTab, question: Question, run
     if tab.name == "vision" and not question.attachments:
         raise BadInput("Attach a picture first.")
 
-    def choose() -> Routing:
-        return tab_route(quartet, tab, question.settings.model, question.picture_kinds, look=question.closer)
-
-    async for progress in _loading(choose().model):
-        yield {"progress": progress}
-    route = choose()  # again, since only a loaded model is known to see, or to be a base model
+    route = await asyncio.to_thread(route_of, quartet, tab, question, run.visitor)
+    if not route.model.info:
+        async for progress in _loading(route.model):
+            yield {"progress": progress}
+        # Only a loaded model is known to see, or to be a base model.
+        route = await asyncio.to_thread(route_of, quartet, tab, question, run.visitor)
     info = await asyncio.to_thread(route.model.describe)
-    subject = _checked_subject(quartet, tab, question, route, info)
-    shown = subject.pictures if route.looks else []
+    subject = _checked_subject(quartet, question, route, info)
+    shown = subject.attachments if route.looks else []
     if needed := [picture.id for picture in shown if not picture.picture]:
         yield {"pixels_needed": needed}
         return
@@ -48,21 +48,21 @@ async def answer(quartet: Quartet, tab: ConversationTab, question: Question, run
     details = [question.detail_of(picture) for picture in shown]
     yield {
         "model": short_name(route.model.name),
-        "given": [picture.id for picture in subject.pictures],
+        "given": [picture.id for picture in shown],
         "looked": "low" if "low" in details else "high" if details else "",
         "verbatim": verbatim,
     }
 
-    pictures = iter(await as_pictures(quartet, shown, details, run))
-    parts = [next(pictures) if route.looks and each.is_picture else as_document(each) for each in subject.attachments]
+    parts: Sequence[Part] = await as_pictures(quartet, shown, details, run)
+    parts = parts or [attachment.document for attachment in subject.attachments]
     stream = await asyncio.to_thread(_submit, quartet, question, subject, parts, route, sampling, run.visitor)
     reply = Reply()
     async for events in run.follow(stream):
-        had_sources = reply.sources is not None
+        earlier = reply.sources
         reply.add(events)
-        frame = await asyncio.to_thread(_frame, reply, subject, info, verbatim)
-        if reply.sources and not had_sources:
-            frame["sources"] = asdict(reply.sources)
+        frame = await asyncio.to_thread(_frame, reply, info, verbatim)
+        if reply.sources and reply.sources is not earlier:
+            frame |= _evidence(reply.sources, subject)
         yield frame
 
 
@@ -77,22 +77,22 @@ def _continues_text(route: Routing, info: ModelInfo) -> bool:
     return info.base_model and not route.looks
 
 
-def _checked_subject(
-    quartet: Quartet, tab: ConversationTab, question: Question, route: Routing, info: ModelInfo
-) -> Subject:
+def _checked_subject(quartet: Quartet, question: Question, route: Routing, info: ModelInfo) -> Subject:
     if _continues_text(route, info):
         if question.turns and question.turns[-1].attachments:
             raise BadInput("A base model only continues text. Choose a chat model to ask about files.")
-        turns = [turn.model_copy(update={"attachments": []}) for turn in question.turns]
-        return Subject(turns, left_out=question.attachments)
-    is_blind = not tab_route(quartet, tab, question.settings.model, look=True).looks
-    subject = subject_of(question, looks=route.looks, reads_photographs=is_blind)
-    has_text = any(page.text for picture in subject.pictures for page in picture.pages)
-    if is_blind and "photograph" in question.picture_kinds and not has_text:
-        raise BadInput("This server has no model that sees pictures, and no text was found in this one.")
+        return subject_of(question, (), looks=False)
+    subject = subject_of(question, route.files, looks=route.looks)
+    attached = question.turns[-1].attachments if question.turns else []
     if route.looks:
-        quartet.settings.limits.check("images", len(subject.pictures), "There are {} pictures to compare")
+        quartet.settings.limits.check("images", len(subject.attachments), "There are {} pictures to compare")
+    elif attached and all(map(_is_unreadable, attached)) and not quartet.chat.route(look=True).looks:
+        raise BadInput("This server has no model that sees pictures, and no text was found in this one.")
     return subject
+
+
+def _is_unreadable(attachment: SentAttachment) -> bool:
+    return attachment.is_picture and not any(page.text for page in attachment.pages)
 
 
 def _sampling(quartet: Quartet, tab: ConversationTab, question: Question, model: Model, info: ModelInfo) -> Sampling:
@@ -121,14 +121,37 @@ def _submit(
         return quartet.vision.stream(messages, sampling, trim=True, visitor=visitor)
     can_reason = Capability.REASONING in model.describe().capabilities
     options = AnswerOptions(thinking=question.settings.thinking if can_reason else None)
+    if parts and not route.looks:
+        every_file = range(len(parts)) if question.choice.files else None
+        options = replace(options, use_files=every_file, summary=question.choice.summary)
     return quartet.chat.stream(messages, sampling, model=model.name, trim=True, visitor=visitor, options=options)
 
 
-def _frame(reply: Reply, subject: Subject, info: ModelInfo, verbatim: bool) -> Frame:
+def _evidence(sources: Sources, subject: Subject) -> Frame:
+    def saved(passage: Passage) -> SavedPassage:
+        return SavedPassage.parse(asdict(replace(passage, file=subject.positions[passage.file])))
+
+    unused = {position for position, use in enumerate(sources.files) if use.given == "nothing"}
+    return {
+        "given": [each.id for position, each in enumerate(subject.attachments) if position not in unused],
+        "sources": SavedSources(
+            passages=[saved(passage) for passage in sources.passages],
+            whole=sources.whole,
+            total_passages=sources.total_passages,
+            quote=saved(sources.quote) if sources.quote else None,
+            unsupported=list(sources.unsupported or ()),
+            summary=sources.summary,
+            from_notes=any(use.given == "notes" for use in sources.files),
+            points=[SavedPoint(text=point.text, passage=saved(point.passage)) for point in sources.points],
+        ),
+    }
+
+
+def _frame(reply: Reply, info: ModelInfo, verbatim: bool) -> Frame:
     frame: Frame = {
         "content": reply.text,
         "reasoning": reply.reasoning,
-        "notice": _notice(reply, subject),
+        "notice": _notice(reply),
         "tokens": _tokens(reply.tokens, is_whole=bool(reply.finished)),
     }
     if not verbatim:
@@ -140,11 +163,8 @@ def _frame(reply: Reply, subject: Subject, info: ModelInfo, verbatim: bool) -> F
     return frame
 
 
-def _notice(reply: Reply, subject: Subject) -> str:
+def _notice(reply: Reply) -> str:
     notices = [reply.sources.notice] if reply.sources else []
-    if subject.left_out:
-        names = ", ".join(dict.fromkeys(attachment.name for attachment in subject.left_out))
-        notices.append(f"The model was not given {names}. To ask about an earlier file, attach it again.")
     if reply.started and (dropped := reply.started.dropped_messages):
         notices.append(
             f"The conversation outgrew the context, so the model no longer sees its first {dropped} messages."

@@ -54,6 +54,7 @@ def conversation_block(quartet: Quartet, tab: ConversationTab) -> None:
             "read": partial(files.read, quartet),
             "read_example": partial(files.read_example, quartet, tab),
             "prepare": partial(files.prepare, quartet, tab),
+            "render_page": partial(files.render_page, quartet),
             "import": partial(files.import_conversation, quartet),
             "dictate": partial(files.dictate, quartet),
             "model": partial(models.report, quartet, tab),

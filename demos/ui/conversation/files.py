@@ -4,18 +4,18 @@ import asyncio
 import base64
 import io
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from PIL import Image
+from pydantic import Field
 
 from demos.conversations.importing import import_file
 from demos.conversations.saved import Attachment, SavedBox, SavedPage
 from demos.ui.actions import Upload
-from demos.ui.conversation.models import tab_route
-from demos.ui.conversation.subject import Question
+from demos.ui.conversation.subject import Question, route_of
 from demos.ui.conversation.tab import ConversationTab
 from demos.ui.runs import Run
 from demos.web.async_stream import result_of
@@ -25,6 +25,8 @@ from engines import BadInput, Document, Page, Picture, Progress, Quartet, Segmen
 from engines.internal import NO_TEXT, Detail
 
 JPEG_URL = "data:image/jpeg;base64,"
+
+PageNumber = Annotated[int, Field(ge=1, lt=2**31)]  # as PDFium can count
 
 
 async def read(quartet: Quartet, name: str, file: Upload, run: Run) -> AsyncIterator[Progress | Attachment]:
@@ -51,11 +53,11 @@ async def read_example(
 
 async def prepare(quartet: Quartet, tab: ConversationTab, question: Question, run: Run) -> AsyncIterator[Progress]:
     """Encode the pictures of a question that is still being typed, and index its documents."""
-    route = tab_route(quartet, tab, question.settings.model, question.picture_kinds)
+    route = await asyncio.to_thread(route_of, quartet, tab, question, run.visitor)
     for attachment in question.attachments:
         stream: Stream[Any]
         if not attachment.is_picture:
-            stream = await asyncio.to_thread(quartet.documents.prepare, as_document(attachment), visitor=run.visitor)
+            stream = await asyncio.to_thread(quartet.documents.prepare, attachment.document, visitor=run.visitor)
         elif route.model.spec.role == "vision":
             pictures = await as_pictures(quartet, [attachment], [question.detail_of(attachment)], run)
             stream = await asyncio.to_thread(quartet.vision.prepare, pictures, visitor=run.visitor)
@@ -69,6 +71,12 @@ async def _progress_of(stream: Stream[Any], run: Run) -> AsyncIterator[Progress]
     async for events in run.follow(stream):
         if isinstance(events[-1], Progress):
             yield events[-1]
+
+
+async def render_page(quartet: Quartet, file: Upload, number: PageNumber, visitor: str) -> SavedPage:
+    """A page of a PDF that the browser has kept, with a box for each word."""
+    stream = await asyncio.to_thread(quartet.documents.render_page, file, number, visitor=visitor)
+    return _saved_page(await result_of(stream, Page))
 
 
 async def import_conversation(quartet: Quartet, file: Upload, visitor: str) -> dict[str, Any]:
@@ -96,11 +104,6 @@ async def as_pictures(
         raise BadInput(f"{' or '.join(attachment.name for attachment in attachments)}: {error}") from None
 
 
-def as_document(attachment: Attachment) -> Document:
-    pages = tuple(Page(page.label, page.text) for page in attachment.pages)
-    return Document(attachment.name, pages, notice=attachment.notice)
-
-
 def picture_url(picture: Picture, max_edge: int | None = None) -> str:
     """What the model sees, in a format that every browser shows; HEIC and TIFF are not."""
     image = Image.fromarray(picture.pixels)
@@ -121,7 +124,7 @@ async def _picture_in(quartet: Quartet, file: str, run: Run) -> Picture | None:
 def _attachment(document: Document, picture: Picture | None) -> Attachment:
     attachment = Attachment(
         name=document.name,
-        pages=[_saved_page(page) for page in document.pages],
+        pages=[_saved_page(page if page.boxes else replace(page, image=b"")) for page in document.pages],
         notice=document.notice,
         mostly_text=document.mostly_text,
     )
@@ -136,7 +139,7 @@ def _attachment(document: Document, picture: Picture | None) -> Attachment:
 
 def _saved_page(page: Page) -> SavedPage:
     boxes = [SavedBox(**asdict(box)) for box in page.boxes]
-    return SavedPage(label=page.label, text=page.text, boxes=boxes, image=_jpeg_url(page.image) if boxes else "")
+    return SavedPage(label=page.label, text=page.text, boxes=boxes, image=_jpeg_url(page.image) if page.image else "")
 
 
 def _jpeg_url(jpeg: bytes) -> str:

@@ -1,15 +1,17 @@
 """What a question is about: which of a conversation's messages and attachments its answer is given."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import groupby, pairwise
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import count, dropwhile, groupby, pairwise
 from typing import Literal
 
 from pydantic import Field
 
-from demos.conversations.saved import Attachment, ConversationSettings, Many, Record, Text
-from engines import Message
-from engines.internal import Detail, Part, PictureKind
+from demos.conversations.saved import Attachment, Choice, ConversationSettings, Many, Record, Text
+from demos.ui.conversation.models import tab_route
+from demos.ui.conversation.tab import ConversationTab
+from engines import BadInput, Document, Message, Page, Quartet
+from engines.internal import Detail, Part, Routing
 
 
 class SentAttachment(Attachment):
@@ -18,18 +20,15 @@ class SentAttachment(Attachment):
     is_picture: bool = False
 
     @property
-    def kind(self) -> PictureKind:
-        return "print" if self.mostly_text else "photograph"
+    def document(self) -> Document:
+        pages = tuple(Page(page.label, page.text) for page in self.pages)
+        return Document(self.name, pages, self.notice, mostly_text=self.mostly_text, is_picture=self.is_picture)
 
 
 class Turn(Record):
     role: Literal["user", "assistant"]
     content: Text
     attachments: Many[SentAttachment] = Field(default_factory=list)
-
-    @property
-    def pictures(self) -> list[SentAttachment]:
-        return [attachment for attachment in self.attachments if attachment.is_picture]
 
 
 class Question(Record):
@@ -38,17 +37,11 @@ class Question(Record):
     turns: Many[Turn]
     settings: ConversationSettings
     closer: bool = False  # asked with "Look closer"
+    choice: Choice = Choice()
 
     @property
     def attachments(self) -> list[SentAttachment]:
         return [attachment for turn in self.turns for attachment in turn.attachments]
-
-    @property
-    def picture_kinds(self) -> set[PictureKind]:
-        """Of the pictures that choose the model: those attached last, or all of them in a comparison."""
-        latest = next((turn.pictures for turn in reversed(self.turns) if turn.attachments), [])
-        considered = self.attachments if latest and self.settings.compare else latest
-        return {attachment.kind for attachment in considered if attachment.is_picture}
 
     def detail_of(self, picture: SentAttachment) -> Detail:
         if self.closer:
@@ -61,15 +54,11 @@ class Subject:
     """The part of a question that the model is given."""
 
     turns: list[Turn]
-    left_out: list[SentAttachment]  # what this model cannot take; pictures that a newer one replaced are not listed
+    positions: Sequence[int]  # of its attachments, among the question's
 
     @property
     def attachments(self) -> list[SentAttachment]:
         return [attachment for turn in self.turns for attachment in turn.attachments]
-
-    @property
-    def pictures(self) -> list[SentAttachment]:
-        return [picture for turn in self.turns for picture in turn.pictures]
 
     def messages(self, system: str, parts: Sequence[Part]) -> list[Message]:
         """`parts` has one for each attachment. Turns of one role that follow each other are joined."""
@@ -84,31 +73,35 @@ class Subject:
         return messages
 
 
-def subject_of(question: Question, *, looks: bool, reads_photographs: bool = False) -> Subject:
-    """A small model that is given two pictures describes the first, so a new picture starts a new subject.
+def route_of(quartet: Quartet, tab: ConversationTab, question: Question, visitor: str) -> Routing:
+    """The model that answers, and the attachments that it is sent. This may wait for the reranker."""
+    attachments = question.attachments
+    documents = [attachment.document for attachment in attachments]
+    messages = Subject(question.turns, range(len(attachments))).messages("", documents)
+    look = True if question.closer else question.choice.look
+    files = question.choice.files or None
+    if not all(position in range(len(attachments)) for position in files or ()):
+        raise BadInput("The file that was chosen is not in this conversation.")
+    name = tab_route(quartet, tab, question.settings.model).model.name if tab.name == "chat" else None
+    route = quartet.chat.route(name, messages=messages, look=look, use_files=files, visitor=visitor)
+    if route.looks and question.settings.compare and not files:
+        return replace(route, files=tuple(position for position, each in enumerate(attachments) if each.is_picture))
+    return route
 
-    `looks` is whether the model looks at pictures, or reads their text. A model that reads keeps every document.
-    It is given a photograph's few words only with `reads_photographs`, which is for a server where no model sees.
+
+def subject_of(question: Question, files: Collection[int], *, looks: bool) -> Subject:
+    """The question with only the attachments at the positions `files`.
+
+    A small model goes on with the picture that it has spoken of. So one that looks is given no earlier turns.
     """
-    with_pictures = [number for number, turn in enumerate(question.turns) if turn.pictures]
-    is_new_subject = not question.settings.compare and len(with_pictures) > (0 if looks else 1)
-    start = with_pictures[-1] if is_new_subject else 0
-    turns = question.turns[start:]
-    documents = [each for turn in question.turns[:start] for each in turn.attachments if not each.is_picture]
+    positions = count()
+    turns = []
+    for turn in question.turns:
+        kept = [attachment for attachment in turn.attachments if next(positions) in files]
+        turns.append(turn.model_copy(update={"attachments": kept}))
     if looks:
-        return Subject(turns, left_out=documents)
-
-    if documents:
-        turns[0] = _holding(turns[0], [*documents, *turns[0].attachments])
-    if reads_photographs:
-        return Subject(turns, left_out=[])
-    photographs = [picture for turn in turns for picture in turn.pictures if picture.kind == "photograph"]
-    readable = [_holding(turn, [each for each in turn.attachments if each not in photographs]) for turn in turns]
-    return Subject(readable, left_out=photographs)
-
-
-def _holding(turn: Turn, attachments: list[SentAttachment]) -> Turn:
-    return turn.model_copy(update={"attachments": attachments})
+        turns = list(dropwhile(lambda turn: not turn.attachments, turns)) or turns
+    return Subject(turns, sorted(set(files)))
 
 
 def _without_withdrawn_questions(turns: list[Turn]) -> list[Turn]:

@@ -23,8 +23,8 @@ def test_a_dropped_pdf_is_answered_from_passages_and_its_summary_can_be_stopped(
     chat.set(tokens=20)
     chat.transfer("drop", "report.pdf", long_report())
     expect(chat.ask("Who is the night porter?")).to_contain_text("Ingrid")
-    chat.answers.get_by_text(re.compile(r"Given \d+ passages? of report.pdf: .*page 17")).click()
-    expect(chat.answers.locator("blockquote", has_text="page 17")).to_contain_text("Ingrid Halvorsen")
+    chat.answers.get_by_text(re.compile(r"read .* passages? of report.pdf")).click()
+    expect(chat.answers.locator(".given .quote", has_text="page 17")).to_contain_text("Ingrid Halvorsen")
 
     chat.button("Summarise").click()
     expect(chat.answers.last.locator("progress")).to_be_visible()
@@ -45,5 +45,5 @@ def test_a_transcript_arrives_as_a_document_under_the_draft(chat):
     chat.set(tokens=1)
     chat.button("Send").click()
     chat.answered()
-    chat.answers.get_by_text("Given all of Memo 3").click()
+    chat.answers.get_by_text("read all of Memo 3").click()
     expect(chat.answers.locator("cite").last).to_have_text("Memo 3, 1:02:03")

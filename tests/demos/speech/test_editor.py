@@ -150,7 +150,8 @@ def test_ask_about_this_hands_over_the_lines_with_their_times(interview):
     interview.button("Ask about this").click()
     asked = interview.page.wait_for_function("window.asked").json_value()
     text = "A: Hello Anne, how is the planned trip?\n\nB: Fine. Ask anne <b>again</b>."
-    assert asked == {"name": "Interview", "pages": [{"label": "0:00", "text": text}]}
+    assert (asked["name"], asked["pages"]) == ("Interview", [{"label": "0:00", "text": text}])
+    assert [cue["text"] for cue in asked["cues"]] == interview.lines.all_text_contents()
     expect(interview.page.locator("#chat .files li")).to_contain_text("Interview")
 
 

@@ -20,7 +20,7 @@ def test_a_new_picture_is_a_new_subject_unless_it_is_compared(vision, server):
     assert given(vision.answers.last) == ["rocket.jpg"]
 
     vision.button("Look closer").click()
-    expect(vision.answers.last).to_contain_text("Looked closely at")
+    expect(vision.answers.last).to_contain_text("looked closely at rocket.jpg")
     vision.button("Stop").click()
     expect(vision.button("Look closer")).to_be_enabled()
     vision.button("Previous version").click()
@@ -42,7 +42,7 @@ def test_a_picture_of_text_is_read_by_the_chat_model_and_shown_with_its_boxes(vi
     vision.set(tokens=2)
     vision.button("What is the total on this receipt?").click()
     vision.answered()
-    expect(vision.answers).to_contain_text(re.compile("Read the text of.*SmolLM2", re.DOTALL))
+    expect(vision.answers).to_contain_text(re.compile("SmolLM2.* read all of receipt.png"))
     expect(vision.root.locator(".read-text")).to_contain_text("TOTAL", ignore_case=True)
     expect(vision.root.locator(".scan .box").first).to_be_visible()
     download = vision.download("Download")
@@ -51,14 +51,16 @@ def test_a_picture_of_text_is_read_by_the_chat_model_and_shown_with_its_boxes(vi
     expect(vision.button("Look closer")).to_be_enabled()
 
 
-def test_a_photograph_in_the_chat_tab_names_who_looked_and_the_document_that_was_left_out(chat):
+def test_a_photograph_in_the_chat_tab_names_who_looked_and_one_click_returns_to_the_document(chat):
     chat.set(tokens=1)
     chat.attach(as_file("lease.txt", b"The rent is 950 euros."))
     chat.ask("How much is the rent?")
     chat.attach(EXAMPLES / "cat.jpg")
     chat.ask("What animal is this?")
-    expect(chat.answers.last).to_contain_text(re.compile("not given lease.txt.*SmolVLM", re.DOTALL))
+    expect(chat.answers.last).to_contain_text(re.compile("SmolVLM.* look.* at cat.jpg"))
     expect(chat.root.locator(".caution")).to_contain_text(re.compile("SmolVLM.* looks at pictures, and SmolLM2"))
+    chat.button("Use lease.txt").click()
+    expect(chat.answers.last.locator(".given")).to_contain_text(re.compile("SmolLM2.* read all of lease.txt$"))
 
 
 def test_a_bad_file_is_named_and_removing_a_picture_stops_its_encoding(vision, server):
