@@ -10,11 +10,11 @@ from demos.conversations.markdown import answer_html
 from demos.conversations.saved import SavedPassage, SavedPoint, SavedSources, SavedToken
 from demos.ui.conversation.controls import chosen_sampling
 from demos.ui.conversation.files import as_pictures
-from demos.ui.conversation.models import short_name
 from demos.ui.conversation.subject import Question, SentAttachment, Subject, route_of, subject_of
 from demos.ui.conversation.tab import ConversationTab
 from demos.ui.runs import Run
 from demos.ui.status import POLL_SECONDS
+from demos.ui.widgets import label_of
 from demos.web.adaptation import read_adaptation
 from engines import AnswerOptions, BadInput, Passage, Progress, Quartet, Reply, Sampling, Sources, Stream
 from engines.internal import Capability, Model, ModelInfo, Part, Routing, SampledToken, TextEvent
@@ -47,7 +47,7 @@ async def answer(quartet: Quartet, tab: ConversationTab, question: Question, run
     verbatim = _continues_text(route, info) or bool(sampling.grammar) or sampling.json_schema is not None
     details = [question.detail_of(picture) for picture in shown]
     yield {
-        "model": short_name(route.model.name),
+        "model": label_of(quartet, route.model),
         "given": [picture.id for picture in shown],
         "looked": "low" if "low" in details else "high" if details else "",
         "verbatim": verbatim,

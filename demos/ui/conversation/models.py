@@ -1,7 +1,7 @@
 """The actions that tell the page about a conversation's model, and load another."""
 
 import asyncio
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Sequence
 
 from pydantic import BaseModel
 from starlette.requests import Request
@@ -13,7 +13,7 @@ from demos.ui.status import POLL_SECONDS
 from demos.ui.widgets import label_of, model_choices
 from demos.web.access import is_owner
 from engines import BadInput, Progress, Quartet
-from engines.internal import Model, PictureKind, Routing
+from engines.internal import Model, Routing
 
 BASE_WELCOME = "This is a base model: it continues a text, and does not answer questions. Start one below."
 BASE_PLACEHOLDER = "Type a text for the model to continue"
@@ -45,18 +45,15 @@ class ModelView(BaseModel):
     can_load: bool = False  # this visitor may load another
 
 
-def tab_route(
-    quartet: Quartet, tab: ConversationTab, name: str, pictures: Collection[PictureKind] = (), *, look: bool = False
-) -> Routing:
+def served_name(quartet: Quartet, tab: ConversationTab, name: str) -> str | None:
     """The default stands in for a model that a saved conversation names and this server lacks. The page says so."""
-    is_served = any(model.name == name for model in quartet.pool.of("chat"))
-    default = "chat" if tab.name == "chat" else None
-    return quartet.chat.route(name if is_served else default, pictures, look=look or None)
+    if any(model.name == name for model in quartet.pool.of("chat")):
+        return name
+    return "chat" if tab.name == "chat" else None
 
 
-def short_name(name: str) -> str:
-    """Without its owner, as it stands under an answer."""
-    return name.rpartition("/")[2]
+def tab_route(quartet: Quartet, tab: ConversationTab, name: str, *, look: bool = False) -> Routing:
+    return quartet.chat.route(served_name(quartet, tab, name), look=look or None)
 
 
 def model_view(quartet: Quartet, tab: ConversationTab, name: str = "", answers: Sequence[Authorship] = ()) -> ModelView:

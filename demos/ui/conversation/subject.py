@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from demos.conversations.saved import Attachment, Choice, ConversationSettings, Many, Record, Text
-from demos.ui.conversation.models import tab_route
+from demos.ui.conversation.models import served_name
 from demos.ui.conversation.tab import ConversationTab
 from engines import BadInput, Document, Message, Page, Quartet
 from engines.internal import Detail, Part, Routing
@@ -82,7 +82,7 @@ def route_of(quartet: Quartet, tab: ConversationTab, question: Question, visitor
     files = question.choice.files or None
     if not all(position in range(len(attachments)) for position in files or ()):
         raise BadInput("The file that was chosen is not in this conversation.")
-    name = tab_route(quartet, tab, question.settings.model).model.name if tab.name == "chat" else None
+    name = served_name(quartet, tab, question.settings.model)
     route = quartet.chat.route(name, messages=messages, look=look, use_files=files, visitor=visitor)
     if route.looks and question.settings.compare and not files:
         return replace(route, files=tuple(position for position, each in enumerate(attachments) if each.is_picture))
