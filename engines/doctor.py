@@ -128,7 +128,7 @@ def _model(model: Model) -> Finding:
         way_out = f" `--{role} none` does without it." if ROLES[role].optional else ""
         return Finding(role, f"{model.name} does not answer", f"{model.status.detail}{way_out}")
     finally:
-        model.close()
+        model.unload()
     return Finding(role, f"{model.name} answers. {info.notice}".strip())
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from engines.types.model import WorkerSpec
 from engines.types.roles import Backend
 from engines.types.sampling import Sampling
 
@@ -45,3 +46,20 @@ class ModelFiles:
         with self.weights[0].open("rb") as file:
             found = _WIDTH.search(file.read(HEADER_BYTES))
         return int.from_bytes(found[1], "little") if found else 0
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """A PEFT adapter that is served as a model, by the worker of its base."""
+
+    spec: WorkerSpec
+    files: ModelFiles
+
+
+@dataclass(frozen=True)
+class Base:
+    """What the conversion of an adapter must know of the model that it is for."""
+
+    architecture: str  # llama.cpp's name
+    layers: int
+    head_width: int

@@ -1,10 +1,11 @@
 """The grammar of model names."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote
 
+from engines.types.catalogue import DEFAULT_QUANT
 from engines.types.errors import BadInput
 from engines.types.roles import Backend
 
@@ -43,6 +44,9 @@ class LocalName:
     path: Path
     quant: str | None = None
 
+    def __str__(self) -> str:
+        return f"{self.path}:{self.quant}" if self.quant else str(self.path)
+
 
 @dataclass(frozen=True)
 class PrefixedName:
@@ -79,6 +83,17 @@ def parse_hub_name(name: str) -> HubName:
     return HubName(match["repo"], match["file"], _quant(match["quant"]), revision)
 
 
+def likeness(name: str, wanted: str) -> int:
+    """2 if both name the same weights; 1 if `name` is a quantisation of `wanted`, which asks for none; or else 0."""
+    try:
+        (source, quant), (wanted_source, wanted_quant) = _source_and_quant(name), _source_and_quant(wanted)
+    except BadInput:
+        return 0
+    if source != wanted_source:
+        return 0
+    return 2 if (quant or DEFAULT_QUANT) == (wanted_quant or DEFAULT_QUANT) else int(wanted_quant is None)
+
+
 def display_name(name: str) -> str:
     """What visitors may see: no folder of the host, and no address or key of a remote server."""
     try:
@@ -94,6 +109,16 @@ def display_name(name: str) -> str:
             return target.partition("#")[2] or "remote"
         case PrefixedName(_, target):
             return Path(target).name
+
+
+def _source_and_quant(name: str) -> tuple[object, str | None]:
+    match parsed := parse_name(name):
+        case HubName():
+            return str(replace(parsed, quant=None)).lower(), parsed.quant
+        case LocalName(path, quant):
+            return path.resolve(), quant
+        case PrefixedName():
+            return parsed, None
 
 
 def _without_address(name: str) -> str:

@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from engines.models import choose
+from engines.models import choose, peft
 from engines.models.convert.plan import CONVERTER_VERSION, convert
 from engines.models.convert.voice import split_voice
 from engines.models.files import ModelFiles
@@ -67,7 +67,7 @@ def _draft(spec: WorkerSpec, report: Report) -> ModelFiles:
         files = _resolve(draft_spec(spec), report)
     except QuartetError as error:
         raise Unavailable(f"Its draft model cannot be used. {error}") from None
-    if files.backend != "llama":
+    if files.backend != "llama" or peft.is_adapter(files):
         raise Unavailable("Its draft model must be a GGUF file, or a checkpoint that converts to one.")
     return files
 
@@ -114,6 +114,8 @@ def _weights(source: Source, selection: Selection, spec: WorkerSpec, report: Rep
             return convert(Subfolder(source, selection.folder), selection.quant, spec, report)
         case "onnx" if spec.role == "voice":
             return split_voice(source, selection.files[0], spec.cache_dir)
+        case "adapter":
+            return ModelFiles("llama", tuple(map(source.fetch, selection.files)))
         case "onnx":
             graph, *companions = selection.files
             paths = tuple(map(source.fetch, [graph, *external_data(source, graph), *companions]))

@@ -1,11 +1,12 @@
 """Which files of a source make up the model that a name asks for. Choosing downloads no weights."""
 
 import difflib
+import re
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
-from engines.models import choose, generation_config
+from engines.models import choose, generation_config, peft
 from engines.models.convert.plan import SIDE_FILES, check_convertible, converts, is_checkpoint, needed_files
 from engines.models.names import LocalName
 from engines.models.sources import Folder, Source, Subfolder, require
@@ -20,7 +21,7 @@ SUGGESTED_VOICES = 5
 class Selection:
     """One model's files, by their paths in its source."""
 
-    form: Literal["ready-made", "onnx", "checkpoint"]
+    form: Literal["ready-made", "onnx", "checkpoint", "adapter"]
     files: list[str]  # the file to open comes first. An ONNX graph names more of them itself.
     folder: str = ""  # a checkpoint's, with a slash at its end
     quant: str | None = None  # to convert a checkpoint to
@@ -53,6 +54,8 @@ def select(source: Source, named: str | None, quant: str | None, role: Role, pro
         folder = f"{named}/"
     if role == "voice":
         return _voice(source, folder or named or "", quant)
+    if _names_adapter(source, named if not folder else None, folder):
+        return _adapter(source, folder or str(named or "").rpartition("adapter_")[0], quant, role)
     file = named if named and not folder else _best_file(source, folder, quant, role)
     if file is None:
         return _checkpoint(source, folder, quant, role)
@@ -62,6 +65,39 @@ def select(source: Source, named: str | None, quant: str | None, role: Role, pro
     if file.endswith(".onnx"):
         return _onnx(source, file, role)
     return _ready_made(source, file, role, projector)
+
+
+def _names_adapter(source: Source, file: str | None, folder: str) -> bool:
+    """A GGUF file of the merged model, which trainers often put beside the adapter, is quicker and so is preferred."""
+    if file:
+        return PurePosixPath(file).name in (peft.CONFIG, peft.WEIGHTS)
+    inside = Subfolder(source, folder)
+    merged = [name for name in choose.gguf_models(inside.files) if not re.search("lora|adapter", name.lower())]
+    if peft.CONFIG not in inside.files or merged:
+        return False
+    if is_checkpoint(inside) and peft.WEIGHTS in inside.files:
+        weights = next(name for name in inside.files if re.fullmatch(r"model.*\.safetensors", name))
+        raise Unavailable(
+            f"{inside.label} holds a whole model and an adapter. Add /{weights} or /{peft.WEIGHTS} to its name."
+        )
+    return not is_checkpoint(inside)
+
+
+def _adapter(source: Source, folder: str, quant: str | None, role: Role) -> Selection:
+    adapter = Subfolder(source, folder)
+    if role != "chat":
+        raise Unavailable(f"{adapter.label} is an adapter, which only a chat model can be. {peft.MERGE}")
+    require(adapter, [peft.CONFIG, peft.WEIGHTS])
+    peft.check(read_side_file(adapter, peft.CONFIG), adapter.label)
+    side_files = {name: folder + name for name in (peft.CONFIG, *SIDE_FILES) if name in adapter.files}
+    return Selection(
+        "adapter",
+        [folder + peft.WEIGHTS],
+        folder=folder,
+        quant=quant,
+        side_files=side_files,
+        generation_config=side_files.get(generation_config.FILE),
+    )
 
 
 def _best_file(source: Source, folder: str, quant: str | None, role: Role) -> str | None:
@@ -135,6 +171,11 @@ def _checkpoint(source: Source, folder: str, quant: str | None, role: Role) -> S
     traits = ROLES[role]
     checkpoint = Subfolder(source, folder)
     if not is_checkpoint(checkpoint):
+        if steps := {int(found[1]) for file in checkpoint.files if (found := re.match(r"checkpoint-(\d+)/", file))}:
+            raise Unavailable(
+                f"{checkpoint.label} holds only a training run's checkpoints. "
+                f"Name one, such as the last: {checkpoint.label}/checkpoint-{max(steps)}."
+            )
         kind = "whisper.cpp ggml file" if traits.backend == "whisper" else "GGUF file"
         raise Unavailable(f"{checkpoint.label} holds neither a {kind} nor a safetensors checkpoint with its config.")
     quant = choose.usual_spelling(quant) if quant else None

@@ -5,6 +5,8 @@ from collections.abc import Collection, Generator
 from dataclasses import dataclass, field
 from typing import Any
 
+from engines.models.files import Adapter
+from engines.types.errors import Unavailable
 from engines.types.model import ModelInfo
 from engines.types.requests import Request
 
@@ -35,6 +37,10 @@ class Runner:
 
     def run(self, job: Job) -> JobSteps:
         raise NotImplementedError
+
+    def adapted(self, adapter: Adapter) -> "Runner":
+        """The Runner for an adapter's jobs. This one's `step` and `close` cover it."""
+        raise Unavailable(f"Its base runs on {self.info.backend}, which applies no adapters.")
 
     def step(self) -> None:
         """Do one short part of the work that jobs share, such as a batch."""

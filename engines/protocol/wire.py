@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
+from engines.models.files import Adapter, ModelFiles
 from engines.types.errors import BadInput, QuartetError
-from engines.types.model import ModelSetup
+from engines.types.events import Progress
+from engines.types.model import ModelInfo, ModelSetup
 from engines.types.requests import Request
 from engines.types.roles import Backend
 
@@ -23,6 +25,14 @@ class Prepared:
 
 
 @dataclass(frozen=True)
+class Adapts:
+    """The files are an adapter's. This worker has no more to do, since that of the model `base` will serve them."""
+
+    base: str
+    files: ModelFiles
+
+
+@dataclass(frozen=True)
 class Load:
     """There is room in memory for the model."""
 
@@ -34,11 +44,16 @@ class Fallback:
     setup: ModelSetup | None
 
 
+class Describe(Request[Progress | ModelInfo]):
+    """Load an adapter, and say what it can do."""
+
+
 @dataclass(frozen=True)
 class Submit:
     job: int
     request: bytes  # pickled apart, so that one which cannot be read fails its own job and not the pipe
     visitor: str
+    adapter: Adapter | None = None  # it answers, and not the model itself
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,15 @@ import threading
 import time
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Protocol
+from typing import Any, Protocol
 
+from engines.models.files import Adapter
 from engines.models.names import display_name
 from engines.protocol import wire
 from engines.supervisor.metrics import ModelMetrics
 from engines.supervisor.process import WorkerProcess
 from engines.supervisor.recovery import Exit, Recovery
+from engines.supervisor.shared_worker import SharedWorker
 from engines.supervisor.stream import PendingJob, Stream
 from engines.supervisor.watchdog import TICK_SECONDS, Activity, Liveness, Vitals, Watchdog
 from engines.types.errors import Busy, QuartetError, Unavailable
@@ -32,6 +34,7 @@ class Host(Protocol):
     lock: threading.Condition
 
     def admit(self, visitor: str) -> None: ...
+    def base_for(self, adapter: "Model", name: str) -> "Model": ...
     def explained(self, error: QuartetError) -> QuartetError: ...
     def make_room(self, model: "Model") -> None: ...
     def share_cores(self) -> None: ...
@@ -45,6 +48,7 @@ class Model:
         self.name = display_name(spec.name)
         self.status = Status("standby")
         self.info: ModelInfo | None = None  # kept while the model is unloaded
+        self.base: Model | None = None  # known once its files have turned out to be an adapter
         self.size = 0  # bytes of weights, once they are on disk
         self.width = 0  # floats in one of its rows, as those files state it
         self.threads = spec.threads
@@ -53,7 +57,7 @@ class Model:
         self.last_used = 0.0
         self._host = host
         self._environment = environment
-        self._worker: WorkerProcess | None = None
+        self._worker: WorkerProcess | SharedWorker | None = None
         self._serving = False  # whether the present worker has become ready
         self._fallback: ModelSetup | None = None  # to try if it fails before that
         self._will_load = False  # whether the present worker will serve, or only fetch
@@ -65,6 +69,11 @@ class Model:
     @property
     def pid(self) -> int | None:
         return self._worker.pid if self._worker else None
+
+    @property
+    def shares_worker(self) -> bool:
+        """If so, its jobs are among those of its base too."""
+        return isinstance(self._worker, SharedWorker)
 
     @property
     def memory(self) -> int:
@@ -136,15 +145,17 @@ class Model:
 
     def submit(self, request: Request[Event], visitor: str = "") -> Stream[Event]:
         """Start a job. While the model loads, the job waits and is told the progress."""
-        packed = wire.pack(request)
+        return self.submit_packed(wire.pack(request), visitor)
+
+    def submit_packed(self, request: bytes, visitor: str, adapter: Adapter | None = None) -> Stream[Any]:
         with self._host.lock:
             self._check_open(visitor)
             self.start_if_due()
             if not self._worker:
                 raise self._refusal()
             number = next(self._numbers)
-            stream: Stream[Event] = Stream(lambda: self._cancel(number), self.name)
-            submission = wire.Submit(number, packed, visitor)
+            stream: Stream[Any] = Stream(lambda: self._cancel(number), self.name)
+            submission = wire.Submit(number, request, visitor, adapter)
             self._jobs[number] = PendingJob(stream, visitor, submission)
             self.last_used = time.monotonic()
             self._host.share_cores()
@@ -196,12 +207,12 @@ class Model:
                 self._worker.send(wire.Cancel(number))
                 self._host.share_cores()
 
-    def _listen(self, worker: WorkerProcess) -> None:
+    def _listen(self, worker: WorkerProcess | SharedWorker) -> None:
         for message in worker.messages():
             with self._host.lock:
                 if worker is self._worker:
-                    self._handle(message, worker)
-        if worker is self._worker:
+                    self._handle(message)
+        if worker is self._worker and isinstance(worker, WorkerProcess):
             ending = worker.post_mortem()
             with self._host.lock:
                 if worker is self._worker:
@@ -238,7 +249,7 @@ class Model:
         for job in self._jobs.values():
             job.resubmission = None
 
-    def _handle(self, message: object, worker: WorkerProcess) -> None:
+    def _handle(self, message: object) -> None:
         match message:
             case wire.Event(number, value) if number in self._jobs:
                 self.metrics.count(value)
@@ -253,11 +264,15 @@ class Model:
             case Progress():
                 self._report(message)
             case wire.Prepared():
-                self._prepared(message, worker)
+                self._prepared(message)
+            case wire.Adapts():
+                self._move_to_base(message)
             case wire.Fallback(setup):
                 self._fallback = setup
             case ModelInfo():
                 self._become_ready(message)
+            case Busy():  # its base is
+                self._stop(Status("standby", str(message)), message)
             case QuartetError() if self._fallback:
                 log.debug("%s: %s", self.name, message)
                 self._step_down(self._fallback)
@@ -280,7 +295,7 @@ class Model:
         for job in self._jobs.values():
             job.stream.put(progress)
 
-    def _prepared(self, files: wire.Prepared, worker: WorkerProcess) -> None:
+    def _prepared(self, files: wire.Prepared) -> None:
         """Only now is the model's size known, and with it whether it fits."""
         if not self.size and (unused := self.spec.options.unused_by(files.backend)):
             log.warning("%s runs on the %s back end, which ignores %s.", self.name, files.backend, ", ".join(unused))
@@ -294,7 +309,24 @@ class Model:
         except Busy as refusal:
             self._stop(Status("standby", str(refusal)), refusal)
         else:
-            worker.send(wire.Load())
+            assert self._worker
+            self._worker.send(wire.Load())
+
+    def _move_to_base(self, found: wire.Adapts) -> None:
+        try:
+            self.base = base = self._host.base_for(self, found.base)
+        except Unavailable as error:
+            self._handle(error)
+            return
+        assert self._worker
+        threading.Thread(target=self._worker.stop).start()
+        self.spec = replace(self.spec, options=self.spec.options.for_adapter_of(base.spec.options))
+        self._worker = worker = SharedWorker(base, Adapter(self.spec, found.files))
+        base.start(load=self._will_load)
+        for job in list(self._jobs.values()):
+            worker.send(job.resubmission)
+        self._host.share_cores()
+        threading.Thread(target=self._listen, args=(worker,), daemon=True).start()
 
     def _recover(self, ending: Exit) -> None:
         """A worker that is killed from outside may do better next time. One that aborts while it loads will not."""

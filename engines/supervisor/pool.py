@@ -3,13 +3,13 @@
 import threading
 from dataclasses import replace
 
-from engines.models.names import HubName, parse_hub_name, parse_name
+from engines.models.names import HubName, likeness, parse_hub_name, parse_name
 from engines.models.remote_key import remote_key
 from engines.supervisor.media_pool import MediaPool
 from engines.supervisor.model import Model
 from engines.supervisor.process import worker_environment
 from engines.types.catalogue import LAB_MODEL, LAB_MODEL_WIDTH
-from engines.types.errors import BadInput, Busy, QuartetError, UnknownModel, WrongWidth
+from engines.types.errors import BadInput, Busy, QuartetError, Unavailable, UnknownModel, WrongWidth
 from engines.types.fairness import Shares
 from engines.types.limits import MEGABYTE
 from engines.types.model import WorkerSpec
@@ -28,11 +28,9 @@ class ModelPool:
         self.settings = settings
         self.lock = threading.Condition()
         self.models: list[Model] = []  # replaced and never changed, so it can be read without the lock
+        self._unlisted: list[Model] = []  # the bases of adapters, where the settings do not name them
         # It shares the cores and the allowances, but it is not a model that anyone chooses, so it is not listed.
-        options = ModelSettings(kernels=False)
-        name = settings.ocr or "documents"
-        spec = WorkerSpec(name, "documents", options, settings.limits, settings.cache_dir, settings.threads)
-        self.reader = Model(spec, self, worker_environment(settings))
+        self.reader = self._new(settings.ocr or "documents", "documents", ModelSettings(kernels=False))
         self.media = MediaPool(self, settings.limits, worker_environment(settings))
 
     @property
@@ -71,13 +69,29 @@ class ModelPool:
             for model in self.of(role):
                 if model.spec.name == name:
                     return model
-            options = replace(settings.for_model(name), remote_key=remote_key(name, settings))
-            spec = WorkerSpec(name, role, options, settings.limits, settings.cache_dir, settings.threads)
-            model = Model(spec, self, worker_environment(settings))
+            model = self._new(name, role, replace(settings.for_model(name), remote_key=remote_key(name, settings)))
             if twins := sum(other.name.partition(" (")[0] == model.name for other in self.models):
                 model.name += f" ({twins + 1})"
             self.models = [*self.models, model]
             return model
+
+    def base_for(self, adapter: Model, name: str) -> Model:
+        """The model whose worker serves an adapter: one of the server's if any will do, and else one for it alone."""
+        if any(model.base is adapter for model in self.models):
+            raise Unavailable("It is an adapter, and so cannot be the base of another.")
+        own = self.settings.models.get(adapter.spec.name, ModelSettings()).of_worker()
+        fitting = [
+            model
+            for model in (*self.of("chat"), *self._unlisted)
+            if likeness(model.spec.name, name) and replace(model.spec.options, **own) == model.spec.options
+            if model is not adapter and not model.base
+        ]
+        if fitting:
+            return max(fitting, key=lambda model: likeness(model.spec.name, name))
+        base = self._new(name, "chat", replace(self.settings.for_model(name), **own))
+        base.spec = replace(base.spec, refresh=adapter.spec.refresh, retest=adapter.spec.retest)
+        self._unlisted = [*self._unlisted, base]
+        return base
 
     def remove(self, model: Model) -> None:
         with self.lock:
@@ -108,8 +122,10 @@ class ModelPool:
 
     def close(self) -> None:
         self.media.close()
-        for model in self._workers():
+        for model in (*self.models, self.reader):
             model.close()
+        for base in self._unlisted:  # read last, since a model that is open may still add one
+            base.close()
 
     def admit(self, visitor: str) -> None:
         """An allowance is a whole address's. The empty name is the owner's own program, which has none."""
@@ -134,10 +150,10 @@ class ModelPool:
 
     def make_room(self, model: Model) -> None:
         """Unload idle models of its role, least recently used first, until `model` fits the memory budget."""
-        if not ROLES[model.spec.role].several:
+        if not ROLES[model.spec.role].several or model.shares_worker:
             return
         budget = self.settings.memory_mb * MEGABYTE if self.settings.memory_mb else usable_memory() // 2
-        others = [other for other in self.of(model.spec.role) if other is not model]
+        others = [other for other in self._workers() if other.spec.role == model.spec.role and other is not model]
         loaded = [other for other in others if other.status.state == "ready" or (other.visitors and other.size)]
         excess = sum(map(_footprint, [model, *loaded])) - budget
         for other in sorted(loaded, key=lambda other: other.last_used):
@@ -156,7 +172,12 @@ class ModelPool:
         return is_for_the_lab or ROLES[model.spec.role].on_demand
 
     def _workers(self) -> list[Model]:
-        return [*self.models, self.reader]
+        return [model for model in (*self.models, *self._unlisted, self.reader) if not model.shares_worker]
+
+    def _new(self, name: str, role: Role, options: ModelSettings) -> Model:
+        settings = self.settings
+        spec = WorkerSpec(name, role, options, settings.limits, settings.cache_dir, settings.threads)
+        return Model(spec, self, worker_environment(settings))
 
 
 def _width(model: Model) -> int:

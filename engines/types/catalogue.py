@@ -18,13 +18,14 @@ DEFAULT_VOICES = ("rhasspy/piper-voices:en_US-ljspeech-medium",)
 
 DEFAULT_QUANT = "Q8_0"
 
-# By a part of the model's name. Under its template's own system prompt, SmolLM2 refuses most plain questions.
-SYSTEM_PROMPTS = {"smollm2": "You are a helpful assistant."}
+# Under its template's own system prompt, SmolLM2 refuses most plain questions. It is told by that template, which
+# its fine-tunes keep whatever they are called, and by its name only where the template is out of sight.
+_SMOLLM2 = re.compile(r"system\s+You are a helpful AI assistant named SmolLM,|\A[^{]*smollm2", re.IGNORECASE)
 
 
-def system_prompt(name: str) -> str:
+def system_prompt(template_or_name: str) -> str:
     """The system prompt for callers who send none; empty leaves it to the model's template."""
-    return next((prompt for part, prompt in SYSTEM_PROMPTS.items() if part in name.lower()), "")
+    return "You are a helpful assistant." if _SMOLLM2.search(template_or_name.replace("\\n", "\n")) else ""
 
 
 def embedding_prefixes(name: str) -> dict[str | None, str]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
 
@@ -37,7 +37,7 @@ from native.cpu import usable_cores
 # The settings of a model that only some back ends read.
 _LLAMA_ONLY = "rope_scaling rope_scale rope_base yarn_original_context kv_type flash_attention mmap mlock projector"
 READ_BY: dict[str, tuple[Backend, ...]] = {
-    **dict.fromkeys([*_LLAMA_ONLY.split(), "tile_cache_mb", "loras", "draft"], ("llama",)),
+    **dict.fromkeys([*_LLAMA_ONLY.split(), "tile_cache_mb", "loras", "draft", "base"], ("llama",)),
     **dict.fromkeys(["cache_tokens", "speculate"], ("llama", "onnx")),
     **dict.fromkeys(["onnx_providers", "onnx_profile"], ("onnx",)),
     **dict.fromkeys(["sophgo_devices", "sophgo_library", "sophgo_tokenizer"], ("sophgo",)),
@@ -45,6 +45,9 @@ READ_BY: dict[str, tuple[Backend, ...]] = {
     "chat_template": ("llama", "onnx", "sophgo"),
     "system_prompt": ("llama", "onnx", "sophgo", "remote"),
 }
+# An adapter may differ from its base in these, and still share its worker.
+OF_ANSWERS = ("system_prompt", "chat_template", "sampling", "thinking")
+OF_NAMING = ("label", "base")
 
 
 @dataclass(frozen=True)
@@ -82,14 +85,28 @@ class ModelSettings:
     draft: str | None = None  # a small model with the same vocabulary, whose tokens this one checks
     speaker: str | None = None  # of a voice that has several: a name or a number
     label: str | None = None  # its name on the page
+    base: str | None = None  # of an adapter, in the place of the one that its files name
 
     def __post_init__(self) -> None:
         validate_fields(self)
 
     def unused_by(self, backend: Backend) -> list[str]:
         """The settings that were changed, and that this back end never reads."""
-        changed = (entry.name for entry in fields(self) if getattr(self, entry.name) != entry.default)
-        return [name for name in changed if name in READ_BY and backend not in READ_BY[name]]
+        return [name for name in self._changed() if name in READ_BY and backend not in READ_BY[name]]
+
+    def of_worker(self) -> dict[str, Any]:
+        """The settings that were changed, and that hold for every model in a worker."""
+        return {name: value for name, value in self._changed().items() if name not in (*OF_ANSWERS, *OF_NAMING)}
+
+    def for_adapter_of(self, base: "ModelSettings") -> "ModelSettings":
+        """Its base's, but for what this one says of its own name and answers."""
+        own = {name: value for name, value in self._changed().items() if name in OF_ANSWERS}
+        # The base's template is the last choice, after any that was saved with the adapter.
+        own |= {name: getattr(self, name) for name in (*OF_NAMING, "chat_template")}
+        return replace(base, **own)
+
+    def _changed(self) -> dict[str, Any]:
+        return {entry.name: value for entry in fields(self) if (value := getattr(self, entry.name)) != entry.default}
 
 
 def default_cache_dir() -> Path:

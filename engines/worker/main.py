@@ -60,6 +60,11 @@ def _next_arrival(inbox: Inbox) -> wire.Submit | None:
 
 def _steps_of(runner: Runner, submitted: wire.Submit, cancelled: threading.Event) -> JobSteps:
     request = wire.unpack(submitted.request)
+    if submitted.adapter:
+        runner = runner.adapted(submitted.adapter)
+    if isinstance(request, wire.Describe):
+        yield runner.info
+        return
     if isinstance(request, Generate):
         request = replace(request, sampling=request.sampling.over(runner.info.sampling))
     request.check(runner.info.capabilities)

@@ -10,7 +10,7 @@ from dataclasses import asdict, replace
 from importlib import import_module
 from pathlib import Path
 
-from engines.models import kernels
+from engines.models import kernels, peft
 from engines.models.files import ModelFiles
 from engines.models.resolve import resolve
 from engines.models.store import digest, recall, remember
@@ -42,7 +42,10 @@ def start(spec: WorkerSpec, inbox: Inbox, send: Send, page: mmap.mmap) -> Runner
     no_kernels = _install_kernels(spec) if traits.backend in ON_GGML else ""
     has_files = traits.takes_model or spec.name != spec.role
     files = resolve(spec, send) if has_files else ModelFiles(traits.backend)
-    send(wire.Prepared(files.backend, files.size, files.width))
+    if peft.is_adapter(files):
+        send(wire.Adapts(peft.base_name(files.side_files[peft.CONFIG], spec), files))
+    else:
+        send(wire.Prepared(files.backend, files.size, files.width))
     inbox.may_load.wait()
     runner = _load(files, spec, send)
     runner.threads = inbox.threads

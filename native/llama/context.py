@@ -30,6 +30,7 @@ class ContextOptions:
     rope_scale: float | None = None  # how many times longer the context becomes
     rope_base: float | None = None
     yarn_original_context: int | None = None
+    adapter: int = 0  # the handle of one that is always applied, beside those of `set_adapters`
 
 
 class LlamaContext:
@@ -71,7 +72,9 @@ class LlamaContext:
         self._hidden = options.hidden
         self._causal = True
         self._taps = taps  # the library holds only a pointer to its callback
+        self._standing = {options.adapter: 1.0} if options.adapter else {}
         self._adapters: Mapping[int, float] = {}
+        self.set_adapters({})
         self.batch: int = lib.llama_n_ubatch(self._handle)
 
     def decode(
@@ -154,6 +157,7 @@ class LlamaContext:
 
     def set_adapters(self, scales: Mapping[int, float]) -> None:
         """By the adapters' handles. They act on every sequence from now on."""
+        scales = {**self._standing, **scales}
         if scales != self._adapters:
             self._adapters = scales
             kind = llama().llama_adapter_lora_p_ctypes

@@ -101,6 +101,10 @@ class LlamaVocabulary:
             buffer = ctypes.create_string_buffer(-size)
         return buffer.raw[:size]
 
+    def text(self, token: int) -> str:
+        """As the tokenizer's files spell it."""
+        return str(llama().llama_vocab_get_text(self.handle, token).decode(errors="replace"))
+
     def ends_text(self, token: int) -> bool:
         return bool(llama().llama_vocab_is_eog(self.handle, token))
 
@@ -109,7 +113,7 @@ class LlamaVocabulary:
         lib = llama()
         control = lib.LLAMA_TOKEN_ATTR_CONTROL | lib.LLAMA_TOKEN_ATTR_UNKNOWN
         tokens = (token for token in range(self.size) if lib.llama_vocab_get_attr(self.handle, token) & control)
-        return {lib.llama_vocab_get_text(self.handle, token).decode(errors="replace"): token for token in tokens}
+        return {self.text(token): token for token in tokens}
 
 
 def quantise(source: Path, target: Path, quant: str, threads: int = 0) -> None:

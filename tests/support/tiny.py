@@ -1,13 +1,14 @@
 """Tiny models with random weights, for architectures that have no small public model."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
 import gguf
 import numpy as np
 from huggingface_hub import hf_hub_download
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 from engines.models.convert.checkpoint import Checkpoint
 from engines.models.convert.vocabulary import add_vocabulary
@@ -35,6 +36,29 @@ def checkpoint(folder, kind="llama", **config):
     settings, shapes = tiny_layouts.layout(kind)
     save_file(random_tensors(shapes), folder / "model.safetensors", {"format": "pt"})
     (folder / "config.json").write_text(json.dumps(settings | config))
+    return folder
+
+
+def adapter(folder, base, merged=None, targets=r"\.(layers|h)\.", **config):
+    """A PEFT folder of rank 2 for the checkpoint `base`. In the folder `merged` goes the model that they add up to."""
+    weights = load_file(base / "model.safetensors")
+    random = np.random.default_rng(1)
+    halves = {}
+    for name, weight in weights.items():
+        if weight.ndim == 2 and re.search(targets, name):
+            is_transposed = config.get("fan_in_fan_out")
+            outputs, inputs = weight.T.shape if is_transposed else weight.shape
+            a, b = (random.normal(0, 0.1, shape).astype(np.float32) for shape in ((2, inputs), (outputs, 2)))
+            module = "base_model.model." + name.removesuffix(".weight")
+            halves |= {f"{module}.lora_A.weight": a, f"{module}.lora_B.weight": b}
+            weights[name] = weight + 3 * ((b @ a).T if is_transposed else b @ a)
+    folder.mkdir(parents=True)
+    save_file(halves, folder / "adapter_model.safetensors")
+    usual = {"peft_type": "LORA", "r": 2, "lora_alpha": 6, "base_model_name_or_path": str(base)}
+    (folder / "adapter_config.json").write_text(json.dumps(usual | config))
+    if merged:
+        shutil.copytree(base, merged)
+        save_file(weights, merged / "model.safetensors", {"format": "pt"})
     return folder
 
 

@@ -137,7 +137,7 @@ class Batcher:
 
     def _renew_drafts(self, threads: int) -> None:
         """N-grams cost nothing to find, so the draft model is asked only where they have nothing likely to offer."""
-        answering = self._answering()
+        answering = [sequence for sequence in self._scheduler.in_turn if sequence.pending == 1]
         cost = self._cost.of_drafted_token(len(answering))
         orders = {}
         for sequence in answering:

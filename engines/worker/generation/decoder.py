@@ -76,6 +76,7 @@ class BatchEntry:
     outputs: int  # how many of the last cells to return logits for
     hidden: bool = False  # return final hidden states instead of logits
     shortlist: bool = False  # only the leading logits need be exact
+    adapter: int = 0  # a handle, and the same for all the entries of a step
 
 
 class KvSwap(Protocol):

@@ -14,6 +14,7 @@ class Author:
 
     visitor: str = ""
     public_cells: int = 0  # at its start, the template and system prompt of the server's owner, which anyone may reuse
+    adapter: int = 0  # the handle of the one that its cells are computed with, if any
 
 
 @dataclass(eq=False)
@@ -148,6 +149,8 @@ class PrefixCache:
 
 def _open_to(author: Author, slot: Slot) -> int:
     """How many of the slot's first cells the author may take."""
+    if slot.author.adapter != author.adapter:
+        return 0
     if slot.author.visitor == author.visitor:
         return len(slot)
     return min(slot.author.public_cells, author.public_cells)

@@ -54,12 +54,21 @@ class TextRunner(Runner):
         self._spec = spec
         self._decoder = decoder
         self._builder = builder
+        self._adapter = 0
         self._table = table
         self._tiles = tiles
         self._batcher = Batcher(decoder, speculate=spec.options.speculate, draft_model=draft_model)
         self._answerer = Answerer(decoder, self._batcher)
         self._output_vocabulary = output_vocabulary(decoder.vocabulary, builder.renderer.is_marker)
         self.info = replace(info, capabilities=self._capabilities(), base_model=not builder.template.is_own)
+
+    def for_adapter(self, spec: WorkerSpec, builder: PromptBuilder, adapter: int) -> "TextRunner":
+        """One that shares this one's batcher, and so its KV pool and its turns among visitors."""
+        runner = TextRunner(spec, self.info, self._decoder, builder, self._table, self._tiles)
+        runner._batcher = self._batcher
+        runner._answerer = self._answerer
+        runner._adapter = adapter
+        return runner
 
     def run(self, job: Job) -> JobSteps:
         match job.request:
@@ -124,7 +133,7 @@ class TextRunner(Runner):
             raise BadInput("The prompt is empty.")
         readers = [AnswerReader(form, self._text(request, form)) for _ in range(request.options.n)]
         started = Started(size, dropped_messages=len(request.messages) - len(kept), tiles_encoded=tiles_encoded)
-        author = Author(visitor, self._public_cells(spans[0]))
+        author = Author(visitor, self._public_cells(spans[0]), self._adapter)
         yield from self._answerer.run(request, spans, author, started=started, readers=readers, meter=meter)
 
     def _predict(self, request: Predict, visitor: str) -> JobSteps:
@@ -155,7 +164,7 @@ class TextRunner(Runner):
         return len(common) if isinstance(first, Tokens) and first.ids[: len(common)] == common else 0
 
     def _with_defaults(self, request: Generate) -> Generate:
-        request = with_system_prompt(request, self._spec, takes_system=self._builder.template.takes_system)
+        request = with_system_prompt(request, self._spec, self._builder.template)
         thinking = request.options.wants_thinking
         if thinking is None:
             thinking = self._spec.options.thinking
@@ -198,7 +207,7 @@ class TextRunner(Runner):
             spans, _ = yield from self._spans(self._builder.raw([part], special=False), visitor)
             size = self._size(spans)
             self._check_size(size)
-            pooling = Pooling(spans, Author(visitor))
+            pooling = Pooling(spans, Author(visitor, adapter=self._adapter))
             yield from self._batcher.run(pooling)
             yield Embedding(pooling.vector(), size)
 

@@ -18,6 +18,8 @@ SHORT_TURN = 1.0  # seconds, for a small prompt that has yet to start
 LONG_TURN = 4.0  # seconds of answering, for any other
 # A long turn also lasts this many times its reading, which is lost if its cells are evicted while it waits.
 TURN_PER_READING = 4
+# An adapter acts on a whole step, and changing it costs about as much as a step. So adapters and their base take turns.
+ADAPTER_TURN = 0.25  # seconds
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,13 @@ class Scheduler:
         self.waiting: list[Sequence] = []  # each visitor's in order of arrival, after their preempted ones
         self.running: list[Sequence] = []  # in order of admission
         self._clock = clock
+        self._adapter = 0  # whose turn it is
+        self._turn_began = 0.0
+
+    @property
+    def in_turn(self) -> list[Sequence]:
+        """The running sequences that the present adapter, or the base, answers."""
+        return [sequence for sequence in self.running if sequence.author.adapter == self._adapter]
 
     def add(self, sequence: Sequence) -> None:
         sequence.since = self._clock()
@@ -68,10 +77,11 @@ class Scheduler:
         while self.waiting and (making_way := self._making_way(first := self._next())) is not None:
             preempted += map(self._put_back, making_way)
             admitted.append(self._admit(first))
+        self._pass_turn()
         room = self.capacity.cells - self._demand()
         entries = {}
         # Shortest first, and each takes only its share, so a short prompt never waits for a long one.
-        ordered = sorted(self.running, key=lambda sequence: sequence.pending)
+        ordered = sorted(self.in_turn, key=lambda sequence: sequence.pending)
         for rank, sequence in enumerate(ordered):
             draft = sequence.draft[:room] if sequence.pending == 1 else ()
             entries[sequence] = _entry(sequence, self._share(sequence, ordered[rank:], prefill), draft)
@@ -94,6 +104,17 @@ class Scheduler:
         self.cache.record(sequence.slot, sequence.cells, evaluated, kept)
         if sequence.outputs is Outputs.NEXT_LOGITS and entry.outputs and sequence.answering_since is None:
             sequence.answering_since = self._clock()
+
+    def _pass_turn(self) -> None:
+        if self.in_turn and self._clock() - self._turn_began < ADAPTER_TURN:
+            return
+        adapters = sorted({sequence.author.adapter for sequence in self.running}) or [self._adapter]
+        following = next((adapter for adapter in adapters if adapter > self._adapter), adapters[0])
+        if following != self._adapter:
+            for sequence in self.in_turn:
+                sequence.draft = ()
+            self._adapter = following
+            self._turn_began = self._clock()
 
     def _demand(self) -> int:
         return sum(map(len, self.running))
@@ -217,4 +238,5 @@ def _entry(sequence: Sequence, limit: int, draft: tuple[int, ...]) -> BatchEntry
         outputs=outputs,
         hidden=sequence.outputs is Outputs.HIDDEN_STATES,
         shortlist=sequence.shortlist,
+        adapter=sequence.author.adapter,
     )

@@ -39,9 +39,13 @@ class LlamaDecoder:
         self._context = context
         self._handles = handles
         self._has_draft = has_draft
+        self._adapter = 0
 
     def decode(self, entries: Sequence[BatchEntry], threads: int) -> list[Floats]:
         self._context.set_threads(threads)
+        if (adapter := entries[0].adapter) != self._adapter:
+            self._adapter = adapter
+            self._context.set_adapters({adapter: 1.0} if adapter else {})
         batches = list(self._batches(entries))
         results: list[Floats] = []
         for batch in batches:

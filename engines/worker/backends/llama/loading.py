@@ -12,6 +12,7 @@ from engines.types.limits import MEGABYTE
 from engines.types.model import ModelInfo, WorkerSpec
 from engines.types.settings import ModelSettings
 from engines.worker.backends.failures import llama_failures
+from engines.worker.backends.llama.adapters import AdapterHost
 from engines.worker.backends.llama.decoder import LlamaDecoder
 from engines.worker.backends.llama.draft import open_draft
 from engines.worker.backends.llama.lab.inspector import Inspector
@@ -103,22 +104,31 @@ def _assemble(files: ModelFiles, spec: WorkerSpec, gpu_layers: int, notice: str)
         info = replace(info, sampling=recommended_sampling(model))
         kept = handles.pop_all()
     decoder = LlamaDecoder(model.vocabulary, context, capacity, kept, has_draft=bool(draft))
-    # Checking a draft changes the shape of a step, and with it the rounding of its sums.
-    exact = replace(spec, options=replace(options, speculate=False))
-    parts = LabParts(
-        model=model,
-        flash=settings.flash,
-        open_context=lambda flash: open_isolated(model, settings, capacity, adapters, kept, flash),
-        open_inspector=lambda threads: kept.enter_context(
-            closing(Inspector(model, files.weights, spec.limits, threads))
-        ),
-        make_runner=lambda own: TextRunner(
-            exact, replace(info, context=own.capacity.context), own, builder, table, tiles
-        ),
-        prompts=PromptReader(spec, decoder, info.width, builder, tiles),
-        adapters=tuple(adapters),
-    )
-    return LabRunner(TextRunner(spec, info, decoder, builder, table, tiles, draft), parts)
+    plain = TextRunner(spec, info, decoder, builder, table, tiles, draft)
+
+    def with_lab(runner: TextRunner, spec: WorkerSpec, builder: PromptBuilder, settings: ContextOptions) -> Runner:
+        # Checking a draft changes the shape of a step, and with it the rounding of its sums.
+        exact = replace(spec, options=replace(spec.options, speculate=False))
+        parts = LabParts(
+            model=model,
+            flash=settings.flash,
+            open_context=lambda flash: open_isolated(model, settings, capacity, adapters, kept, flash),
+            open_inspector=lambda threads: kept.enter_context(
+                closing(Inspector(model, files.weights, spec.limits, threads))
+            ),
+            make_runner=lambda own: TextRunner(
+                exact, replace(info, context=own.capacity.context), own, builder, table, tiles
+            ),
+            prompts=PromptReader(spec, decoder, info.width, builder, tiles),
+            adapters=tuple(adapters),
+        )
+        return LabRunner(runner, parts)
+
+    def for_adapter(spec: WorkerSpec, template: str, adapter: int) -> Runner:
+        builder = PromptBuilder(model.vocabulary, template, capacity.context, normaliser(model))
+        return with_lab(plain.for_adapter(spec, builder, adapter), spec, builder, replace(settings, adapter=adapter))
+
+    return AdapterHost(with_lab(plain, spec, builder, settings), model, template, for_adapter)
 
 
 def _context_length(model: LlamaModel, options: ModelSettings) -> int:

@@ -3,6 +3,7 @@
 import logging
 from typing import Any
 
+from engines.models.files import Base
 from engines.models.pieces import COMPOSES_KEY, LEADING_SPACE_KEY
 from engines.types.errors import BadInput
 from engines.types.sampling import INTEGERS, SAMPLING_RANGES, Sampling
@@ -37,6 +38,11 @@ def recommended_sampling(model: LlamaModel) -> Sampling:
     except (ValueError, BadInput) as error:
         log.error("The sampling that the GGUF file recommends is not used: %s", error)
         return Sampling()
+
+
+def lora_base(model: LlamaModel) -> Base:
+    head_width = int(model.metadata(f"{model.architecture}.attention.key_length") or model.input_width // model.heads)
+    return Base(model.architecture, model.layers, head_width)
 
 
 def normaliser(model: LlamaModel) -> Normaliser:

@@ -7,11 +7,12 @@ from engines.types import catalogue
 from engines.types.messages import Message, Part
 from engines.types.model import WorkerSpec
 from engines.types.requests import Generate
+from engines.worker.generation.prompt.template import ChatTemplate
 
 GAP = "\n\n"
 
 
-def with_system_prompt(request: Generate, spec: WorkerSpec, *, takes_system: bool = True) -> Generate:
+def with_system_prompt(request: Generate, spec: WorkerSpec, template: ChatTemplate | None = None) -> Generate:
     """The caller's system messages become one, at the start. A caller who sends none gets the model's."""
     if request.raw:
         return request
@@ -19,7 +20,7 @@ def with_system_prompt(request: Generate, spec: WorkerSpec, *, takes_system: boo
     others = [message for message in request.messages if message.role != "system"]
     default = spec.options.system_prompt
     if default is None:
-        default = catalogue.system_prompt(spec.name) if takes_system else ""
+        default = catalogue.system_prompt(template.source if template else spec.name)
     if default and not system:
         system = [Message("system", default)]
     return replace(request, messages=(*joined_turns(system), *others))

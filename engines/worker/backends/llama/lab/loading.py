@@ -9,6 +9,7 @@ from engines.worker.backends.failures import llama_failures
 from engines.worker.backends.llama.decoder import LlamaDecoder
 from engines.worker.backends.llama.lab.architectures import TAP_POINTS
 from engines.worker.backends.llama.lab.isolation import IsolatedContext
+from engines.worker.backends.llama.metadata import lora_base
 from engines.worker.generation.decoder import Capacity
 from native.binding import NativeError
 from native.llama.context import ContextOptions, LlamaContext
@@ -25,10 +26,8 @@ def open_adapters(model: LlamaModel, spec: WorkerSpec) -> dict[str, int]:
     if not spec.options.loras:
         return {}
     from engines.models.adapters import resolve_adapter  # the converters take a while to import
-    from engines.models.convert.lora import Base
 
-    head_width = int(model.metadata(f"{model.architecture}.attention.key_length") or model.input_width // model.heads)
-    base = Base(model.architecture, model.layers, head_width)
+    base = lora_base(model)
     handles = {}
     for name, source in spec.options.loras.items():
         try:

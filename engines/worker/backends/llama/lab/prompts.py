@@ -45,8 +45,7 @@ class PromptReader:
         if prompt.raw:
             parts = self._builder.raw(prompt.parts)
         else:
-            takes_system = self._builder.template.takes_system
-            request = with_system_prompt(prompt.answered_by(Sampling()), self._spec, takes_system=takes_system)
+            request = with_system_prompt(prompt.answered_by(Sampling()), self._spec, self._builder.template)
             parts = self._builder.chat(request.messages).parts
         self._check_size(sum(map(self._size, parts)))
         return parts

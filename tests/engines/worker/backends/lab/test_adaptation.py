@@ -12,7 +12,7 @@ from safetensors.numpy import load_file, save_file
 from engines import BadInput, HiddenStates, Lora, Message, ModelSettings, Progress, Reply, Steering, Unavailable
 from engines.media.arrays import save_rows
 from engines.models.adapters import resolve_adapter
-from engines.models.convert.lora import Base
+from engines.models.files import Base
 from tests.support import chat_only, greedy, spare_cache, tiny
 
 QUESTION = "What is the capital of France?"
