@@ -13,11 +13,11 @@ from engines.types.answer_options import AnswerOptions
 from engines.types.capabilities import Capability
 from engines.types.documents import Document
 from engines.types.errors import BadInput
-from engines.types.events import Embedding, Progress, Relevance, TextEvent
+from engines.types.events import Embedding, Progress, Relevance, TextEvent, TokenCounts, Tokenized
 from engines.types.limits import Limits
 from engines.types.messages import Message, Part, Picture, Tokens
 from engines.types.reply import Reply
-from engines.types.requests import Embed, Generate, Rerank
+from engines.types.requests import CountTokens, Embed, Generate, Rerank, Tokenize
 from engines.types.sampling import Sampling
 from engines.types.tools import plain_json
 
@@ -93,11 +93,9 @@ class Chat:
         options: AnswerOptions | None = None,
     ) -> Stream[TextEvent]:
         """Answer a conversation. With `trim`, an overlong one loses its oldest turns instead of being refused."""
-        conversation = (Message("user", messages),) if isinstance(messages, str) else tuple(messages)
-        if not conversation:
-            raise BadInput("There are no messages to answer.")
-        self._limits.check("messages", len(conversation), "The conversation has {} messages")
-        request = Generate(conversation, sampling or Sampling(), trim=trim, options=options or AnswerOptions())
+        request = Generate(
+            self._conversation(messages), sampling or Sampling(), trim=trim, options=options or AnswerOptions()
+        )
         return self._generate(request, model, visitor)
 
     def reply(
@@ -126,6 +124,34 @@ class Chat:
         request = Generate((message,), sampling or Sampling(), raw=True, options=options or AnswerOptions())
         return self._generate(request, model, visitor)
 
+    def count_tokens(
+        self,
+        messages: str | Sequence[Message],
+        sampling: Sampling | None = None,
+        *,
+        model: str | None = None,
+        visitor: str = "",
+        options: AnswerOptions | None = None,
+    ) -> Stream[Progress | TokenCounts]:
+        """The size of the prompt that `stream` would make. A document counts whole, though less may be given of it."""
+        conversation = tuple(map(_with_documents_as_text, self._conversation(messages)))
+        request = Generate(conversation, sampling or Sampling(), options=options or AnswerOptions())
+        self._check(request)
+        return self.model(model).submit(CountTokens((request,)), visitor)
+
+    def tokenize(
+        self,
+        subject: str | Tokens,
+        *,
+        model: str | None = None,
+        visitor: str = "",
+        add_bos: bool = False,
+        special: bool = True,
+    ) -> Stream[Progress | Tokenized]:
+        """The ids and the pieces of a text, or the pieces of ids. With `special`, control tokens are read as such."""
+        check_parts([subject], self._limits)
+        return self.model(model).submit(Tokenize(subject, add_bos, special), visitor)
+
     def embed(
         self,
         inputs: Sequence[str | Tokens],
@@ -133,14 +159,23 @@ class Chat:
         model: str | None = None,
         visitor: str = "",
         purpose: Literal["query", "document"] | None = None,
+        truncate: bool | None = None,
     ) -> Stream[Progress | Embedding]:
-        """One vector for each input, from the embedding model. A chat model, if named, pools its own states."""
+        """One vector for each input, from the embedding model. A chat model, if named, pools its own states.
+
+        A text that is too long for the embedding model is read in windows, unless `truncate` asks to cut or refuse it.
+        """
         self._limits.check("embedding_inputs", len(inputs), "There are {} inputs")
-        check_parts(inputs, self._limits)
         encoder = self._pool.find(model or "embedding", "embedding", "chat", "vision")
         if encoder.spec.role == "embedding" and any(isinstance(each, Tokens) and each.ids for each in inputs):
             raise BadInput(TEXT_ONLY)
-        return encoder.submit(Embed(tuple(inputs), purpose), visitor)
+        if encoder.spec.role == "embedding":  # a batch of a document's chunks may be as long as that document
+            self._limits.check("document_chars", sum(map(len, inputs)), "The inputs have {} characters")
+            for each in inputs:
+                check_parts([each], self._limits)
+        else:
+            check_parts(inputs, self._limits)
+        return encoder.submit(Embed(tuple(inputs), purpose, truncate), visitor)
 
     def rerank(
         self, query: str, texts: Sequence[str], *, model: str | None = None, visitor: str = ""
@@ -154,17 +189,24 @@ class Chat:
         check_parts([query, *texts], self._limits)
         return self._pool.find(model, "reranker").submit(Rerank(query, tuple(texts)), visitor)
 
+    def _conversation(self, messages: str | Sequence[Message]) -> tuple[Message, ...]:
+        conversation = (Message("user", messages),) if isinstance(messages, str) else tuple(messages)
+        if not conversation:
+            raise BadInput("There are no messages to answer.")
+        self._limits.check("messages", len(conversation), "The conversation has {} messages")
+        return conversation
+
     def _generate(self, request: Generate, model: str | None, visitor: str) -> Stream[TextEvent]:
-        _check_combination(request)
-        check_parts([*request.parts, *_other_texts(request)], self._limits)
-        self._check_constraints(request)
+        self._check(request)
         request = replace(request, sampling=request.sampling.capped(self._limits.output_tokens))
         answerer = self.model(model)
         if any(isinstance(part, Document) for part in request.parts):
             return self.documents.answer(request, answerer, visitor)
         return answerer.submit(request, visitor)
 
-    def _check_constraints(self, request: Generate) -> None:
+    def _check(self, request: Generate) -> None:
+        _check_combination(request)
+        check_parts([*request.parts, *_other_texts(request)], self._limits)
         schema = plain_json(request.sampling.json_schema, "The JSON schema")
         if not isinstance(schema, dict | bool | None):
             raise BadInput(f"A JSON schema must be an object or true, not {dumps(schema)[:30]}.")
@@ -185,6 +227,10 @@ def _check_combination(request: Generate) -> None:
     final = request.messages[-1]
     if options.continue_final_message and (final.role != "assistant" or final.tool_calls):
         raise BadInput("continue_final_message needs a last message from the assistant, with no tool calls.")
+
+
+def _with_documents_as_text(message: Message) -> Message:
+    return replace(message, content=tuple(part.text if isinstance(part, Document) else part for part in message.parts))
 
 
 def _other_texts(request: Generate) -> Iterator[str]:

@@ -16,10 +16,12 @@ from demos.web.work import work_on
 from engines import BadInput, Limits, Sampling, Tokens, TooLarge
 from engines.internal import MEGABYTE, SAMPLING_RANGES, parse_json
 
-# These cannot change the answer.
+# These cannot change the answer, or are only hints.
 IGNORED = {
     *("user", "metadata", "store", "service_tier", "safety_identifier", "prediction", "parallel_tool_calls"),
-    *("cache_prompt", "prompt_cache_retention", "prompt_cache_options"),
+    *("cache_prompt", "prompt_cache_retention", "prompt_cache_options", "cache_control", "inference_geo", "speed"),
+    "max_tool_calls",  # counts only hosted tools
+    *("verbosity", "context_management"),  # requests to say or to read less, which clients make unasked
 }
 # Where a route does not declare one of these, it accepts only a value that asks for nothing.
 HARMLESS: dict[str, tuple[object, ...]] = {
@@ -31,13 +33,12 @@ HARMLESS: dict[str, tuple[object, ...]] = {
     "functions": ([],),
     "tool_choice": ("none", "auto"),
     "modalities": (["text"],),
-    "verbosity": ("medium",),
 }
 ALIASES = {"max_completion_tokens": "max_tokens", "repetition_penalty": "repeat_penalty"}
 # What llama-server and vLLM mean by -1.
 UNLIMITED = {"max_tokens": sys.maxsize, "top_k": 0, "repeat_last_n": int(SAMPLING_RANGES["repeat_last_n"].highest)}
 
-PROMPT_FIELDS = ("prompt", "input", "source", "target")  # their lengths have limits of their own
+PROMPT_FIELDS = ("prompt", "input", "source", "target", "tokens")  # their lengths have limits of their own
 MAX_NODES = 100_000  # lists, objects and keys; enough for `message_parts` tool calls
 MAX_ENTRIES = 5000  # of any other list or object; each has a lower limit, which is checked later
 FILE_FIELD = re.compile(rb'"(?:url|image_url|data|file_data)"\s*:\s*"')
@@ -65,9 +66,15 @@ class Body(BaseModel):
         return {name: value for name, value in given.items() if name in known}
 
 
+def _describe_samplers(schema: Json) -> None:
+    """For /openapi.json. They are not fields, since Sampling checks them."""
+    schema["properties"] |= {name: {"type": ["number", "null"]} for name in (*SAMPLING_RANGES, *ALIASES)}
+
+
 class GenerationBody(Body):
     """What every route that generates text takes."""
 
+    model_config = ConfigDict(json_schema_extra=_describe_samplers)
     stream: bool | None = None
     stream_options: Json | None = None
     stop: str | list[str] | None = None

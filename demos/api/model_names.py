@@ -3,7 +3,7 @@
 import re
 from difflib import get_close_matches
 
-from engines import Quartet
+from engines import BadInput, Quartet
 
 # By role. Whole families, since each release of a client has a newer default. Models with open weights, such as gpt2,
 # gpt-oss and whisper-large-v3, are left out: whoever names one of those wants that very model.
@@ -27,3 +27,13 @@ def own_name(quartet: Quartet, name: str | None, role: str) -> str | None:
         return name
     served = [model.name for model in quartet.pool.models if re.fullmatch(HOSTED_NAMES[role], model.name)]
     return name if get_close_matches(name, served, cutoff=MISSPELT) else role
+
+
+def chat_name(quartet: Quartet, name: str | None, *, with_ids: bool) -> str | None:
+    """For a request that may hold token ids. Those of a hosted model's tokenizer would mean other tokens here."""
+    own = own_name(quartet, name, "chat")
+    if own != name and with_ids:
+        raise BadInput(
+            f"Token ids and logit_bias are of one tokenizer, and {name} is not served. Name a model that is."
+        )
+    return own

@@ -13,7 +13,7 @@ from demos.server.intake import Intake
 from demos.server.sites import SiteGuard
 from demos.server.sockets import Sockets, read_protocols
 from demos.web.access import on_space
-from demos.web.errors import ErrorShape, HttpError, as_http_error, openai_error
+from demos.web.errors import ErrorShape, HttpError, anthropic_error, as_http_error, openai_error
 from demos.web.outgoing import OutgoingResponse
 from demos.web.routes import Route, SizeLimit
 from demos.web.uploads import needing_disk
@@ -22,7 +22,7 @@ from engines import Settings
 
 # Whatever a model writes, the page loads nothing from elsewhere.
 POLICY = "default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; object-src 'none'; form-action 'self'"
-STORAGE_PATHS = ("/v1/responses/", "/v1/conversations", "/v1/files")  # OpenAI's, which clients may try
+STORAGE_PATHS = ("/v1/responses/", "/v1/conversations", "/v1/files", "/v1/messages/batches")  # which clients may try
 
 
 class Guard:
@@ -94,6 +94,9 @@ class Guard:
         return None
 
     def _error_shape(self, scope: Scope) -> ErrorShape:
+        """Anthropic's clients also ask for /v1/models, and for routes that are not here."""
+        if "anthropic-version" in HTTPConnection(scope).headers:
+            return anthropic_error
         route = self._find(scope)
         return route.errors if route else openai_error
 
@@ -103,7 +106,7 @@ class Guard:
             return HttpError(405, f"This route takes {allowed}.", "method_not_allowed", {"Allow": allowed})
         message = f"There is no route {scope.get('method', 'WEBSOCKET')} {path[:100]}."
         if path.startswith(STORAGE_PATHS):
-            message += " This server stores no responses, conversations or files."
+            message += " This server stores no responses, conversations or files, and no batches."
         return HttpError(404, message, "unknown_url")
 
     async def _serve_with_body(self, route: Route, request: Request, response: OutgoingResponse) -> None:

@@ -22,6 +22,15 @@ STATUSES: list[tuple[type[Exception], int, str | None]] = [
     (Unavailable, 503, "model_unavailable"),
 ]
 OPENAI_TYPES = {429: "rate_limit_error", 500: "server_error", 503: "server_error"}
+ANTHROPIC_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    500: "api_error",
+    503: "overloaded_error",
+}
 BUSY_SECONDS = 2  # after which a client should ask again
 
 
@@ -43,6 +52,11 @@ ErrorShape = Callable[[HttpError], Json]
 def openai_error(error: HttpError) -> Json:
     kind = OPENAI_TYPES.get(error.status, "invalid_request_error")
     return {"error": {"message": str(error), "type": kind, "param": None, "code": error.code}}
+
+
+def anthropic_error(error: HttpError) -> Json:
+    kind = ANTHROPIC_TYPES.get(error.status, "invalid_request_error")
+    return {"type": "error", "error": {"type": kind, "message": str(error)}}
 
 
 def gradio_error(error: HttpError) -> Json:

@@ -93,6 +93,7 @@ class Finished:
     accepted_draft_tokens: int = 0  # accepted from speculation
     reasoning_tokens: int = 0  # among the completion's
     index: int = 0
+    stop_string: str = ""  # the one that ended it, if any did; a remote model does not say
 
 
 TextEvent = Progress | Sources | Started | Echo | Delta | Finished
@@ -110,6 +111,17 @@ class Predictions:
     tokens: NDArray[np.int32]  # [places, listed]
     logprobs: Floats  # [places, listed]
     vocabulary: str  # a digest of all its pieces
+
+
+@dataclass(frozen=True)
+class Tokenized:
+    """Tokens, and what a caller must know of the model to make a prompt of them."""
+
+    ids: tuple[int, ...]
+    pieces: tuple[bytes, ...]  # joined, they are the text
+    bos: str  # empty if the model has none
+    eos: str
+    context: int
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,7 @@ from engines.types.events import (
     TableScale,
     TextEvent,
     TokenCounts,
+    Tokenized,
 )
 from engines.types.messages import Message, Part, Picture, Rows, Tokens
 from engines.types.sampling import Sampling
@@ -87,6 +88,18 @@ class CountTokens(Request[Progress | TokenCounts]):
     inputs: tuple[str | Generate, ...]
 
     def needs(self) -> set[Capability]:
+        return {Capability.TOKEN_IDS}.union(*(each.needs() for each in self.inputs if isinstance(each, Generate)))
+
+
+@dataclass(frozen=True)
+class Tokenize(Request[Progress | Tokenized]):
+    """Give the tokens of a text as a bare prompt, or the pieces of token ids."""
+
+    subject: str | Tokens
+    add_bos: bool = False  # if the model wants one
+    special: bool = True  # control tokens in the text are read as such
+
+    def needs(self) -> set[Capability]:
         return {Capability.TOKEN_IDS}
 
 
@@ -97,7 +110,7 @@ class Embed(Request[Progress | Embedding]):
     inputs: tuple[str | Tokens, ...]
     # For an embedding model only:
     purpose: Literal["query", "document"] | None = None  # chooses its prefix, if it has any
-    truncate: bool = False  # cut an overlong input instead of refusing it
+    truncate: bool | None = None  # an overlong input is cut, or if False refused; None embeds it in windows
 
     def needs(self) -> set[Capability]:
         return {Capability.EMBEDDINGS}

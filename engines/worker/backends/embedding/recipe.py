@@ -47,7 +47,10 @@ def read_recipe(name: str, side_files: Mapping[str, Path]) -> EmbeddingRecipe:
 
 def pooled(states: Floats, pooling: str) -> Floats:
     """[width], of unit length."""
-    vector = POOLINGS[pooling](states)
+    return unit(POOLINGS[pooling](states))
+
+
+def unit(vector: Floats) -> Floats:
     return vector / np.float32(np.linalg.norm(vector) or 1)
 
 

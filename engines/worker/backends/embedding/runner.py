@@ -1,8 +1,12 @@
 """The Runner of an embedding model."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice, pairwise
 from typing import Protocol
+
+import numpy as np
 
 from engines.protocol.heartbeat import heartbeat
 from engines.protocol.runner import Job, JobSteps, Runner
@@ -11,7 +15,8 @@ from engines.types.events import Embedding, Progress
 from engines.types.messages import Floats
 from engines.types.model import ModelInfo
 from engines.types.requests import Embed
-from engines.worker.backends.embedding.recipe import pooled
+from engines.worker.backends.embedding.recipe import pooled, unit
+from engines.worker.generation.prompt.cells import shared_length
 from engines.worker.turns import in_slices
 
 MAX_BATCH_TEXTS = 64
@@ -50,10 +55,11 @@ class EmbeddingRunner(Runner):
         self._encoder.close()
 
     def _embed(self, request: Embed) -> JobSteps:
-        texts = []
+        windows = []  # of each input
         for number in range(len(request.inputs)):
-            texts.append(self._tokens(number, request))
+            windows.append(self._windows(number, request))
             yield None
+        texts = [window for each in windows for window in each]
         vectors: dict[int, Floats] = {}
         for batch in batches([len(text) for text in texts], self._encoder.batch_tokens):
             with heartbeat.forward_pass(sum(len(texts[number]) for number in batch)):
@@ -61,10 +67,12 @@ class EmbeddingRunner(Runner):
             vectors |= {number: pooled(each, self._pooling) for number, each in zip(batch, states, strict=True)}
             yield Progress("Embedding", len(vectors) / len(texts))
             yield None
-        for number, text in enumerate(texts):
-            yield Embedding(vectors[number], len(text))
+        weighted = (len(text) * vectors[number] for number, text in enumerate(texts))
+        for each in windows:
+            yield Embedding(unit(np.sum(list(islice(weighted, len(each))), axis=0)), sum(map(len, each)))
 
-    def _tokens(self, number: int, request: Embed) -> list[int]:
+    def _windows(self, number: int, request: Embed) -> list[list[int]]:
+        """What the model is to read of one input."""
         text = request.inputs[number]
         if not text:
             raise BadInput(f"Input {number + 1} is empty.")
@@ -73,10 +81,22 @@ class EmbeddingRunner(Runner):
         tokens = self._tokenize((prefix + text).strip())
         most = self.info.context
         if len(tokens) <= most:
-            return tokens
+            return [tokens]
         if request.truncate:
-            return [*tokens[: most - 1], tokens[-1]]
+            return [[*tokens[: most - 1], tokens[-1]]]
+        frame = self._tokenize(prefix.strip())
+        if request.truncate is None and len(frame) < most:
+            return _in_windows(tokens, frame, most)
         raise ContextOverflow(f"Input {number + 1} takes {len(tokens):,} tokens, and this model reads {most:,}.")
+
+
+def _in_windows(tokens: list[int], frame: list[int], most: int) -> list[list[int]]:
+    """As few as will do, of like length. Each has the marks and the prefix, which are all that `frame` holds."""
+    opening = shared_length(frame, tokens)
+    end = len(tokens) - (len(frame) - opening)
+    count = math.ceil((end - opening) / (most - len(frame)))
+    cuts = (opening + (end - opening) * number // count for number in range(count + 1))
+    return [[*tokens[:opening], *tokens[start:stop], *tokens[end:]] for start, stop in pairwise(cuts)]
 
 
 def batches(lengths: Sequence[int], batch_tokens: int) -> Iterator[list[int]]:

@@ -6,9 +6,10 @@ import numpy as np
 
 from engines.types.events import Delta, ToolCallDelta
 from engines.types.messages import Floats
-from engines.worker.generation.output.answer_form import AnswerForm
+from engines.worker.generation.output.answer_form import ANSWER_SCHEMA, AnswerForm
 from engines.worker.generation.output.calls import CallFinder, CallReader
 from engines.worker.generation.output.reasoning import ReasoningSplitter, Split
+from engines.worker.generation.output.relaxing import check
 from engines.worker.generation.output.schema import has_sets, without_repeats
 from engines.worker.generation.output.text_stream import TextStream
 
@@ -31,12 +32,16 @@ class AnswerReader:
         self._calls: CallReader | None = None  # once they have begun; no text follows them
         self._mask = form.mask.after("") if form.mask and form.constrained else None
         self._grammar_mask = form.grammar_mask and form.grammar_mask.after("")
-        self._holds_text = form.schema is not None and has_sets(form.schema)
+        self._holds_text = form.schema is not None and (has_sets(form.schema) or form.checks_answer)
         self._held = ""
 
     @property
     def stopped(self) -> bool:
         return self._text.stopped
+
+    @property
+    def stop_string(self) -> str:
+        return self._text.stop_string
 
     @property
     def in_reasoning(self) -> bool:
@@ -90,6 +95,8 @@ class AnswerReader:
         text = self._held + self._last_text(split.text)
         if self._holds_text and self._form.schema:
             text = without_repeats(text, self._form.schema)
+            if self._form.checks_answer and ended and not self.has_calls:
+                check(self._form.answer_start + text, self._form.schema, ANSWER_SCHEMA)
         return Delta(self._text.push(text) + self._text.flush(), reasoning=split.reasoning)
 
     def _split(self, text: str) -> Split:
@@ -107,7 +114,7 @@ class AnswerReader:
         self._mask = self._mask or self._form.mask.after(opening)
         if not self._mask:  # the token ran on into something that is no call
             return text + opening, []
-        self._calls = CallReader(self._form.tool_format, self._form.tools)
+        self._calls = CallReader(self._form.tool_format, self._form.tools, self._form.checked_tools)
         return text.rstrip(), self._calls.push(opening)
 
     def _last_text(self, text: str) -> str:

@@ -1,13 +1,18 @@
 """Tool calls, read from an answer while it streams."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from engines.types.events import ToolCallDelta
 from engines.types.tools import Tool, new_call_id
 from engines.worker.generation.formats.tools import ToolFormat
 from engines.worker.generation.output.arguments import ArgumentReader, JsonArguments, TaggedArguments
-from engines.worker.generation.output.schema import has_sets, without_repeats
+from engines.worker.generation.output.relaxing import check
+from engines.worker.generation.output.schema import Schema, has_sets, without_repeats
 from engines.worker.generation.output.text_stream import safe_length
+
+
+def schema_name(tool: Tool) -> str:
+    return f"The schema of the tool {tool.name}"
 
 
 class CallFinder:
@@ -48,14 +53,16 @@ class CallFinder:
 class CallReader:
     """Turns the text of a run of calls into deltas. The grammar has ensured its form."""
 
-    def __init__(self, format_: ToolFormat, tools: Sequence[Tool]) -> None:
+    def __init__(self, format_: ToolFormat, tools: Sequence[Tool], checked: Mapping[str, Schema]) -> None:
+        """`checked` has, by a tool's name, the whole of a schema that the grammar holds to only in part."""
         self.count = 0
         self.unread = ""
         self._format = format_
         self._head = format_.head_reader()
         self._tools = {tool.name: tool for tool in tools}
         self._arguments: ArgumentReader | None = None  # inside a call
-        self._with_sets: Tool | None = None  # the call's tool, if its arguments must wait until they are whole
+        self._checked = checked
+        self._waiting_tool: Tool | None = None  # the call's tool, if its arguments must wait until they are whole
         self._waiting = ""
 
     def push(self, text: str) -> list[ToolCallDelta]:
@@ -76,7 +83,7 @@ class CallReader:
         tool = self._tools[head["name"]]
         tags = self._format.tags
         self._arguments = TaggedArguments(tool, tags, self._format.tail) if tags else JsonArguments()
-        self._with_sets = tool if has_sets(tool.parameters) else None
+        self._waiting_tool = tool if has_sets(tool.parameters) or tool.name in self._checked else None
         self.unread = self.unread[head.end() :]
         self.count += 1
         return ToolCallDelta(self.count - 1, id=new_call_id(), name=tool.name)
@@ -87,10 +94,12 @@ class CallReader:
         is_whole = reader.rest is not None
         if is_whole:
             self._arguments = None
-        if self._with_sets:
+        if tool := self._waiting_tool:
             self._waiting += arguments
             arguments = ""
             if is_whole:
-                arguments = without_repeats(self._waiting, self._with_sets.parameters)
+                arguments = without_repeats(self._waiting, tool.parameters)
+                if tool.name in self._checked:
+                    check(arguments, self._checked[tool.name], schema_name(tool))
                 self._waiting = ""
         return ToolCallDelta(self.count - 1, arguments=arguments)

@@ -144,6 +144,7 @@ class Completion(Task):
             accepted_draft_tokens=self._accepted_drafts,
             reasoning_tokens=self._reasoning_tokens,
             index=self._index,
+            stop_string=self._reader.stop_string,
         )
 
     def _send(self, delta: Delta) -> None:

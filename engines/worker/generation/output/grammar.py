@@ -85,6 +85,16 @@ def _is_plain(schema: Schema) -> bool:
     return schema.keys() <= _PLAIN_OBJECT and all(name in list(properties) for name in required)
 
 
+def plain_object(schema: Schema) -> Schema:
+    """Only its properties, and which of them are required. Arguments in tags can be held to no more."""
+    kept = {keyword: value for keyword, value in resolved(schema, schema).items() if keyword in _PLAIN_OBJECT}
+    properties = kept.get("properties", {})
+    required = kept.get("required", [])
+    if isinstance(properties, dict) and isinstance(required, list):
+        kept["properties"] = properties | {str(name): {} for name in required if str(name) not in properties}
+    return kept
+
+
 def _tagged_rules(rule: str, tool: Tool, tags: ParameterTags) -> list[str]:
     root = resolved(tool.parameters, tool.parameters)
     if not _is_plain(root):

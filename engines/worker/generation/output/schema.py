@@ -1,7 +1,7 @@
 """JSON schemas as people send them, made fit for llguidance."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 Schema = Mapping[str, Any]
@@ -14,21 +14,24 @@ _HOLD_SCHEMAS = ("items", "prefixItems", "additionalItems", "additionalPropertie
 _HOLD_NAMED_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions")
 
 
-def enforceable(schema: Any) -> Any:
-    """Without the keywords that rule nothing out, and without `uniqueItems`, which `without_repeats` sees to."""
+def rewritten(schema: Any, change: Callable[[Schema], Schema]) -> Any:
+    """With `change` applied to it, and to each schema within it."""
     if isinstance(schema, list):
-        return [enforceable(each) for each in schema]
+        return [rewritten(each, change) for each in schema]
     if not isinstance(schema, Mapping):
         return schema
-    kept = {}
-    for keyword, value in schema.items():
+    changed = dict(change(schema))
+    for keyword, value in changed.items():
         if keyword in _HOLD_SCHEMAS:
-            kept[keyword] = enforceable(value)
+            changed[keyword] = rewritten(value, change)
         elif keyword in _HOLD_NAMED_SCHEMAS and isinstance(value, Mapping):
-            kept[keyword] = {name: enforceable(each) for name, each in value.items()}
-        elif not _can_be_dropped(keyword, schema):
-            kept[keyword] = value
-    return kept
+            changed[keyword] = {name: rewritten(each, change) for name, each in value.items()}
+    return changed
+
+
+def enforceable(schema: Any) -> Any:
+    """Without the keywords that rule nothing out, and without `uniqueItems`, which `without_repeats` sees to."""
+    return rewritten(schema, lambda each: {key: value for key, value in each.items() if not _can_be_dropped(key, each)})
 
 
 def _can_be_dropped(keyword: str, schema: Schema) -> bool:

@@ -41,7 +41,7 @@ class PromptBuilder:
         self._context = context
         self._vocabulary = vocabulary
         self._escaper = Escaper(vocabulary, template_source, self._normaliser)
-        self.template = ChatTemplate(template_source, self._text_of(vocabulary.bos), self._text_of(vocabulary.eos))
+        self.template = ChatTemplate(template_source, self.text_of(vocabulary.bos), self.text_of(vocabulary.eos))
         self.renderer = ConversationRenderer(self.template, self._escaper)
         # Nobody can guess it. An index and U+E003 follow: together they stand for a part that is not text.
         self._hole = f"\ue002{secrets.randbits(96)}-"
@@ -62,13 +62,14 @@ class PromptBuilder:
             parts += [self._encode(text.removesuffix(" ") if isinstance(part, Picture) else text), part]
         return Prompt(self._finish([*parts, self._encode(last)]), rendered)
 
-    def raw(self, parts: Iterable[Part], *, special: bool = True) -> list[PromptPart]:
+    def raw(self, parts: Iterable[Part], *, special: bool = True, add_bos: bool = True) -> list[PromptPart]:
         """With no template, the caller writes the control tokens."""
         joined = list(_join_text(parts))
         if self._normaliser.leading_space and joined and isinstance(first := joined[0], str):
             opened = first.startswith((" ", *self._vocabulary.control_tokens)) or not first
             joined[0] = first if opened else f" {first}"
-        return self._finish([self.tokens(part, special=special) if isinstance(part, str) else part for part in joined])
+        encoded = [self.tokens(part, special=special) if isinstance(part, str) else part for part in joined]
+        return self._finish(encoded) if add_bos else encoded
 
     def tokens(self, text: str, *, special: bool = False) -> Tokens:
         encode = partial(self._vocabulary.encode, special=special)
@@ -99,7 +100,7 @@ class PromptBuilder:
         present = parts and isinstance(parts[0], Tokens) and parts[0].ids[0] == bos
         return [Tokens((bos,)), *parts] if bos is not None and self._vocabulary.adds_bos and not present else parts
 
-    def _text_of(self, token: int | None) -> str:
+    def text_of(self, token: int | None) -> str:
         return "" if token is None else self._vocabulary.piece(token, special=True).decode(errors="replace")
 
 

@@ -52,6 +52,12 @@ class Cells:
         return rows if rows.whole else Rows(rows.values[offset : offset + limit])
 
 
+def shared_length(ours: Sequence[int], theirs: Sequence[int]) -> int:
+    """How many keys or token ids the two begin with alike."""
+    differing = (place for place, pair in enumerate(zip(ours, theirs, strict=False)) if pair[0] != pair[1])
+    return next(differing, min(len(ours), len(theirs)))
+
+
 def keys_of(span: Span) -> list[int]:
     if isinstance(span, Tokens):
         return list(span.ids)

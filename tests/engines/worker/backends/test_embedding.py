@@ -11,8 +11,8 @@ from huggingface_hub import snapshot_download
 from benchmarks.harness import peer
 from engines import BadInput, ContextOverflow, Quartet, Settings, Tokens, Unavailable
 from engines.types.events import Embedding
-from engines.types.requests import Embed
 from engines.worker.backends.embedding.recipe import read_recipe
+from engines.worker.backends.embedding.runner import _in_windows
 from tests.support import spare_cache
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -83,11 +83,20 @@ def test_a_texts_vector_does_not_depend_on_its_batch(quartet):
     )
 
 
-def test_an_overlong_input_is_refused_with_both_numbers_or_cut_on_request(quartet):
+def test_an_overlong_input_is_pooled_from_windows_or_on_request_refused_or_cut(quartet):
+    halves = ["cat " * 150, "tax " * 150]
+    short, whole = vectors(quartet, ["short", "".join(halves)])
+    pooled = np.sum(vectors(quartet, halves), axis=0)
+    assert whole @ pooled / np.linalg.norm(pooled) > 0.9999
+    assert short @ vectors(quartet, ["short"])[0] > 0.999
     with pytest.raises(ContextOverflow, match="Input 2 takes 302 tokens, and this model reads 256"):
-        vectors(quartet, ["short", "word " * 300])
-    cut = quartet.pool.find(None, "embedding").submit(Embed(("word " * 300,), truncate=True)).result(Embedding)
+        list(quartet.chat.embed(["short", "word " * 300], truncate=False))
+    cut = quartet.chat.embed(["word " * 300], truncate=True).result(Embedding)
     np.testing.assert_allclose(cut.vector, vectors(quartet, ["word " * 254])[0], atol=1e-6)
+
+
+def test_each_window_has_the_marks_and_the_prefix():
+    assert _in_windows([0, 9, 1, 2, 3, 4, 5, 8], [0, 9, 8], 6) == [[0, 9, 1, 2, 8], [0, 9, 3, 4, 5, 8]]
 
 
 @pytest.mark.parametrize(("text", "cause"), [(Tokens((9906, 1917)), "not token ids"), ("", "empty")])

@@ -271,14 +271,65 @@ def test_loose_schemas_that_clients_send(schema):
     [
         {"properties": {"a": {"type": "wrong"}}},
         {"properties": {"a": {"$ref": "#/$defs/absent"}}},
-        {"properties": {"a": {"type": "array", "uniqueItems": True, "minItems": 2}}},
+        {"properties": {"a": {"type": "string", "pattern": "("}}},
         {"properties": 5},
         {"required": 5},
     ],
 )
-def test_a_schema_that_cannot_be_kept_to_is_refused_by_its_tools_name(family, parameters):
+def test_a_malformed_schema_is_refused_by_its_tools_name(family, parameters):
     with pytest.raises(BadInput, match="tool faulty"):
         model(family).reply("Hi", tools=[NOTE, Tool("faulty", "", parameters)])
+
+
+ID_OR_TITLE = [
+    {"type": "object", "properties": {key: {"type": "integer"}}, "required": [key]} for key in ("id", "title")
+]
+
+
+@pytest.mark.parametrize(
+    ("schema", "fits", "breaks"),
+    [
+        ({"type": "string", "pattern": r"^(?!\.)[a-z.]+$"}, "a.b", ".ab"),
+        ({"anyOf": [{"not": {}}, {"type": "string"}]}, "a", 1),
+        ({"oneOf": ID_OR_TITLE}, {"id": 1}, {"id": 1, "title": 2}),
+        ({"type": "array", "uniqueItems": True, "minItems": 2}, [1, 2], [1, 1]),
+        ({"type": "integer", "minimum": -(2**63), "maximum": 2**63 - 1, "not": {"const": 6}}, 5, 6),
+        ({"type": "object", "propertyNames": {"maxLength": 1}}, {"a": 1}, {"ab": 1}),
+        ({"type": "object", "dependencies": {"a": ["b"]}}, {"a": 1, "b": 1}, {"a": 1}),
+        ({"type": "array", "items": [{"minimum": 0, "exclusiveMinimum": True}], "contains": {"const": 1}}, [1], [2]),
+    ],
+)
+def test_what_cannot_be_enforced_is_checked_afterwards(schema, fits, breaks):
+    def call(value):
+        tools = [NOTE, Tool("f", "", {"type": "object", "properties": {"a": schema}})]
+        return calls_of(model("granite").reply(tagged("f", json.dumps({"a": value})), tools=tools))[0][1]["a"]
+
+    def answer(value):
+        return json.loads(model("granite").reply(json.dumps(value), sampling=Sampling(json_schema=schema)).text)
+
+    for written in (call, answer):
+        assert written(fits) == fits
+        with pytest.raises(BadInput, match="checked only afterwards"):
+            written(breaks)
+
+
+def test_arguments_in_tags_are_checked_against_rules_for_the_whole_object():
+    tool = Tool("f", "", {"properties": {"a": {"type": "string"}}, "minProperties": 1})
+    call = "<tool_call>\n<function=f>\n{}</function>\n</tool_call>".format
+    assert calls_of(model("qwen-xml").reply(call("<parameter=a>\nx\n</parameter>\n"), tools=[tool])) == [
+        ("f", {"a": "x"})
+    ]
+    with pytest.raises(BadInput, match="checked only afterwards"):
+        model("qwen-xml").reply(call(""), tools=[tool])
+
+
+@pytest.mark.parametrize(
+    ("rules", "cause"),
+    [({"pattern": "^(?=(a+)+$)"}, "too much work"), ({"not": {"$ref": "elsewhere.json"}}, "malformed")],
+)
+def test_a_check_is_bounded_and_looks_nothing_up(rules, cause):
+    with pytest.raises(BadInput, match=cause):
+        model("granite").reply(f'"{"a" * 60}b"', sampling=Sampling(json_schema={"type": "string", **rules}))
 
 
 def test_a_template_that_fails_on_a_schema_gives_way_to_the_plain_prompt():
