@@ -43,6 +43,7 @@ class Limits:
     decoding_seconds: int = 120
     step_seconds: int = 15
     spoken_chars: int = 10_000
+    spoken_minutes: int = 20
     comment_chars: int = 2000
     feedback_mb: int = 500
     daily_feedback_mb: int = 5

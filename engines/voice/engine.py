@@ -50,9 +50,10 @@ class Narration(Stream[Progress | Sound]):
             pieces = [self._written.get()]
             pieces += (self._written.get() for _ in range(self._written.qsize()))
             last = None in pieces
-            clauses = splitter.add("".join(filter(None, pieces)), last=last)
-            if clauses and not self._jobs.cancelled.is_set():
-                yield from self._jobs.submit(Speak(tuple(clauses), speaker, speed))
+            for clause in splitter.add("".join(filter(None, pieces)), last=last):
+                if self._jobs.cancelled.is_set():
+                    return
+                yield from self._jobs.submit(Speak((clause,), speaker, speed))
 
 
 class Voice:

@@ -7,7 +7,7 @@ import pytest
 from piper import PiperConfig
 from piper.phoneme_ids import DEFAULT_PHONEME_ID_MAP
 
-from engines import BadInput, ModelSettings, Quartet, Settings, Sound, Unavailable, UnknownModel
+from engines import BadInput, Limits, ModelSettings, Quartet, Settings, Sound, TooLarge, Unavailable, UnknownModel
 from engines.doctor import _model
 from engines.models.resolve import resolve
 from engines.models.selection import select
@@ -88,7 +88,9 @@ def test_a_folders_voice_with_several_speakers_beside_a_damaged_one(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(HUM_CONFIG), encoding="utf-8-sig")
     hum = str(tmp_path / "hum.onnx")
     options = {hum: ModelSettings(speaker="bo")}
-    with voices(hum, tmp_path / "torn.onnx", models=options, cache_dir=tmp_path / "cache") as quartet:
+    with voices(
+        hum, tmp_path / "torn.onnx", models=options, cache_dir=tmp_path / "cache", limits=Limits(spoken_minutes=1)
+    ) as quartet:
 
         def level(voice):
             pcm = b"".join(sound.pcm for sound in sounds_of(quartet.voice.speak("Guten Morgen,", voice=voice)))
@@ -99,6 +101,8 @@ def test_a_folders_voice_with_several_speakers_beside_a_damaged_one(tmp_path):
         assert [level(voice) for voice in (None, "alloy", "hum#cy", "#0")] == [1, 1, 2, 0]
         with pytest.raises(BadInput, match=r"no speaker 'di'.*ann, bo, cy"):
             level("#di")
+        with pytest.raises(TooLarge, match="spoken_minutes"):
+            sounds_of(quartet.voice.speak("Ja. " * 400))
         with pytest.raises(Unavailable, match="damaged"):
             level("torn")
 

@@ -49,6 +49,7 @@ class VoiceRunner(Runner):
             self._speaker = self._speaker_id(spec.options.speaker)
         except BadInput as error:
             raise Unavailable(str(error)) from None
+        self._limits = spec.limits
         self._vits = Vits(files, config)
         card = (("Weights", f"{files.size / MEGABYTE:,.0f} MB"), ("Speakers", str(config.num_speakers)))
         self.info = ModelInfo("ONNX Runtime", card=card)
@@ -57,19 +58,26 @@ class VoiceRunner(Runner):
         request = job.request
         assert isinstance(request, Speak)
         speaker = self._speaker_id(request.speaker)
+        seconds = 0.0
         for clause in request.clauses:
-            output = _Output(self._config.sample_rate, request.speed)
-            said = 0  # characters of the clause
-            for samples, fraction in self._samples(clause, speaker):
-                reached = words_within(clause.text, fraction)
-                if pcm := output.add(samples):
-                    yield Sound(pcm, clause.text[said:reached], clause.start + said)
-                    said = reached
+            for sound in self._sounds(clause, speaker, request.speed):
+                seconds += sound.seconds
+                self._limits.check("spoken_minutes", seconds / 60, "The speech lasts at least {} minutes")
+                yield sound
                 yield None
-            yield Sound(output.add(None), clause.text[said:], clause.start + said)
 
     def close(self) -> None:
         self._vits.close()
+
+    def _sounds(self, clause: Clause, speaker: int, speed: float) -> Iterator[Sound]:
+        output = _Output(self._config.sample_rate, speed)
+        said = 0  # characters of the clause
+        for samples, fraction in self._samples(clause, speaker):
+            if pcm := output.add(samples):
+                reached = words_within(clause.text, fraction)
+                yield Sound(pcm, clause.text[said:reached], clause.start + said)
+                said = reached
+        yield Sound(output.add(None), clause.text[said:], clause.start + said)
 
     def _samples(self, clause: Clause, speaker: int) -> Iterator[tuple[Floats, float]]:
         """Each chunk comes with the fraction of the clause that is then said."""
