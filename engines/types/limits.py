@@ -22,6 +22,7 @@ class Limits:
     vector_mb: int = 256
     audio_hours: int = 4
     caption_lag_seconds: int = 120
+    completions: int = 256
     embedding_inputs: int = 256
     queue_depth: int = 64
     requests_per_visitor: int = 32

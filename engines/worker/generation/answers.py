@@ -14,9 +14,9 @@ from engines.worker.generation.batcher import Batcher
 from engines.worker.generation.decoder import Decoder
 from engines.worker.generation.output.answer_reader import AnswerReader
 from engines.worker.generation.output.completion import Completion
-from engines.worker.generation.output.logprobs import PromptScoring
 from engines.worker.generation.output.meter import Meter
 from engines.worker.generation.prefix_cache import Author
+from engines.worker.generation.scoring import PromptScoring, Scorer
 from engines.worker.generation.sequence import Sequence
 
 
@@ -27,6 +27,7 @@ class Answerer:
         self._decoder = decoder
         self._vocabulary = decoder.vocabulary
         self._batcher = batcher
+        self._scorer = Scorer(batcher)
 
     def run(
         self,
@@ -49,8 +50,7 @@ class Answerer:
                 completions.append(cleanup.enter_context(closing(completion)))
             yield started
             if request.options.echo:
-                echo = yield from self._echo(request, spans, author)
-                yield echo
+                yield from self._echo(request, spans, author, completions)
             running = [cleanup.enter_context(closing(self._batcher.run(each))) for each in completions]
             first = completions[0]
             while not (first.done or len(first.sequence) > first.sequence.prompt_length):
@@ -58,12 +58,20 @@ class Answerer:
                 yield None
             yield from _together(running)
 
-    def _echo(self, request: Generate, spans: list[Span], author: Author) -> Generator[object, None, Echo]:
-        scores: list[SampledToken] = []
-        if request.sampling.logprobs is not None:
-            scoring = PromptScoring(spans, author, request.sampling.logprobs, self._vocabulary)
-            yield from self._batcher.run(scoring)
-            scores = scoring.scores
+    def _echo(self, request: Generate, spans: list[Span], author: Author, completions: list[Completion]) -> JobSteps:
+        """Scoring ends with the logits of each answer's first token, so an answer of one token needs no step."""
+        if request.sampling.logprobs is None:
+            yield self._echo_event(request, spans, [])
+            return
+        scoring = PromptScoring(spans, author, request.sampling.logprobs, self._vocabulary)
+        yield from self._scorer.run(scoring)
+        yield self._echo_event(request, spans, list(filter(None, scoring.scores)))
+        assert scoring.next_logits is not None
+        for completion in completions:
+            completion.sequence.cached = scoring.sequence.cached
+            completion.consume(scoring.next_logits[None].copy())
+
+    def _echo_event(self, request: Generate, spans: list[Span], scores: list[SampledToken]) -> Echo:
         if not request.raw:
             return Echo(self._text_of(spans), tuple(scores))
         # A caller lines the scores up with the tokens that it sent, so a BOS that was added is left out.

@@ -1,5 +1,6 @@
 """The one account of the KV pool: which slot holds which prefix, and whether its cells are in the pool."""
 
+import sys
 from dataclasses import dataclass, field
 
 from engines.worker.generation.decoder import Capacity, KvPool, KvSwap
@@ -40,9 +41,10 @@ class PrefixCache:
         self._capacity = capacity
         self.slots = [Slot(number) for number in range(capacity.slots)]  # least recently used first
 
-    def claim(self, prompt: Cells, author: Author, *, reuse: bool = True) -> Slot:
+    def claim(self, prompt: Cells, author: Author, reusable: int = sys.maxsize) -> Slot:
+        """No more than the first `reusable` cells come from the cache."""
         # The last cell is always evaluated again, since its logits are not kept.
-        most = prompt.boundary(len(prompt) - 1) if reuse else 0
+        most = prompt.boundary(min(reusable, len(prompt) - 1))
         matches = {slot: self._shared(slot, prompt, min(most, _open_to(author, slot))) for slot in self.slots}
 
         def is_own(slot: Slot) -> bool:

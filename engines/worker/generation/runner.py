@@ -13,7 +13,7 @@ from engines.types.errors import BadInput, ContextOverflow
 from engines.types.events import Embedding, InputRows, Started, TokenCounts
 from engines.types.messages import Message, Part, Picture, Rows, Span, Tokens
 from engines.types.model import ModelInfo, WorkerSpec
-from engines.types.requests import CountTokens, Embed, Generate, InputEmbeddings, NearestTokens, Predict
+from engines.types.requests import CountTokens, Embed, Generate, InputEmbeddings, NearestTokens, Predict, Tokenize
 from engines.types.sampling import Sampling
 from engines.worker.generation.answers import Answerer
 from engines.worker.generation.batcher import Batcher
@@ -33,6 +33,7 @@ from engines.worker.generation.prompt.builder import Prompt, PromptBuilder, Prom
 from engines.worker.generation.prompt.tiles import TileEncoder
 from engines.worker.generation.prompt.turns import with_system_prompt
 from engines.worker.generation.token_table import TokenTable
+from engines.worker.generation.tokenizing import tokenized
 from engines.worker.turns import in_slices
 
 UNLIKE_QUESTIONS = ("a", "1")  # their prompts part where a user's text begins
@@ -78,6 +79,9 @@ class TextRunner(Runner):
                 yield from self._generate(request, job.visitor)
             case CountTokens(inputs):
                 yield from in_slices(self._count(inputs))
+            case Tokenize(subject) as request:
+                self._check([subject])
+                yield from in_slices(tokenized(request, self._builder, self._decoder.vocabulary, self.info.context))
             case Embed(inputs):
                 yield from self._embed(inputs, job.visitor)
             case InputEmbeddings(inputs):

@@ -179,8 +179,8 @@ class Scheduler:
     def _admit(self, sequence: Sequence) -> Sequence:
         self.waiting.remove(sequence)
         self.running.append(sequence)
-        reuse = _can_resume(sequence) and not self.capacity.whole_prompt
-        sequence.slot = self.cache.claim(sequence.cells, sequence.author, reuse=reuse)
+        reusable = len(sequence) if _can_resume(sequence) else sequence.first_wanted
+        sequence.slot = self.cache.claim(sequence.cells, sequence.author, 0 if self.capacity.whole_prompt else reusable)
         sequence.since = self._clock()
         if sequence.cached is None:
             sequence.cached = sequence.evaluated
@@ -223,7 +223,7 @@ def _entry(sequence: Sequence, limit: int, draft: tuple[int, ...]) -> BatchEntry
     assert sequence.slot is not None
     span = sequence.cells.span(sequence.evaluated, limit)
     if sequence.outputs is not Outputs.NEXT_LOGITS:
-        outputs = len(span)
+        outputs = max(0, len(span) - max(0, sequence.first_wanted - sequence.evaluated))
     elif len(span) < sequence.pending:
         outputs = 0
     elif isinstance(span, Tokens):

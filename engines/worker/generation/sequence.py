@@ -12,7 +12,7 @@ class Outputs(Enum):
     """What a sequence wants from the model."""
 
     NEXT_LOGITS = auto()  # after its last cell only, so a cached prefix can be skipped
-    ALL_LOGITS = auto()
+    ALL_LOGITS = auto()  # after every cell from `first_wanted` on
     HIDDEN_STATES = auto()  # the final one of every cell
 
 
@@ -25,6 +25,7 @@ class Sequence:
         self.author = author
         self.request: object = self  # the same for all the answers to one request
         self.outputs = outputs
+        self.first_wanted = 0  # the cells before it need no output, so they may come from the cache
         self.shortlist = False  # only the leading logits need be exact
         self.draft: tuple[int, ...] = ()  # tokens that are expected next, to be checked in the same step
         self.slot: Slot | None = None  # while it runs

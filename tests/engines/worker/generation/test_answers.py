@@ -1,12 +1,13 @@
 """A request's tasks share one reading of its prompt."""
 
-from itertools import islice
+from functools import partial
+from itertools import count, islice
 
-import numpy as np
 import pytest
 
-from engines import BadInput, Finished, Reply, Sampling, Tokens
-from engines.worker.generation.output.logprobs import PromptScoring
+from engines import AnswerOptions, BadInput, Echo, Finished, Message, Reply, Sampling
+from engines.protocol.runner import Job
+from engines.types.requests import Generate
 from tests.support.scripted import ScriptedModel
 
 LONG = "word " * 300
@@ -35,17 +36,43 @@ def test_an_echo_of_a_conversation_is_its_prompt_with_a_score_for_each_token():
     echo = model.reply("", LONG, Sampling(logprobs=0), echo=True).echo
     assert echo.text == model.prompt
     assert [each.chosen.token for each in echo.tokens] == model.decoder.prompt
-    assert model.decoder.cells_read == len(model.decoder.prompt) + 1
+    assert model.decoder.cells_read == len(model.decoder.prompt)
 
 
-def test_scoring_starts_afresh_when_it_is_preempted():
-    vocabulary = ScriptedModel("").decoder.vocabulary
-    scoring = PromptScoring([Tokens((5, 6, 7))], "", 0, vocabulary)
-    scoring.consume(np.zeros((2, vocabulary.size), np.float32))
-    scoring.restart()
-    scoring.consume(np.zeros((3, vocabulary.size), np.float32))
-    assert [each.chosen.token for each in scoring.scores] == [5, 6, 7]
-    assert scoring.done
+def scored(model, jobs, before_step=lambda: None):
+    """Each job is a visitor and a prompt. They run side by side, and each gives the text of its scored tokens."""
+    sampling = Sampling(max_tokens=1, logprobs=0)
+    requests = [
+        Generate((Message("user", text),), sampling, raw=True, options=AnswerOptions(echo=True)) for _, text in jobs
+    ]
+    running = [model.runner.run(Job(request, visitor)) for request, (visitor, _) in zip(requests, jobs, strict=True)]
+    echoes = {}
+    while len(echoes) < len(jobs):
+        for number, steps in enumerate(running):
+            for event in iter(partial(next, steps, None), None):  # until it pauses
+                if isinstance(event, Echo):
+                    echoes[number] = event
+        before_step()
+        model.runner.step()
+    return ["".join(each.chosen.text for each in echoes[number].tokens) for number in range(len(jobs))]
+
+
+def test_an_opening_is_scored_once_for_a_visitor_and_afresh_for_another():
+    model = ScriptedModel("")
+    prompts = [LONG + ending for ending in ("a", "b", "c d", "")]
+    opening = len(model.decoder.vocabulary.encode(LONG))
+    assert scored(model, [("ann", prompt) for prompt in prompts[:3]]) == prompts[:3]
+    assert scored(model, [("ann", LONG)]) == [LONG]
+    assert model.decoder.cells_read < opening + 20
+    assert scored(model, [("bob", prompt) for prompt in prompts]) == prompts
+    assert 2 * opening <= model.decoder.cells_read < 2 * opening + 40
+
+
+def test_scoring_that_is_preempted_scores_each_token_once():
+    model = ScriptedModel("")
+    steps = count()
+    assert scored(model, [("ann", LONG)], lambda: next(steps) == 1 and model.runner.vacate()) == [LONG]
+    assert model.decoder.cells_read > len(model.decoder.vocabulary.encode(LONG))
 
 
 def test_a_schema_that_nothing_satisfies_says_so(quartet):
