@@ -209,3 +209,16 @@ def test_a_rendered_page_has_a_box_on_each_word_in_reading_order(documents, turn
     assert not ink.any()
     with pytest.raises(BadInput, match="no page 3"):
         documents.render_page(pdf, 3).result(Page)
+
+
+TICKS = {"a tick": "52 705 m 54 701 l 59 709 l S", "a cross": "50 700 m 59 709 l S 50 709 m 59 700 l S"}
+
+
+@pytest.mark.parametrize("stroke", TICKS.values(), ids=TICKS)
+def test_a_tick_that_is_drawn_with_lines_is_read(documents, stroke):
+    labels = placed([(65, 701, "Pets"), (65, 681, "Smoking")])
+    squares = "50 700 9 9 re S 50 680 9 9 re S"
+    assert documents.load(drawn_pdf([f"{squares} {stroke} {labels}"])).text == "☒ Pets\n☐ Smoking"
+    assert documents.load(drawn_pdf([f"{squares} {labels}"])).text == "Pets\nSmoking"
+    printed_boxes = placed([(50, 701, "@ Pets"), (50, 681, "@ Smoking")])
+    assert documents.load(mapped(f"{printed_boxes} {stroke}", {ord("@"): "2610"})).text == "☒ Pets\n☐ Smoking"

@@ -71,6 +71,20 @@ def as_xls(rows):
     return office_file(book)
 
 
+def test_an_old_workbook_shows_raised_print_and_leaves_out_struck_print(documents):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Doses")
+    struck = "struck_out on"
+    sheet.write_rich_text(1, 2, ["10", ("6", xlwt.easyfont("escapement superscript"))])
+    sheet.write(1, 3, 9, xlwt.easyxf(f"font: {struck}"))
+    sheet.write(1, 4, 12)
+    sheet.write(2, 1, "Rum")
+    sheet.write_rich_text(2, 2, [("40 ", xlwt.easyfont(struck)), "50 ", ("m", xlwt.easyfont("name Symbol")), "g"])
+    document = documents.load(office_file(book))
+    assert document.text == "\n| 10⁶ | | 12\nRum | 50 μg | |"
+    assert document.notice == 'Struck-out text was left out: sheet "Doses".'
+
+
 @pytest.mark.parametrize("write", [as_xlsx, as_xls])
 def test_a_passage_has_its_header_and_the_number_of_its_first_row(documents, write):
     rows = [[], [], [None, "Orders"], [], [None, "Item", "Row"], *([None, "Bolt", number] for number in range(6, 60))]

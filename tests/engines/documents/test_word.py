@@ -112,7 +112,7 @@ def test_clauses_have_the_numbers_that_word_gives_them(documents):
     levels = "".join(
         f'<w:lvl w:ilvl="{level}"><w:start w:val="{start}"/><w:numFmt w:val="decimal"/>'
         f'<w:lvlText w:val="{text}"/></w:lvl>'
-        for level, (start, text) in enumerate([(7, "%1."), (1, "%1.%2")])
+        for level, (start, text) in enumerate([(7, "%1."), (1, "%1.%2"), (1, "%1.%2.%3")])
     )
     numbering = file.part.numbering_part.element
     numbering.insert(0, parse_xml(f'<w:abstractNum {SPACES} w:abstractNumId="90">{levels}</w:abstractNum>'))
@@ -126,7 +126,10 @@ def test_clauses_have_the_numbers_that_word_gives_them(documents):
     file.add_paragraph("Monthly", "Sub")
     append(file, f"<w:p><w:pPr>{item(first)}<w:rPr><w:del/></w:rPr></w:pPr></w:p>")
     append(file, f"<w:p><w:pPr>{item(second)}</w:pPr>{run('Smoking')}</w:p>")
-    assert documents.load(office_file(file)).text == "7. Rent\n  7.1 Monthly\n8. Smoking"
+    for level, text in ((2, "Pipes"), (1, "Fines")):
+        append(file, f"<w:p><w:pPr>{item(second, level)}</w:pPr>{run(text)}</w:p>")
+    clauses = ["7. Rent", "  7.1 Monthly", "8. Smoking", "    8.1.1 Pipes", "  8.2 Fines"]
+    assert documents.load(office_file(file)).text.splitlines() == clauses
 
 
 def test_notes_and_comments_stand_at_their_place(documents):

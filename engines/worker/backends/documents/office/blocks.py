@@ -12,6 +12,7 @@ from engines.worker.backends.documents.steps import READING, Steps, for_each
 ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
 ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
 MAX_SPELLED = 3999  # a list's number, past which it is written in digits
+SKIPPED_ITEM = "\ufdee"  # the text of a list's item that takes a number, and is not shown
 
 Restyle = Callable[[str, anydoc.Style], str]
 
@@ -84,7 +85,12 @@ class Renderer:
         for number, item in enumerate(listing.items, listing.start):
             lines = self.lines(item.blocks, nested=True)
             if item.blocks and not item.blocks[0].list:
-                yield f"{item.marker_label or list_marker(listing.marker, number)} {next(lines, '')}"
+                first = next(lines, "")
+                yield (
+                    ""
+                    if first == SKIPPED_ITEM
+                    else f"{item.marker_label or list_marker(listing.marker, number)} {first}"
+                )
             yield from (f"  {line}" for line in lines)
 
     def _inlines(self, inlines: Sequence[anydoc.Inline]) -> str:

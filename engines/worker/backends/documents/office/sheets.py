@@ -24,6 +24,7 @@ class Sheet:
     first_row: int = 0  # of its table, counted from 0
     marks: set[Omission] = field(default_factory=set)
     remarks: list[str] = field(default_factory=list)  # comments and text boxes
+    rewritten: dict[tuple[int, int], str] = field(default_factory=dict)  # cells' texts, by row and column of its table
 
 
 def read_workbook(package: Package, allowance: Allowance) -> Steps[Document]:
@@ -64,7 +65,10 @@ def read_sheets(data: bytes, kind: anydoc.Format, sheets: list[Sheet], allowance
             name = "".join(inline.text or "" for inline in block.content or ())
     pages = []
     for sheet in sheets:
-        text = "\n" * sheet.first_row + (yield from _as_lines(tables.get(sheet.name, [])))
+        rows = tables.get(sheet.name, [])
+        for (row, column), cell in sheet.rewritten.items():
+            rows[row][column] = cell
+        text = "\n" * sheet.first_row + (yield from _as_lines(rows))
         pages.append(Page(sheet_label(sheet.name), text + "".join(sheet.marks)))
         pages.append(Page(f"notes on sheet {sheet.name}", "\n".join(sheet.remarks)))
     document = with_notices(pages)

@@ -5,7 +5,7 @@ from lxml import etree
 from engines.types.documents import Document
 from engines.types.errors import BadInput, TooLarge
 from engines.worker.backends.documents.notation import SCRIPTS, comment, in_font, is_private, tick
-from engines.worker.backends.documents.office.blocks import read_blocks
+from engines.worker.backends.documents.office.blocks import SKIPPED_ITEM, read_blocks
 from engines.worker.backends.documents.office.charts import align_charts
 from engines.worker.backends.documents.omissions import Omission, new_page, noting
 from engines.worker.backends.documents.package import (
@@ -24,6 +24,7 @@ Format = dict[str, str]  # properties by name, such as {"vertAlign": "superscrip
 
 OFF = ("0", "false", "off")
 MAX_STYLE_DEPTH = 20
+LEVELS = {str(level): level for level in range(9)}  # of a list
 
 
 def read_word(package: Package, read_inner: ReadInner) -> Steps[Document]:
@@ -149,9 +150,11 @@ def _continue_lists(body: Element, styles: _Styles, numbering: list[Element]) ->
     """Number clauses as Word does. Lists of one definition count on from each other, unless one says otherwise.
 
     anydoc counts each list by itself, and does not take a level from a style. So each paragraph is told both.
+    A level that is skipped takes a number too, so that 1.2 follows 1.1.1 even where there is no 1.1.
     """
     lists = {attribute(entry, "numId"): entry for part in numbering for entry in part.iterfind("{*}num")}
     running: dict[str, str] = {}  # by definition: the list that holds its count
+    depths: dict[str, int] = {}  # by list: the levels that its last item has a number on
 
     def assign(paragraph: Element) -> None:
         style = styles.of_paragraph(paragraph)
@@ -160,14 +163,25 @@ def _continue_lists(body: Element, styles: _Styles, numbering: list[Element]) ->
         definition = attribute(entry.find("{*}abstractNumId"), "val")
         if definition not in running or entry.find("{*}lvlOverride") is not None:
             running[definition] = style["numId"]
-        etree.strip_elements(properties := paragraph.find("{*}pPr"), "{*}numPr")
-        explicit = add(properties, "numPr")
-        key = properties.tag.replace("}pPr", "}val")
-        add(explicit, "numId").set(key, running[definition])
-        if "ilvl" in style:
-            add(explicit, "ilvl").set(key, style["ilvl"])
+        list_id = running[definition]
+        level = LEVELS.get(style.get("ilvl", ""), 0)
+        for skipped in range(depths.get(list_id, 0), level):
+            paragraph.addprevious(item := add(body, "p"))
+            _put_in_list(add(item, "pPr"), list_id, skipped)
+            add(item, "r/t", SKIPPED_ITEM)
+        depths[list_id] = level + 1
+        _put_in_list(paragraph.find("{*}pPr"), list_id, level if "ilvl" in style else None)
 
     yield from for_each(body.findall(".//{*}p[{*}pPr]"), assign)
+
+
+def _put_in_list(properties: Element, list_id: str, level: int | None) -> None:
+    etree.strip_elements(properties, "{*}numPr")
+    explicit = add(properties, "numPr")
+    key = properties.tag.replace("}pPr", "}val")
+    add(explicit, "numId").set(key, list_id)
+    if level is not None:
+        add(explicit, "ilvl").set(key, str(level))
 
 
 def _place_comments(package: Package, parts: list[str]) -> None:

@@ -1,16 +1,23 @@
-"""Excel's old binary format. Its records tell what anydoc does not: where a table begins, and what is hidden."""
+"""Excel's old binary format.
+
+Its records tell what anydoc does not: where a table begins, what is hidden, and what is raised or struck out.
+"""
 
 import io
 import struct
 from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
 
 import anydoc
 import olefile
+import xlrd
 
 from engines.types.documents import Document
+from engines.worker.backends.documents.notation import in_font, lowered, raised, symbols_of
 from engines.worker.backends.documents.office.sheets import Sheet, read_sheets
 from engines.worker.backends.documents.omissions import Omission
-from engines.worker.backends.documents.steps import Allowance, Steps, for_each
+from engines.worker.backends.documents.steps import READING, Allowance, Steps, for_each
 
 # Kinds of record, as [MS-XLS] numbers them.
 BEGINNING = 0x809
@@ -20,6 +27,7 @@ BOUND_SHEET = 0x85
 OBJECT = 0x5D  # a picture, a chart or a comment
 FILLED_CELLS = {0x06, 0xBD, 0xD6, 0xFD, 0x203, 0x204, 0x205, 0x27E}
 HIDDEN_BITS = {0x208: (12, 0x20), 0x7D: (8, 0x01)}  # of a row and of columns: the byte, and the bit in it
+ESCAPEMENTS = {1: raised, 2: lowered}
 
 
 def read_xls(data: bytes, allowance: Allowance) -> Steps[Document]:
@@ -35,7 +43,45 @@ def read_xls(data: bytes, allowance: Allowance) -> Steps[Document]:
             if kind == BOUND_SHEET:
                 sheets.append((yield from _survey_sheet(records, start, is_unicode=stream == "Workbook")))
         container.write_stream(stream, bytes(records))
+    yield from _spell_out_fonts(bytes(records), sheets)
     return (yield from read_sheets(file.getvalue(), "xlsx", sheets, allowance))
+
+
+def _spell_out_fonts(records: bytes, sheets: list[Sheet]) -> Steps[None]:
+    """Rewrite the cells whose font changes their meaning."""
+    try:
+        book = xlrd.open_workbook(file_contents=records, formatting_info=True, on_demand=True, logfile=io.StringIO())
+    except xlrd.XLRDError as error:
+        raise ValueError from error
+    fonts = book.font_list
+    telling = {at for at, font in enumerate(fonts) if font.struck_out or font.escapement or symbols_of(font.name)}
+    for sheet in sheets if telling else ():
+        if Omission.HIDDEN in sheet.marks or sheet.name not in book.sheet_names():
+            continue
+        cells = book.sheet_by_name(sheet.name)
+        filled = [
+            (row, at) for row in range(cells.nrows) for at, value in enumerate(cells.row_values(row)) if value != ""
+        ]
+        first_column = min((column for _, column in filled), default=0)
+        for row, column in filled:
+            own_font = book.xf_list[cells.cell_xf_index(row, column)].font_index
+            runs = [(0, own_font), *cells.rich_text_runlist_map.get((row, column), ())]
+            value = cells.cell_value(row, column)
+            if not any(font in telling for _, font in runs) or not (
+                isinstance(value, str) or fonts[own_font].struck_out
+            ):
+                continue
+            spans = pairwise([*runs, (None, None)])
+            text = "".join(_as_shown(str(value)[start:end], fonts[font]) for (start, font), (end, _) in spans)
+            sheet.rewritten[row - filled[0][0], column - first_column] = text
+        yield READING
+
+
+def _as_shown(text: str, font: Any) -> str:
+    if font.struck_out and text.strip():
+        return Omission.STRUCK
+    text = in_font(text, font.name)
+    return ESCAPEMENTS[font.escapement](text) if font.escapement else text
 
 
 def _records(stream: bytearray, offset: int) -> Iterator[tuple[int, int]]:

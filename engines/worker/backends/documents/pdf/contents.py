@@ -1,8 +1,9 @@
 """What a page has beside its text: pictures, lines, form fields and notes."""
 
 import ctypes
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import pypdfium2 as pdfium
@@ -16,6 +17,8 @@ Handle = Any  # one of PDFium's pointers
 
 MAX_DEPTH = 10  # of forms within forms
 MAX_RULE_WIDTH = 3  # points
+TICK_SIZES = (3, 24)  # points: the least and the most, of a form's box or of the tick in it
+MAX_TICKS = 1000  # on a page
 UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 PASSWORD = 1 << 13  # among a text field's flags
 WITHOUT_REMARKS = (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP, raw.FPDF_ANNOT_WIDGET)
@@ -27,6 +30,8 @@ class Graphics:
 
     pictures: list[tuple[Box, Handle]] = field(default_factory=list)
     rules: list[Box] = field(default_factory=list)  # thin level lines
+    squares: list[Box] = field(default_factory=list)  # small outlines, which may be a form's boxes
+    strokes: list[Box] = field(default_factory=list)  # other small shapes, which may be ticks
     paths: int = 0
     has_invisible_text: bool = False  # as a scanner puts over the picture of the page
 
@@ -52,11 +57,45 @@ def _gather(objects: Iterator[Handle], matrix: pdfium.PdfMatrix, graphics: Graph
                 left, bottom, right, top = box = _bounds(each, matrix)
                 if top - bottom < MAX_RULE_WIDTH < right - left:
                     graphics.rules.append(box)
+                elif _has_tick_size(box) and len(graphics.squares) + len(graphics.strokes) < MAX_TICKS:
+                    _sort_small_path(each, box, graphics)
             case raw.FPDF_PAGEOBJ_FORM if depth < MAX_DEPTH:
                 own = raw.FS_MATRIX()
                 raw.FPDFPageObj_GetMatrix(each, own)
                 inner = (raw.FPDFFormObj_GetObject(each, index) for index in range(raw.FPDFFormObj_CountObjects(each)))
                 _gather(inner, pdfium.PdfMatrix.from_raw(own).multiply(matrix), graphics, depth + 1)
+
+
+def _has_tick_size(box: Box) -> bool:
+    least, most = TICK_SIZES
+    return least < box[2] - box[0] < most and least < box[3] - box[1] < most
+
+
+def _sort_small_path(path: Handle, box: Box, graphics: Graphics) -> None:
+    """A rectangle with no outline is neither a box nor a tick, but a box's background or a key in a chart."""
+    x, y = ctypes.c_float(), ctypes.c_float()
+    points = []
+    for index in range(raw.FPDFPath_CountSegments(path)):
+        raw.FPDFPathSegment_GetPoint(raw.FPDFPath_GetPathSegment(path, index), x, y)
+        points.append((x.value, y.value))
+    fill, is_outlined = ctypes.c_int(), ctypes.c_int()
+    raw.FPDFPath_GetDrawMode(path, fill, is_outlined)
+    if any(x1 != x2 and y1 != y2 for (x1, y1), (x2, y2) in pairwise(points)):
+        graphics.strokes.append(box)
+    elif is_outlined.value and len(set(points)) == 4:
+        graphics.squares.append(box)
+
+
+def is_ticked(box: Sequence[float], strokes: Sequence[Box]) -> bool:
+    """Whether the middle of a stroke lies in the box."""
+    middles = (((left + right) / 2, (bottom + top) / 2) for left, bottom, right, top in strokes)
+    return any(box[0] < x < box[2] and box[1] < y < box[3] for x, y in middles)
+
+
+def drawn_boxes(squares: Sequence[Box], strokes: Sequence[Box]) -> list[tuple[Box, str]]:
+    """A form's boxes that are no fields, as entries. Where none is ticked, they may as well be part of a drawing."""
+    states = {square: is_ticked(square, strokes) for square in squares}
+    return [(square, tick(state)) for square, state in states.items()] if any(states.values()) else []
 
 
 def _bounds(page_object: Handle, matrix: pdfium.PdfMatrix) -> Box:
@@ -80,6 +119,7 @@ class Annotations:
     entries: list[tuple[Box, str]] = field(default_factory=list)  # the values of fields, and text that was typed on
     comments: list[str] = field(default_factory=list)
     struck: list[Box] = field(default_factory=list)
+    strokes: list[Box] = field(default_factory=list)  # small marks of a pen, which may be ticks
     has_stamps: bool = False  # or signatures, whose text is only in their appearance
 
 
@@ -114,6 +154,8 @@ def _take(annotation: Handle, form: Handle | None, found: Annotations) -> None:
         return
     elif text and kind not in WITHOUT_REMARKS:
         found.comments.append(comment(text, _string(raw.FPDFAnnot_GetStringValue, annotation, b"T")).strip())
+    if kind == raw.FPDF_ANNOT_INK and _has_tick_size(box):
+        found.strokes.append(box)
     if kind == raw.FPDF_ANNOT_STRIKEOUT:
         found.struck += list(_marked_areas(annotation)) or [box]
     raw.FPDFAnnot_SetFlags(annotation, raw.FPDF_ANNOT_FLAG_HIDDEN)

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from pypdfium2 import raw
 
 from engines.worker.backends.documents.layout import TextRun
-from engines.worker.backends.documents.notation import RIGHT_TO_LEFT, in_font, lowered, raised, symbols_of
+from engines.worker.backends.documents.notation import RIGHT_TO_LEFT, TICKED, in_font, lowered, raised, symbols_of
 from engines.worker.backends.documents.omissions import Omission
 
 Box = tuple[
@@ -41,6 +41,7 @@ ACCENTS = dict(
     zip("`´ˆ˜¯˘˙¨˚˝ˇ¸˛", "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328", strict=True)
 )
 ACCENT = re.compile(f"[{''.join(ACCENTS)}]")
+EMPTY_BOX = re.compile("[☐□❏❑]")
 SAMPLES = 15  # characters that are asked for the page's main direction
 
 # These are called for each character. With plain addresses, and the GIL held, a call takes half as long.
@@ -157,6 +158,12 @@ class Glyphs:
     @property
     def has_struck_text(self) -> bool:
         return bool(self._struck)
+
+    def tick(self, is_ticked: Callable[[Sequence[float]], bool]) -> None:
+        """Fill each printed box over which a tick is drawn."""
+        for box in EMPTY_BOX.finditer("".join(char[:1] or " " for char in self._chars)):
+            if is_ticked(self._boxes[box.start()].tolist()):
+                self._chars[box.start()] = TICKED
 
     def strike(self, area: Box) -> None:
         """Leave out the characters in an area."""

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import pypdfium2 as pdfium
 from PIL import Image
@@ -21,9 +22,11 @@ from engines.worker.backends.documents.omissions import Omission, noting, unmark
 from engines.worker.backends.documents.pdf.contents import (
     Annotations,
     Graphics,
+    drawn_boxes,
     fingerprint,
     form_data,
     graphics_of,
+    is_ticked,
     take_annotations,
 )
 from engines.worker.backends.documents.pdf.glyphs import Box, Glyphs, in_view, words_in_view
@@ -142,6 +145,8 @@ def _draft(pdf: pdfium.PdfDocument, number: int, seen: set[int], allowance: Allo
         with closing(page.get_textpage()) as text_page:
             allowance.limits.check("document_chars", text_page.count_chars(), "The PDF has at least {} characters")
             glyphs = Glyphs(text_page)
+            if strokes := graphics.strokes + annotations.strokes:
+                glyphs.tick(partial(is_ticked, strokes=strokes))
             views = _unstruck_runs(glyphs, graphics, annotations)
         angle = page.get_rotation() if glyphs.angle is None else glyphs.angle
         draft = _UnscannedPage(number, angle, in_view(page.get_bbox(), angle), views.pop(angle, []))
@@ -150,7 +155,8 @@ def _draft(pdf: pdfium.PdfDocument, number: int, seen: set[int], allowance: Allo
         _find_unread(draft, graphics, seen)
     finally:
         page.close()
-    draft.runs += (run for box, text in annotations.entries for run in _entry_runs(in_view(box, angle), text))
+    entries = annotations.entries + drawn_boxes(graphics.squares, strokes)
+    draft.runs += (run for box, text in entries for run in _entry_runs(in_view(box, angle), text))
     draft.after += [*map(as_text, views.values()), *annotations.comments, Omission.STRUCK * glyphs.has_struck_text]
     return draft
 
