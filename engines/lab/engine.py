@@ -223,7 +223,7 @@ class Lab:
         return self.model(model).submit(request, visitor)
 
     def load_steering(self, data: bytes, layer: int, *, model: str | None = None) -> tuple[Steering, ...]:
-        """From a file of one vector, for `layer`; or from llama.cpp's control vector, which names its own layers."""
+        """`layer` is for a file that does not name its own, as the page's download and a control vector do."""
         try:
             return read_steering(data, layer, self.model(model).describe(), self._limits)
         except WrongWidth as refusal:

@@ -3,6 +3,7 @@
 The gguf package's reader believes every count in a file, so that a hundred bytes can keep it busy until memory ends.
 """
 
+import io
 import math
 import re
 import struct
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engines.media.arrays import file_bytes, load_prompt_rows
+from engines.media.arrays import ArrayFile, file_bytes, load_prompt_rows
 from engines.types.adaptation import Steering
 from engines.types.errors import BadInput
 from engines.types.limits import Limits
@@ -27,14 +28,23 @@ _FLOAT_TYPES = {0: "<f4", 1: "<f2", 28: "<f8"}
 
 
 def read_steering(file: bytes | Path, layer: int, info: ModelInfo, limits: Limits) -> tuple[Steering, ...]:
-    """From a file of one vector, for `layer`; or from a control vector, which names its own layers."""
+    """`layer` is for a file that does not name its own, as a control vector and `save_steering` do."""
     data = file_bytes(file, limits)
     if data.startswith(b"GGUF"):
         return read_control_vector(data, info.width, info.layers)
     [rows] = load_prompt_rows([data], info.width, info.context, limits)
     if len(rows) > 1:
         raise BadInput(f"The file holds {len(rows)} rows, and a steering vector is one.")
-    return (Steering(rows.values[0].tolist(), layer),)
+    named = re.fullmatch(r"steering_layer_([0-9]{1,4})", ArrayFile(data, limits, info.width).pick(None, info.width))
+    return (Steering(rows.values[0].tolist(), int(named[1]) if named else layer),)
+
+
+def save_steering(steering: Steering) -> bytes:
+    """As a .npz file, whose one array is named for its layer."""
+    buffer = io.BytesIO()
+    arrays: dict[str, Any] = {f"steering_layer_{steering.layer}": np.array(steering.vector, np.float32)}
+    np.savez(buffer, **arrays)
+    return buffer.getvalue()
 
 
 def read_control_vector(data: bytes, width: int, blocks: int) -> tuple[Steering, ...]:

@@ -17,38 +17,72 @@ Table = list[list[str]]
 MAX_HEADINGS = 20  # rows of titles and names above the numbers
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?")
 _ONLY_A_DECIMAL = re.compile(r",0\d|^-0,|\d[eE]")  # nobody writes a whole number as 05, -0 or 1e3
+_COMMENT = re.compile(r"\s*#(?![A-Z][A-Z/0]*[!?]|N/A|NV|##)")  # and not a spreadsheet's error, such as #DIV/0!
 _WHOLE = re.compile(r"[-+]?\d+")
+
+
+def is_comment(line: str) -> bool:
+    """By its looks alone. In a table, it may still be the row of a token such as ##ing."""
+    return bool(_COMMENT.match(line))
 
 
 def read_table(lines: list[str], width: int | None) -> NDArray[np.float64]:
     """`width`, where it is known, tells an index from a column of data."""
     table = _split([line for line in lines if not re.fullmatch(r'"?sep=."?\s*', line)], width)
     heading: list[str] = []
+    while table and not table[-1]:  # spreadsheets write out the rows that were ever used
+        table.pop()
     for _ in range(MAX_HEADINGS):
-        if len(table) > 1 and _is_heading(table[0], table[1:]):
-            heading = table.pop(0)
+        filled = [number for number, row in enumerate(table[:MAX_HEADINGS]) if row]
+        if len(filled) > 1 and _is_heading(table[filled[0]], [row for row in table[filled[1] :] if row]):
+            heading, table = table[filled[0]], table[filled[0] + 1 :]
+    if [] in table:
+        raise BadInput(f"Row {table.index([]) + 1} has only empty cells.")
     if table and _has_index(table, heading, width):
         table = [row[1:] for row in table]
     return np.array([_numbers(row, number, len(table[0])) for number, row in enumerate(table, 1)], np.float64)
 
 
 def _split(lines: list[str], width: int | None) -> Table:
-    if _is_one_column(lines, width):
-        return [[line.strip()] for line in lines]
-    last = lines[-1].strip() if lines else ""
-    spaced = all(_number(cell) is not None and cell[-1] != "," for cell in last.split()) and " " in last
-    delimiter = next((mark for mark in ";\t|," if mark in last), ",")
-    if delimiter == "," and spaced:
-        delimiter = " "
-        lines = [line.strip() for line in lines]
+    """A row of empty cells becomes an empty list."""
+    content = [line for line in lines if not is_comment(line)]
+    if _is_one_column(content, width):
+        return [[line.strip()] for line in content]
+    last = next((line for line in reversed(content or lines) if line.strip(",;\t| \r")), "")
+    delimiter = _delimiter(last.strip())
+    length = len(_cells(last, delimiter))
+    rows = [(_cells(line, delimiter), is_comment(line)) for line in lines]
+    return [row for row, marked in rows if not marked or _is_labelled_row(row, length, width)]
+
+
+def _delimiter(line: str) -> str:
+    """The mark that leaves numbers after the first cell, which may be a label that is itself a mark."""
+    if " " in line and all(_number(cell) is not None and cell[-1] != "," for cell in line.split()):
+        return "\t" if "\t" in line else " "
+    present = [mark for mark in ";\t|," if mark in line]
+    return next((mark for mark in present if _are_numbers(_cells(line, mark)[1:])), present[0] if present else ",")
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
     try:
-        rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
+        [row] = csv.reader([line.strip() if delimiter == " " else line], delimiter=delimiter, skipinitialspace=True)
     except csv.Error as error:
         raise BadInput(f"The file is not a table of numbers: {error}.") from None
-    for row in rows:
-        while row and not row[-1]:
-            row.pop()
-    return [row for row in rows if row]
+    cells = [cell.strip() for cell in row]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _is_labelled_row(row: list[str], length: int, width: int | None) -> bool:
+    """Whether a line that starts with # is data, and neither a remark nor a row that was commented out."""
+    if len(row) != length or not _are_numbers(row[1:]):
+        return False
+    return length - 1 == width or _number(row[0].lstrip("#")) is None
+
+
+def _are_numbers(cells: Sequence[str]) -> bool:
+    return bool(cells) and None not in map(_number, cells)
 
 
 def _is_one_column(lines: list[str], width: int | None) -> bool:
@@ -86,11 +120,14 @@ def _has_index(table: Table, heading: list[str], width: int | None) -> bool:
         return True
     if heading and _number(heading[0]) is None and _counts(heading[1:], first=0):
         return True
+    one_too_wide = width is not None and len(table[0]) == width + 1
+    if one_too_wide and None in map(_number, firsts):  # words, and some that look like numbers
+        return True
     if len(table[0]) == width or not all(map(_WHOLE.fullmatch, firsts)):
         return False
     counts = _counts(firsts, first=0) or _counts(firsts, first=1)
-    one_too_wide = width is not None and len(table[0]) == width + 1
-    return (one_too_wide and (counts or bool(heading))) or (counts and len(table) > 2)
+    stands_out = counts or bool(heading) or not all(_WHOLE.fullmatch(cell) for row in table for cell in row)
+    return (one_too_wide and stands_out) or (counts and len(table) > 2)
 
 
 def _counts(cells: Sequence[str], first: int) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engines.media.number_table import read_table
+from engines.media.number_table import is_comment, read_table
 from engines.media.text import parse_json
 from engines.types.errors import BadInput
 from engines.types.limits import Limits
@@ -14,7 +14,7 @@ from engines.types.limits import Limits
 LONGEST_VALUE = 64  # bytes, with its indentation
 _TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\xa0": " ", "\u202f": " ", "\u200b": "", "\x1a": ""})
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
-_COMMENT = re.compile(r"\s*#(?![A-Z][A-Z/0]*[!?]|N/A|NV|##)")  # and not a spreadsheet's error, such as #DIV/0!
+_LABEL = re.compile(r"\s*(\[[^\W\d]\w*\]|[\[{])[,;\t|] *[-+.\d]")  # a table's row for a token such as [CLS]
 
 
 def check_value_count(data: bytes, limits: Limits) -> None:
@@ -29,9 +29,9 @@ def read_numbers(text: str, limits: Limits, width: int | None = None) -> dict[st
     if "\0" in text:
         return {}
     lines = [line for line in text.translate(_TYPOGRAPHY).split("\n") if line.strip()]
-    lines = [line for line in lines if not _COMMENT.match(line)]
-    if lines and lines[0].lstrip().startswith(("[", "{")):
-        return _from_json(lines, limits)
+    content = [line for line in lines if not is_comment(line)]
+    if content and content[0].lstrip().startswith(("[", "{")) and not _LABEL.match(content[0]):
+        return _from_json(content, limits)
     limits.check("json_values", sum(map(text.count, ";\t\n")) + text.count(",") // 2, "The table has about {} values")
     return {"": read_table(lines, width)} if lines else {}
 

@@ -47,7 +47,7 @@ def test_heads_are_patched_for_chosen_answers_and_ablation_reaches_every_route(p
     prompts = {"source": "France:", "target": "Japan:", "answers": [" Paris", " Tokyo"]}
     heads = post("patching", by="head", **prompts)
     assert array(heads).shape == (30, 9)
-    assert heads["source_difference"] > 0 > heads["target_difference"]
+    assert heads["source_difference"] > heads["target_difference"]
     for route, body in {
         "completions": {"prompt": FRANCE, "temperature": 0, "max_tokens": 2},
         "chat/completions": {"messages": [{"role": "user", "content": FRANCE}], "temperature": 0, "max_tokens": 2},

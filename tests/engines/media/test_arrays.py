@@ -39,6 +39,8 @@ FILES = {
     "named index": b"word id,0,1,2,3\n17,0.5,-1.25,2,8\n4,1.5,0,-0.75,4\n",
     "named columns": b"id,a,b,c,d\n17,0.5,-1.25,2,8\n4,1.5,0,-0.75,4\n",
     "no index": b"0,1,2,3\n0.5,-1.25,2,8\n1.5,0,-0.75,4\n",
+    "comments": b"# two rows, of four\n0.5,-1.25,2,8\n# 9,9,9,9\n1.5,0,-0.75,4\n",
+    "unused rows": b"a,b,c,d\n0.5,-1.25,2,8\n1.5,0,-0.75,4\n,,,\n,,,\n",
     "savetxt": npy(ROWS, np.savetxt),
 }
 REFUSED = {
@@ -51,6 +53,7 @@ REFUSED = {
     "Row 2, column 3": b"1,2,3,5\n1,2,x,4",
     "holds '#N/A'": b"1,2,3,5\n#N/A,2,3,4",
     "Row 1, column 1 holds 'NA'": b"NA,NA,NA,NA\n1,2,3,5\n1,2,3,5",
+    "Row 2 has only empty cells": b"1,2,3,5\n,,,\n1,2,3,5",
     "data or a heading": b"0,1,2,3\n3,2,1,0",
     "one number or two": b"1,2\n3,4\n5,6\n7,8",
     "Name the array": save({"a": ROWS, "b": ROWS}),
@@ -76,6 +79,16 @@ def test_every_way_of_saving_gives_the_same_rows(name):
 )
 def test_whole_numbers_and_a_pandas_series_are_read_as_meant(text, rows):
     assert load_rows(text.encode(), len(rows[0])).values.tolist() == rows
+
+
+LABELS = ["play", "##ing", "#", "#1", "2024", "[CLS]", "[", ";", "|", '","']
+
+
+@pytest.mark.parametrize("first", LABELS)
+def test_any_token_may_label_a_row(first):
+    for second in LABELS:
+        text = f"{first},0.5,-1.25,2,8\n{second},1.5,0,-0.75,4\n"
+        assert np.array_equal(load_rows(text.encode(), 4).values, ROWS), second
 
 
 def npz_header_only(shape, kind):

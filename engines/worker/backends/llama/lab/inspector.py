@@ -58,7 +58,7 @@ class Inspector:
             case ReadAttention():
                 yield from self._attention(passes[0], request.query)
             case Patch():
-                answers = request.answers and [self._answer_token(answer) for answer in request.answers]
+                answers = [self._answer_token(answer) for answer in request.answers or ()]
                 yield from Patcher(passes[0], passes[1], request.by, self._model, self._limits).run(answers)
             case Contrast():
                 yield from self._contrast(passes, request.positives, request.layer)

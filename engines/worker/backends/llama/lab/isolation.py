@@ -68,7 +68,7 @@ class IsolatedContext:
     ) -> Floats:
         """The logits after each branch: entries in a slot of their own, which go on from a prefix of `cells`."""
         self._bring_in(cells)
-        logits = {}
+        logits: dict[int, Floats] = {}  # by slot
         try:
             for opening, *_ in branches:
                 self._context.copy(0, opening.slot, opening.position)

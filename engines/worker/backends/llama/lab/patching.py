@@ -44,8 +44,8 @@ class Patcher:
         self._points = list(map({"state": points.state, "head": points.heads, "mlp": points.mlp}[by], rows))
         self._inputs = list(map(points.state, rows))  # where each row's runs begin
 
-    def run(self, answers: Sequence[int] | None) -> JobSteps:
-        """`answers` are the source's token and the target's. None takes each prompt's likeliest."""
+    def run(self, answers: Sequence[int]) -> JobSteps:
+        """`answers` are the source's token and the target's. With none, each prompt's likeliest is taken."""
         model = self._model
         widths = dict.fromkeys(self._points, _attention_width(model) if self._by == "head" else model.input_width)
         yield Progress("Reading the prompts")

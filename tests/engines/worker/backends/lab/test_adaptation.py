@@ -11,6 +11,7 @@ from safetensors.numpy import load_file, save_file
 
 from engines import BadInput, HiddenStates, Lora, Message, ModelSettings, Progress, Reply, Steering, Unavailable
 from engines.media.arrays import save_rows
+from engines.media.control_vector import save_steering
 from engines.models.adapters import resolve_adapter
 from engines.models.files import Base
 from tests.support import chat_only, greedy, spare_cache, tiny
@@ -102,6 +103,7 @@ def test_what_does_not_fit_the_model_is_refused(quartet, options, cause):
 def test_vectors_load_from_numpy_and_from_a_control_vector(quartet, tmp_path):
     vector = np.arange(576, dtype=np.float32)
     assert quartet.inject.load_steering(save_rows(vector), 7) == (Steering(vector, 7),)
+    assert quartet.inject.load_steering(save_steering(Steering(vector, 22)), 7) == (Steering(vector, 22),)
     writer = gguf.GGUFWriter(tmp_path / "happy.gguf", "controlvector")
     for block in (1, 12):
         writer.add_tensor(f"direction.{block}", vector * block)

@@ -139,13 +139,13 @@ def test_a_model_does_not_part_from_itself_and_one_of_another_shape_is_refused(q
     same = quartet.inject.diverge(FRANCE, "chat").result(Divergence)
     assert (same.distances.shape[0], same.distances.max(), same.changed.size) == (31, 0, 0)
     names = [f"{tiny.checkpoint(tmp_path / 'one')}:{quant}" for quant in ("F32", "Q4_0")]
-    names.append(str(tiny.checkpoint(tmp_path / "other", num_hidden_layers=2)))
-    with Quartet(Settings(chat=names, tabs=["lab"], cache_dir=spare_cache(tmp_path / "cache"))) as three:
-        _, coarse, smaller = (model.name for model in three.pool.of("chat"))
-        distances = three.inject.diverge("One two", coarse).result(Divergence).distances
-        assert (distances[1:] > 0).all() and (distances < 1).all()
-        with pytest.raises(BadInput, match="2 blocks"):
-            list(three.inject.diverge("One two", smaller))
+    with Quartet(Settings(chat=names, tabs=["lab"], cache_dir=spare_cache(tmp_path / "cache"))) as two:
+        coarse = two.pool.of("chat")[1]
+        distances = two.inject.diverge("One two", coarse.name).result(Divergence).distances
+        assert ((distances[1:] > 0) & (distances[1:] < 1)).all()
+        assert coarse.info.precision == "Q4_0"
+        with pytest.raises(BadInput, match="30 blocks of 9 heads"):
+            two.inject.check_same_shape(coarse, quartet.inject.model())
 
 
 @pytest.mark.parametrize(
