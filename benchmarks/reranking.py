@@ -14,7 +14,7 @@ from huggingface_hub import hf_hub_download
 
 from benchmarks.embeddings import TEXTS
 from benchmarks.harness import Figures, Options, compare, peer
-from engines import Progress, Quartet, Settings
+from engines import Quartet, Relevance, Settings
 from engines.types.catalogue import DEFAULT_RERANKER
 from engines.worker.backends.embedding.encoders import padded
 from engines.worker.backends.embedding.loading import open_tokenizer
@@ -69,7 +69,7 @@ def run(options: Options) -> None:
     with closing(Quartet(Settings(threads=options.threads))) as quartet:
 
         def ours() -> list[float]:
-            return [event.score for event in quartet.chat.rerank(QUERY, PASSAGES) if not isinstance(event, Progress)]
+            return [event.score for event in quartet.chat.rerank(QUERY, PASSAGES) if isinstance(event, Relevance)]
 
         contenders = {"ONNX Runtime": partial(timed, theirs), "Quartet": partial(timed, ours)}
         compare("64 passages", contenders, options.rounds, "ONNX Runtime")

@@ -13,7 +13,17 @@ from engines.types.adaptation import Lora, Steering
 from engines.types.answer_options import AnswerOptions
 from engines.types.documents import Document, FileUse, Page, Passage, Point, Sources
 from engines.types.errors import BadInput, Busy, ContextOverflow, QuartetError, TooLarge, Unavailable, UnknownModel
-from engines.types.events import Delta, Echo, Embedding, Finished, InputRows, Progress, Started, ToolCallDelta
+from engines.types.events import (
+    Delta,
+    Echo,
+    Embedding,
+    Finished,
+    InputRows,
+    Progress,
+    Relevance,
+    Started,
+    ToolCallDelta,
+)
 from engines.types.inspection import Attention, HiddenStates, Lens, Patching
 from engines.types.limits import Limits
 from engines.types.messages import Message, Picture, Rows, Tokens
@@ -62,6 +72,7 @@ __all__ = [
     "Progress",
     "Quartet",
     "QuartetError",
+    "Relevance",
     "Reply",
     "Rows",
     "Sampling",

@@ -9,7 +9,7 @@ from demos.api.streaming import new_id
 from demos.web import Json
 from demos.web.async_stream import gather
 from demos.web.visitors import visitor_of
-from engines import BadInput, Progress, Quartet, Unavailable
+from engines import BadInput, Quartet, Relevance, Unavailable
 
 
 class RerankBody(Body):
@@ -27,7 +27,7 @@ async def rerank(quartet: Quartet, request: Request, body: RerankBody) -> Respon
     texts = list(map(_text_of, body.documents))
     model = own_name(quartet, body.model, "reranker")
     stream = quartet.chat.rerank(body.query, texts, model=model, visitor=visitor_of(request))
-    scores = [event for event in await gather(stream) if not isinstance(event, Progress)]
+    scores = [event for event in await gather(stream) if isinstance(event, Relevance)]
     if len(scores) < len(texts):
         raise Unavailable("The request was cut off.")
 

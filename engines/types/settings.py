@@ -85,6 +85,7 @@ class ModelSettings:
     draft: str | None = None  # a small model with the same vocabulary, whose tokens this one checks
     speaker: str | None = None  # of a voice that has several: a name or a number
     label: str | None = None  # its name on the page
+    document_tokens: Positive | None = None  # of files that go in whole; a longer one is searched
     base: str | None = None  # of an adapter, in the place of the one that its files name
 
     def __post_init__(self) -> None:

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.harness import peer
 from benchmarks.reranking import exported
-from engines import BadInput, Progress, Quartet, Settings, Unavailable
+from engines import BadInput, Quartet, Relevance, Settings, Unavailable
 from engines.types.catalogue import DEFAULT_EMBEDDING, DEFAULT_RERANKER
 from engines.worker.backends.embedding.reranker import uses_sigmoid
 
@@ -20,7 +20,7 @@ RECORDED = [8.607, -4.320, -6.186, -2.625]
 
 
 def ranked(quartet, texts=TEXTS, query=QUERY):
-    return [event for event in quartet.chat.rerank(query, texts) if not isinstance(event, Progress)]
+    return [event for event in quartet.chat.rerank(query, texts) if isinstance(event, Relevance)]
 
 
 def test_scores_match_sentence_transformers_and_a_cut_is_reported(quartet):
