@@ -10,10 +10,11 @@ from engines.evaluation.prompts import Case, PromptFile, read_prompts
 from engines.evaluation.run import Evaluation, Scores
 from engines.lab.experiment import SWEEP_STEPS
 from engines.lab.findings import LabPrompt
-from engines.lab.slots import parse_definitions
+from engines.lab.slots import Placeholder, parse_definitions, split_prompt
 from engines.media.arrays import load_vector, save_rows
 from engines.media.audio import RATE
 from engines.media.containers import check_recording_start
+from engines.media.control_vector import save_steering
 from engines.media.encoding import SoundEncoder, SoundFormat
 from engines.media.spacing import single_spaced, space_between, split_words
 from engines.media.subtitle_reader import parse_subtitles
@@ -27,11 +28,12 @@ from engines.talk.listener import Listener
 from engines.talk.pcm import PcmFormat, Resampler
 from engines.talk.turns import Dismissed, Heard, Overlap, SpeechResumed, SpeechStarted, TurnEnded, TurnEvent, TurnRules
 from engines.types.capabilities import Capability
-from engines.types.catalogue import LAB_MODEL
+from engines.types.catalogue import CIRCUIT_MODELS, LAB_MODEL
 from engines.types.documents import NO_TEXT
+from engines.types.errors import BadArgument
 from engines.types.events import Candidate, SampledToken, TextEvent
 from engines.types.fairness import Shares, address_of, visitor_at
-from engines.types.inspection import Position
+from engines.types.inspection import PatchUnit, Position
 from engines.types.languages import LANGUAGES
 from engines.types.limits import MEGABYTE
 from engines.types.messages import Detail, Floats, MessageRole, Part
@@ -55,6 +57,7 @@ from engines.voice.clauses import Bookmark
 from engines.voice.engine import OPENAI_VOICES, Narration
 
 __all__ = [
+    "CIRCUIT_MODELS",
     "DAMAGED",
     "DEFAULT_SAMPLING",
     "FASTEST_PACE",
@@ -70,6 +73,7 @@ __all__ = [
     "SAMPLING_RANGES",
     "SWEEP_STEPS",
     "UNCLEAR",
+    "BadArgument",
     "Bookmark",
     "Bundle",
     "Candidate",
@@ -92,8 +96,10 @@ __all__ = [
     "Narration",
     "Overlap",
     "Part",
+    "PatchUnit",
     "PcmFormat",
     "PictureKind",
+    "Placeholder",
     "Position",
     "PromptFile",
     "Resampler",
@@ -133,8 +139,10 @@ __all__ = [
     "read_prompts",
     "retimed",
     "save_rows",
+    "save_steering",
     "single_spaced",
     "space_between",
+    "split_prompt",
     "split_words",
     "stretched",
     "visitor_at",

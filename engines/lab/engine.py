@@ -62,8 +62,16 @@ class Lab:
         self._pool = pool
         self._limits = pool.settings.limits
 
+    @property
+    def models(self) -> list[Model]:
+        """Those that chat or see, and then those that only the lab offers."""
+        served = self._pool.of("chat", "vision")
+        return served + [model for model in self._pool.lab_only if all(model.name != each.name for each in served)]
+
     def model(self, name: str | None = None) -> Model:
-        return self._pool.find(name, "chat", "vision")
+        return next((model for model in self.models if model.name == name), None) or self._pool.find(
+            name, "chat", "vision"
+        )
 
     def look_up(
         self, text: str | Tokens, *, model: str | None = None, visitor: str = ""

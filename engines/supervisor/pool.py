@@ -8,7 +8,7 @@ from engines.models.remote_key import remote_key
 from engines.supervisor.media_pool import MediaPool
 from engines.supervisor.model import Model
 from engines.supervisor.process import worker_environment
-from engines.types.catalogue import LAB_MODEL, LAB_MODEL_WIDTH
+from engines.types.catalogue import CIRCUIT_MODELS, LAB_MODEL, LAB_MODEL_WIDTH
 from engines.types.errors import BadInput, Busy, QuartetError, Unavailable, UnknownModel, WrongWidth
 from engines.types.fairness import Shares
 from engines.types.limits import MEGABYTE
@@ -31,6 +31,9 @@ class ModelPool:
         self._unlisted: list[Model] = []  # the bases of adapters, where the settings do not name them
         # It shares the cores and the allowances, but it is not a model that anyone chooses, so it is not listed.
         self.reader = self._new(settings.ocr or "documents", "documents", ModelSettings(kernels=False))
+        # For the lab's examples. Only the lab lists them, and nothing fetches one until it is asked for.
+        has_examples = "lab" in settings.shown_tabs and settings.examples.lab is None
+        self.lab_only = [self._new(name, "chat", settings.for_model(name)) for name in CIRCUIT_MODELS if has_examples]
         self.media = MediaPool(self, settings.limits, worker_environment(settings))
 
     @property
@@ -122,7 +125,7 @@ class ModelPool:
 
     def close(self) -> None:
         self.media.close()
-        for model in (*self.models, self.reader):
+        for model in (*self.models, *self.lab_only, self.reader):
             model.close()
         for base in self._unlisted:  # read last, since a model that is open may still add one
             base.close()
@@ -172,7 +175,8 @@ class ModelPool:
         return is_for_the_lab or ROLES[model.spec.role].on_demand
 
     def _workers(self) -> list[Model]:
-        return [model for model in (*self.models, *self._unlisted, self.reader) if not model.shares_worker]
+        models = (*self.models, *self._unlisted, *self.lab_only, self.reader)
+        return [model for model in models if not model.shares_worker]
 
     def _new(self, name: str, role: Role, options: ModelSettings) -> Model:
         settings = self.settings

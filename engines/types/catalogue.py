@@ -5,6 +5,7 @@ import re
 DEFAULT_CHAT = "ibm-granite/granite-4.0-350m"
 LAB_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"  # the lab's examples are tuned to it
 LAB_MODEL_WIDTH = 960  # so that its rows are recognised before it has been fetched
+CIRCUIT_MODELS = ("openai-community/gpt2:F16", "openai-community/gpt2:Q4_K_M")  # for the lab's examples alone
 DEFAULT_CHATS = (DEFAULT_CHAT, LAB_MODEL)
 # Chat clients send their own tools with every message, and Open WebUI's alone take about 4,800 tokens.
 DEFAULT_CHAT_CONTEXT = 8192
