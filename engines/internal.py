@@ -52,9 +52,8 @@ from engines.types.transcription import (
     with_inaudible,
     with_turns,
 )
-from engines.types.voice import Sound
 from engines.voice.clauses import Bookmark
-from engines.voice.engine import OPENAI_VOICES, Narration
+from engines.voice.engine import OPENAI_VOICES
 
 __all__ = [
     "CIRCUIT_MODELS",
@@ -93,7 +92,6 @@ __all__ = [
     "Model",
     "ModelInfo",
     "ModelPool",
-    "Narration",
     "Overlap",
     "Part",
     "PatchUnit",
@@ -108,7 +106,6 @@ __all__ = [
     "SampledToken",
     "Scores",
     "Shares",
-    "Sound",
     "SoundEncoder",
     "SoundFormat",
     "Speech",

@@ -11,10 +11,12 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from demos.web import Json
 from demos.web.async_stream import follow
-from engines.internal import Listener, Narration, Sound
+from engines import Narration, Sound
+from engines.internal import Listener
 
 T = TypeVar("T")
 
+LISTEN_ROUTE = "/listen"  # the page's socket
 BACKLOG_CHARS = 4_000_000  # that a client may leave unread, before the server waits for it
 LAPSE_SECONDS = 1.5  # with no message, after which a pause that may be the end of a turn is taken for it
 WORD_STEP = 0.1  # seconds

@@ -45,4 +45,6 @@ def test_two_replicas_behind_nginx(tmp_path):
         with front.client().chat.completions.create(**endless) as stream:
             next(stream)
             assert sum(replica.metric("quartet_requests_in_flight") for replica in replicas) == 1
+        with front.client().realtime.connect(model="chat") as connection:
+            assert connection.recv().type == "session.created"
         assert Client(front.url, verbose=False, analytics_enabled=False).predict("Hi", max_tokens=2, api_name="/chat")

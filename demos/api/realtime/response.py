@@ -12,8 +12,8 @@ from demos.web import Json
 from demos.web.async_stream import follow
 from demos.web.errors import as_http_error, openai_error
 from demos.web.talk import SpokenAnswer, TalkSocket, timed_text
-from engines import Delta, Message, Quartet, Reply, ToolCall
-from engines.internal import PcmFormat, Resampler, Sound, TextEvent
+from engines import Delta, Message, Quartet, Reply, Sound, ToolCall
+from engines.internal import PcmFormat, Resampler, TextEvent
 
 DELTA_BYTES = 48_000  # of audio in one event. Many clients take no message of over 1 MB.
 NO_QUESTION = Message("user", "")  # lets the model open the conversation, which chat templates do not provide for

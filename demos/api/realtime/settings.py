@@ -6,8 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from demos.api.tools import ConversationBody
 from demos.web import Json
-from engines import AnswerOptions, BadInput, Sampling, SpeechOptions
-from engines.internal import PcmFormat, Sound, TurnRules
+from engines import AnswerOptions, BadInput, Sampling, Sound, SpeechOptions
+from engines.internal import PcmFormat, TurnRules
 
 FORMATS = {
     "audio/pcm": PcmFormat(Sound.RATE),

@@ -1,6 +1,7 @@
 """A share link, with Gradio's tunnel replaced so that no test opens a real one."""
 
 import json
+import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 import httpx2
 import openai
 import pytest
+from websockets.sync.client import connect
 
 from tests.support import CHAT, ROOT, wait_until
 from tests.support.server import serving
@@ -53,6 +55,12 @@ def paused_model(server):
 
 def test_the_owner_is_told_who_can_use_the_link(shared):
     assert "ANYONE who has this link" in shared.log.read_text()
+
+
+def test_a_websocket_passes_the_link_from_its_own_page(shared):
+    with tunnel(shared, "203.0.113.1") as link, socket.create_connection(("127.0.0.1", link.base_url.port)) as way:
+        with connect(f"ws://{NAME}/v1/realtime", sock=way, origin=f"https://{NAME}") as connection:
+            assert json.loads(connection.recv())["type"] == "session.created"
 
 
 def test_a_failed_tunnel_leaves_a_local_server():
