@@ -43,10 +43,15 @@ class CacheLayout:
 class OnnxSession:
     """Owns a loaded graph."""
 
-    def __init__(self, path: Path, providers: Sequence[str], *, threads: int, profile: Path | None = None) -> None:
+    def __init__(
+        self, path: Path, providers: Sequence[str], *, threads: int, profile: Path | None = None, arena: bool = True
+    ) -> None:
+        """With `arena`, it keeps the memory of its largest run for the next."""
         library = onnxruntime()
         options = library.SessionOptions()
         options.intra_op_num_threads = threads
+        options.enable_cpu_mem_arena = arena
+        options.enable_mem_pattern = arena
         # Long enough to stay awake between two tokens. Left alone, they spin on at the cost of every other worker.
         options.add_session_config_entry("session.intra_op.spin_duration_us", "2000")
         if profile:

@@ -26,7 +26,7 @@ class Vits:
     def __init__(self, files: ModelFiles, config: PiperConfig) -> None:
         self._scales = np.array([config.noise_scale, config.length_scale, config.noise_w_scale], np.float32)
         try:
-            self._encoder, self._vocoder = (OnnxSession(half, [CPU], threads=1) for half in files.weights)
+            self._encoder, self._vocoder = (OnnxSession(half, [CPU], threads=1, arena=False) for half in files.weights)
         except NativeError as error:
             log.error("%s", error)
             raise Unavailable("ONNX Runtime could not load it. The server's log has the details.") from None
