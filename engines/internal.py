@@ -3,7 +3,7 @@
 from engines.bundle.bundle import Bundle
 from engines.bundle.checks import CheckedModel
 from engines.captions import Captions
-from engines.chat import PictureKind, Routing
+from engines.chat import Routing
 from engines.doctor import examine
 from engines.evaluation.measures import loops
 from engines.evaluation.prompts import Case, PromptFile, read_prompts
@@ -96,7 +96,6 @@ __all__ = [
     "Part",
     "PatchUnit",
     "PcmFormat",
-    "PictureKind",
     "Placeholder",
     "Position",
     "PromptFile",
