@@ -1,6 +1,7 @@
 """A conversation as the browser stores it and as it is exported. docs/chat.md describes the format."""
 
 import re
+from collections import defaultdict
 from typing import Annotated, Any, Literal, Self, TypeVar, cast
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetPydanticSchema, ValidationError, model_validator
@@ -24,6 +25,9 @@ DICT_FAIL_FAST = GetPydanticSchema(lambda kind, schema_of: cast(Any, {**schema_o
 Text = Annotated[str, AfterValidator(lambda text: text.encode(errors="replace").decode())]
 # Nothing else may stand for a picture, or an imported file could make the page load from another site.
 JpegUrl = Annotated[str, Field(pattern=r"^(data:image/jpeg;base64,[A-Za-z0-9+/=]+)?$")]
+
+Pick = Literal["", "a", "b", "tie", "neither"]
+Thumb = Literal["", "up", "down"]
 
 
 class Record(BaseModel):
@@ -146,6 +150,11 @@ class SavedMessage(Record):
     choice: Choice = Choice()
     verbatim: bool = False  # it is not Markdown, since a schema, a grammar or a base model wrote it
     tokens: Many[SavedToken] = []
+    pair: Text = ""  # on both of two answers that stand side by side: the id of the first, which is side A
+    pick: Pick = ""  # on both of a pair: the visitor's vote
+    thumb: Thumb = ""
+    comment: Text = ""
+    seal: Text = ""  # with which the server knows it, or its pair, for its own
 
 
 class Adaptation(Record):
@@ -160,6 +169,7 @@ class ConversationSettings(Record):
     """What the visitor chose. Whatever is left out follows the model's default."""
 
     model: Text = ""
+    rival: Text = ""  # a second model, which answers side by side with `model`
     system: Text = ""
     sampling: Annotated[dict[str, bool | int | float | Text], DICT_FAIL_FAST] = {}
     thinking: bool | None = None
@@ -191,6 +201,18 @@ class Conversation(Record):
             earlier.add(message.id)
         if self.leaf not in earlier:
             raise BadInput("The conversation's leaf is not one of its messages.")
+        return self
+
+    @model_validator(mode="after")
+    def _check_pairs(self) -> Self:
+        pairs = defaultdict[str, list[SavedMessage]](list)
+        for message in self.messages:
+            if message.pair:
+                pairs[message.pair].append(message)
+        for pair, (first, *others) in pairs.items():
+            places = [(side.role, side.parent) for side in (first, *others)]
+            if first.id != pair or places != [("assistant", first.parent)] * 2:
+                raise BadInput("A pair needs two answers to one question, and the id of the first.")
         return self
 
 

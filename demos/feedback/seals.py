@@ -2,7 +2,6 @@
 
 import base64
 import hmac
-import os
 import secrets
 from pathlib import Path
 from typing import Any
@@ -71,10 +70,10 @@ def _shared_secret(settings: Settings) -> str:
 def _stored_secret(path: Path) -> str:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{path}.lock"), open(path, "a+", opener=lambda *how: os.open(*how, 0o600)) as file:
-            if not file.tell():
-                file.write(secrets.token_urlsafe(32))
-            file.seek(0)
-            return file.read()
+        with FileLock(f"{path}.lock"):
+            if not (path.exists() and path.read_text()):
+                path.touch(mode=0o600)
+                path.write_text(secrets.token_urlsafe(32))
+            return path.read_text()
     except OSError as error:
         raise BadInput(f"The signing key cannot be kept on disk: {error.strerror}. Set signing_key.") from None

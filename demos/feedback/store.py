@@ -49,7 +49,7 @@ class VoteStore:
         self._limits = settings.limits
         self._lock = threading.Lock()
         self._file: Path | None = None
-        self._spent = TTLCache[tuple[str, int], int](ADDRESSES, DAY)  # bytes, by address and day; only in memory
+        self._spent: TTLCache[tuple[str, int], int] = TTLCache(ADDRESSES, DAY)  # bytes, by address and day
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:

@@ -12,7 +12,11 @@ from tests.support import ROOT
 
 # By folder of assets/js: the modules whose pydantic models and TypedDicts it uses.
 RECORDS = {
-    "conversation": ["demos.conversations.saved", *(f"demos.ui.conversation.{name}" for name in ("block", "models"))],
+    "conversation": [
+        "demos.conversations.saved",
+        "demos.feedback.results",
+        *(f"demos.ui.conversation.{name}" for name in ("block", "models", "voting")),
+    ],
     "kit": ["demos.ui.archive"],
     "speech": [
         *(f"demos.transcripts.{name}" for name in ("records", "editing", "downloads")),

@@ -113,3 +113,16 @@ test("after any edits every text is still there, and can be brought into view", 
   });
   fc.assert(property, { seed: 1 });
 });
+
+test("a pair comes back on the side that was picked, and is taken back whole", () => {
+  const conversation = blankConversation(["base", "tuned"]);
+  append(conversation, { id: "q", content: "France?" });
+  for (const id of ["a", "b"]) append(conversation, { id, parent: "q", role: "assistant", pair: "a" });
+  for (const [pick, leaf] of Object.entries({ "": "a", b: "b", tie: "a" })) {
+    for (const message of conversation.messages) message.pick = pick;
+    showBranch(conversation, "q");
+    assert.equal(conversation.leaf, leaf);
+  }
+  retract(conversation, "b");
+  assert.deepEqual(conversation.messages, []);
+});

@@ -12,6 +12,7 @@ import {
   setText,
 } from "../kit/elements.js";
 import { evidenceView } from "./evidence-view.js";
+import { ratingView } from "./feedback.js";
 import { bodyView } from "./markdown.js";
 import { tokensView } from "./tokens.js";
 import { branch } from "./tree.js";
@@ -32,7 +33,9 @@ export function answerView(context) {
   const [status, tokenColours] = [new Region(), new Region()];
   const figures = new Region("p.facts");
   const buttons = new Region("div.actions");
-  const parts = [evidence.quote, body, status, evidence.account, tokenColours, figures, buttons].map(
+  const rating = ratingView(context);
+  const bar = { element: make("div.actions", {}, buttons.element, rating.buttons) };
+  const parts = [evidence.quote, body, status, evidence.account, tokenColours, figures, bar, rating].map(
     (part) => part.element,
   );
   const element = make("article.message.bot", { ariaLabel: "Answer" }, reasoningFold, parts);
@@ -40,7 +43,7 @@ export function answerView(context) {
   /** @param {Message} answer @param {Versions} versions */
   function draw(answer, versions) {
     const { content, reasoning = "", state = "finished", sources, looked, tokens = [], facts = [] } = answer;
-    const isWriting = session.writing === answer.id && state === "unfinished";
+    const isWriting = session.writing === (answer.pair || answer.id) && state === "unfinished";
     element.ariaBusy = `${isWriting}`;
     reasoningFold.hidden = !reasoning;
     setText(reasoningText, reasoning);
@@ -54,8 +57,9 @@ export function answerView(context) {
       failure(answer.error),
     ]);
     evidence.draw(answer);
+    rating.draw(answer);
     tokenColours.show(tokens.length, () => tokens.length && tokensView(tokens));
-    const shown = [!sources && !looked && answer.model, ...facts, !isWriting && ENDINGS[state]];
+    const shown = [!sources && !looked && !answer.pair && answer.model, ...facts, !isWriting && ENDINGS[state]];
     figures.show(shown, () => shown.map((figure) => figure && make("span", {}, figure)));
     const isLast = session.conversation.leaf === answer.id;
     buttons.show([versions.position, session.writing, isLast, state], () => [

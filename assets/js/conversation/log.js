@@ -2,8 +2,9 @@
 
 import { button, iconButton, keepingFocus, make, Region, setChildren } from "../kit/elements.js";
 import { answerView } from "./answer-view.js";
+import { pairView } from "./comparison.js";
 import { questionView } from "./question-view.js";
-import { branch } from "./tree.js";
+import { branch, isPreferred } from "./tree.js";
 
 /** @import { Context } from "./main.js" */
 /** @import { Message } from "./tree.js" */
@@ -28,7 +29,7 @@ export function logView(context) {
   function draw() {
     const { conversation, writing } = session;
     // Two conversations may use the same ids for their messages.
-    const keyOf = (/** @type {Message} */ message) => `${conversation.id}/${message.id}`;
+    const keyOf = (/** @type {Message} */ message) => `${conversation.id}/${message.pair || message.id}`;
     const onView = branch(conversation);
     // A question that is being edited stays on the page, even when its branch does not.
     const editing = conversation.messages.filter((each) => draft.edits[keyOf(each)] !== undefined);
@@ -37,13 +38,14 @@ export function logView(context) {
     views = new Map();
     for (const message of new Set([...onView, ...editing])) {
       const key = keyOf(message);
-      const view = earlier.get(key) ?? (message.role === "user" ? questionView : answerView)(context, message, key);
+      const makeView = message.role === "user" ? questionView : message.pair ? pairView : answerView;
+      const view = earlier.get(key) ?? makeView(context, message, key);
       view.element.dataset.id = message.id;
-      view.draw(message, versionsOf(message, children.get(message.parent) ?? [], context));
+      view.draw(message, versionsOf(message, children.get(message.parent)?.filter(isPreferred) ?? [], context));
       views.set(key, view);
     }
 
-    const next = children.get(conversation.leaf)?.at(-1);
+    const next = children.get(conversation.leaf)?.findLast(isPreferred);
     undone.show(next?.id, () => next && button("Bring back what was undone", () => actions.showBranch(next.id)));
     welcome.show(context.model.welcome, () => drawWelcome(context));
     const elements = [...(views.size ? views.values() : [welcome]), undone].map((view) => view.element);
@@ -72,7 +74,7 @@ function drawWelcome({ setup, model, actions }) {
  * @param {Message} message @param {Message[]} siblings @param {Context} context
  */
 function versionsOf(message, siblings, { session, actions }) {
-  const index = siblings.indexOf(message);
+  const index = siblings.findIndex(({ id, pair }) => (message.pair ? pair === message.pair : id === message.id));
   /** @param {"previous" | "next"} icon @param {string} label @param {Message} target */
   const arrow = (icon, label, target) =>
     iconButton(icon, label, () => actions.showBranch(target.id), { disabled: Boolean(session.writing) || !target });

@@ -4,8 +4,10 @@
 
 import { acceptDrops, button, make } from "../kit/elements.js";
 import { makeActions } from "./actions.js";
+import { rivalPicker } from "./comparison.js";
 import { composerView } from "./composer.js";
 import { Draft } from "./draft.js";
+import { resultsPanel } from "./feedback.js";
 import { Library, textAttachment } from "./library.js";
 import { logView } from "./log.js";
 import { modelPanel } from "./model-panel.js";
@@ -23,7 +25,7 @@ import { settingsPanel } from "./settings.js";
 /** @param {Block<Setup>} block */
 export async function start({ element, setup, client }) {
   const library = new Library(setup.tab);
-  const session = new Session(setup.tab, library, client);
+  const session = new Session(setup.tab, library, client, setup.voting.compare);
   const draft = new Draft(setup.tab, library, (attachment, signal) => {
     const turns = [{ role: "user", content: "", attachments: [asSent(attachment, true)] }];
     return client.stream("prepare", { question: { turns, settings: session.conversation.settings } }, { signal });
@@ -38,15 +40,27 @@ export async function start({ element, setup, client }) {
   const saved = savedPanel(context);
   const settings = settingsPanel(context);
   const model = modelPanel(context, draw);
+  const rival = rivalPicker(context);
   const exportButton = button("Export", () => exportOpen(context), { title: "Download this conversation" });
   const newButton = button("New", actions.startNew, { title: "New conversation" });
-  const bar = make("div.actions.bar", {}, model.picker, exportButton, newButton);
+  const bar = make(
+    "div.actions.bar",
+    {},
+    make("div.models", {}, model.picker, rival.elements),
+    exportButton,
+    newButton,
+  );
   const talk = make("section.talk", {}, bar, model.notices, log.element, errors, composer.element, model.caution);
-  const root = make("div.conversation", {}, talk, make("aside", {}, saved.element, settings.elements, model.panels));
+  const root = make(
+    "div.conversation",
+    {},
+    talk,
+    make("aside", {}, saved.element, settings.elements, model.panels, resultsPanel(context)),
+  );
   acceptDrops(root, actions.attach);
 
   function draw() {
-    for (const view of [log, composer, saved, settings, model]) view.draw();
+    for (const view of [log, composer, saved, settings, model, rival]) view.draw();
     exportButton.disabled = !session.conversation.messages.length;
   }
 
@@ -88,7 +102,9 @@ function listenToOtherTabs({ session, draft, actions }, element, resumed) {
   /** A new conversation under the steering and adapters that were tried in the lab. */
   async function steer(/** @type {Adaptation & { model: string }} */ { model, label, steering, lora }) {
     await actions.startNew();
-    await session.change(({ settings }) => Object.assign(settings, { model, adaptation: { label, steering, lora } }));
+    await session.change(({ settings }) =>
+      Object.assign(settings, { model, rival: "", adaptation: { label, steering, lora } }),
+    );
   }
 
   /** "Ask about this": a new conversation with these pages attached, under whatever was typed. */

@@ -1,17 +1,19 @@
 // Choosing a model, its state and its card, and the line that tells a visitor who answers.
 
 import { button, failure, iconButton, make, messageOf, notice, progressBar, Region, setText } from "../kit/elements.js";
+import { hidesNames } from "./comparison.js";
 import { branch } from "./tree.js";
 
 /** @import { Context } from "./main.js" */
 
 // A call that stayed open through a long download would take one of the browser's six connections.
 const POLL_MS = 1000;
+const PAIR_CAUTION = "Both answers are written by AI models. They can be wrong, so check what matters.";
 
 /** It keeps `context.model` up to date. @param {Context} context @param {() => void} onUpdate */
 export function modelPanel(context, onUpdate) {
   const { client, session } = context;
-  const picker = new Region("select", { ariaLabel: "Model", hidden: context.setup.tab !== "chat" });
+  const picker = new Region("select", { ariaLabel: "Model" });
   const status = new Region("div.model-status");
   const adaptation = new Region("div.adaptation");
   const card = new Region("dl.card");
@@ -54,7 +56,9 @@ export function modelPanel(context, onUpdate) {
     const remove = () => choose(context, model.name);
     adaptation.show(label, () => label && [label, iconButton("close", `Remove ${label}`, remove)]);
     card.show(model.card, () => model.card.map(([label, value]) => [make("dt", {}, label), make("dd", {}, value)]));
-    setText(caution, model.caution);
+    setText(caution, `${settings.rival ? PAIR_CAUTION : model.caution} ${context.setup.voting.disclosure}`.trim());
+    picker.element.hidden = context.setup.tab !== "chat" || hidesNames(context);
+    about.hidden = hidesNames(context);
     loader.hidden = !model.can_load;
   }
 
@@ -65,7 +69,10 @@ export function modelPanel(context, onUpdate) {
 
 /** Steering and adapters belong to one model, so they end. @param {Context} context @param {string} model */
 function choose({ session }, model) {
-  return session.change(({ settings }) => Object.assign(settings, { model, adaptation: null }));
+  return session.change(({ settings }) => {
+    if (settings.rival === model) settings.rival = settings.model; // the two change sides
+    Object.assign(settings, { model, adaptation: null });
+  });
 }
 
 /** @param {Context} context */

@@ -2,12 +2,14 @@
 
 import { messageOf } from "../kit/elements.js";
 import { newId, TabMemory } from "../kit/store.js";
-import { append, attachmentIds, blankConversation, branch, find, retract } from "./tree.js";
+import { answersWith, append, attachmentIds, blankConversation, branch, retract } from "./tree.js";
 
 /** @import { Client } from "../kit/client.js" */
 /** @import { Library, StoredAttachment } from "./library.js" */
 /** @import { ConversationSettings } from "./records.js" */
 /** @import { Asking, Conversation, Fields, Message } from "./tree.js" */
+
+/** @typedef {Fields & { sides?: Fields[], pixels_needed?: string[] }} Frame what is new of an answer, or of each side */
 
 const HEARTBEAT_MS = 1000; // how often a page that is writing an answer tells the others so
 const SILENCE_MS = 3500; // after which they take it to be gone
@@ -18,6 +20,11 @@ export function asSent({ picture, pages, pdf, cues, ...rest }, withPixels) {
   return { ...rest, pages: texts, is_picture: Boolean(picture), picture: withPixels ? picture : "" };
 }
 
+/** @param {Message} answer */
+function isUnfinished({ state }) {
+  return state === "unfinished";
+}
+
 /** An answer is stored as "unfinished" until it ends, so one that a reload or a crash cuts short needs no repair. */
 export class Session {
   conversation = blankConversation();
@@ -25,6 +32,7 @@ export class Session {
   #openId = this.conversation.id;
   #library;
   #client;
+  #compared;
   /** @type {TabMemory<{ id?: string, settings?: ConversationSettings }>} */
   #memory;
   /** Of the answer that this page is writing. @type {{ id: string, job: AbortController } | null} */
@@ -32,19 +40,20 @@ export class Session {
   #loaded = Date.now(); // an earlier heartbeat may be this page's own, from before a reload
   #silence = 0; // a timer
 
-  /** @param {string} tab @param {Library} library @param {Client} client */
-  constructor(tab, library, client) {
+  /** @param {string} tab @param {Library} library @param {Client} client @param {string[]} compared at first */
+  constructor(tab, library, client, compared) {
+    this.#compared = compared;
     this.#library = library;
     this.#client = client;
     this.#memory = new TabMemory(`${tab}-open`);
     library.onchange = (id) => (id === this.#openId ? this.#follow() : this.onchange());
   }
 
-  /** The id of the answer that is being written, here or on another page. */
+  /** The id of the answer or the pair that is being written, here or on another page. */
   get writing() {
-    const { id, state, heartbeat = 0 } = find(this.conversation, this.conversation.leaf) ?? {};
-    const isAlive = state === "unfinished" && heartbeat > Math.max(this.#loaded, Date.now() - SILENCE_MS);
-    return this.#writing?.id ?? (isAlive ? id : undefined);
+    const { id, pair, heartbeat = 0 } = answersWith(this.conversation, this.conversation.leaf).find(isUnfinished) ?? {};
+    const isAlive = heartbeat > Math.max(this.#loaded, Date.now() - SILENCE_MS);
+    return this.#writing?.id ?? (isAlive ? pair || id : undefined);
   }
 
   /** Go back to what was open before the page was reloaded. */
@@ -61,7 +70,7 @@ export class Session {
 
   /** @param {ConversationSettings} [settings] */
   startNew(settings) {
-    const blank = blankConversation();
+    const blank = blankConversation(this.#compared);
     this.#leaveFor(blank.id);
     this.#show({ ...blank, settings: settings ?? blank.settings });
   }
@@ -91,13 +100,20 @@ export class Session {
     const writing = { id: newId(), job: new AbortController() };
     const begin = (/** @type {Conversation} */ conversation) => {
       choose(conversation);
-      append(conversation, {
-        ...asking,
-        id: writing.id,
-        role: "assistant",
-        state: "unfinished",
-        heartbeat: Date.now(),
-      });
+      const pair = conversation.settings.rival ? writing.id : "";
+      const parent = conversation.leaf;
+      for (const id of pair ? [writing.id, newId()] : [writing.id]) {
+        append(conversation, {
+          ...asking,
+          id,
+          parent,
+          pair,
+          role: "assistant",
+          state: "unfinished",
+          heartbeat: Date.now(),
+        });
+      }
+      conversation.leaf = writing.id;
       conversation.updated = Date.now();
     };
     this.#writing = writing;
@@ -120,10 +136,10 @@ export class Session {
 
   /** @param {Conversation} conversation @param {string} answerId @param {AbortController} job */
   async #write(conversation, answerId, job) {
-    const save = async (/** @type {Fields} */ fields) => {
-      const answer = await this.#save(conversation.id, answerId, { ...fields, heartbeat: Date.now() });
-      if (answer?.state !== "unfinished") job.abort(); // it is complete, or another page has stopped or deleted it
-      return answer;
+    const save = async (/** @type {Frame} */ frame) => {
+      const answers = await this.#save(conversation.id, answerId, { ...frame, heartbeat: Date.now() });
+      if (!answers.some(isUnfinished)) job.abort(); // it is complete, or another page has stopped or deleted it
+      return answers.find(({ content }) => content) ?? answers.at(0);
     };
     const heartbeat = setInterval(() => save({}), HEARTBEAT_MS);
     try {
@@ -140,34 +156,35 @@ export class Session {
   /**
    * The server's answer in the leaf of `conversation`. It is sent only those pictures that it asks for.
    * @param {Conversation} conversation @param {AbortSignal} signal @param {string[]} pictureIds
-   * @returns {AsyncGenerator<Fields>}
+   * @returns {AsyncGenerator<Frame>}
    */
   async *#frames(conversation, signal, pictureIds = []) {
     await this.#library.loadAttachments(attachmentIds(conversation));
     const sent = (/** @type {string} */ id) => asSent(this.#library.attachment(id), pictureIds.includes(id));
     const messages = branch(conversation);
-    const { closer, choice } = messages.pop() ?? {};
+    const { closer, choice, pair } = messages.pop() ?? {};
     const turns = messages.map(({ role, content, attachments }) => ({
       role,
       content,
       attachments: attachments.map(sent),
     }));
     const question = { turns, settings: conversation.settings, closer, choice };
-    /** @type {AsyncGenerator<Fields & { pixels_needed?: string[] }>} */
-    const frames = this.#client.stream("answer", { question }, { signal });
+    /** @type {AsyncGenerator<Frame>} */
+    const frames = this.#client.stream(pair ? "compare" : "answer", { question }, { signal });
     for await (const frame of frames) {
       if (frame.pixels_needed) yield* this.#frames(conversation, signal, [...pictureIds, ...frame.pixels_needed]);
       else yield frame;
     }
   }
 
-  /** Add to an answer that is unfinished. @param {string} id @param {string} answerId @param {Fields} fields */
-  async #save(id, answerId, fields) {
+  /** Add to the answer, or those of its pair, that are unfinished. @param {string} id @param {string} answerId @param {Frame} frame */
+  async #save(id, answerId, { sides = [], ...fields }) {
     const saved = await this.#library.change(id, (conversation) => {
-      const answer = find(conversation, answerId);
-      if (answer?.state === "unfinished") Object.assign(answer, fields);
+      for (const [side, answer] of answersWith(conversation, answerId).entries()) {
+        if (isUnfinished(answer)) Object.assign(answer, fields, sides[side]);
+      }
     });
-    return saved && find(saved, answerId);
+    return saved ? answersWith(saved, answerId) : [];
   }
 
   /** @param {string} id */

@@ -1,5 +1,6 @@
 // A conversation is a tree of messages, listed parents first. The branch on view is the one that ends at its `leaf`.
 // Edit, Retry and Undo only add messages or move the leaf, so none of them can lose anything.
+// Two answers side by side are children of one question, and the branch passes through one of them.
 
 import { newId } from "../kit/store.js";
 
@@ -12,12 +13,21 @@ import { newId } from "../kit/store.js";
  * @typedef {Shared & { id: string, updated: number, messages: Message[] }} Conversation
  */
 
-/** @returns {Conversation} */
-export function blankConversation() {
+/** @param {string[]} models the two that answer side by side, if any @returns {Conversation} */
+export function blankConversation([model = "", rival = ""] = []) {
   return {
     id: newId(),
     title: "",
-    settings: { model: "", system: "", sampling: {}, thinking: null, detail: "auto", compare: false, adaptation: null },
+    settings: {
+      model,
+      rival,
+      system: "",
+      sampling: {},
+      thinking: null,
+      detail: "auto",
+      compare: false,
+      adaptation: null,
+    },
     messages: [],
     leaf: null,
     updated: 0,
@@ -27,6 +37,17 @@ export function blankConversation() {
 /** @param {Conversation} conversation @param {string | null} id */
 export function find(conversation, id) {
   return conversation.messages.find((message) => message.id === id);
+}
+
+/** Both sides of a pair, given either, or else the one message. @param {Conversation} conversation @param {string | null} id */
+export function answersWith(conversation, id) {
+  const pair = find(conversation, id)?.pair;
+  return conversation.messages.filter((message) => (pair ? message.pair === pair : message.id === id));
+}
+
+/** False for the side of a pair that is not shown first: B, or A once B is picked. @param {Message} message */
+export function isPreferred({ id, pair, pick }) {
+  return !pair || (id === pair) !== (pick === "b");
 }
 
 /** The messages from the first one down to `leaf`. @param {Conversation} conversation */
@@ -54,7 +75,7 @@ export function showBranch(conversation, id) {
   for (const message of conversation.messages) {
     if (message.id !== id && !below.has(message.parent)) continue;
     below.add(message.id);
-    conversation.leaf = message.id;
+    if (message.id === id || isPreferred(message)) conversation.leaf = message.id;
   }
 }
 
@@ -76,8 +97,9 @@ export function searchHit(conversation, words, fold) {
  */
 export function retract(conversation, answerId) {
   const question = find(conversation, find(conversation, answerId)?.parent ?? null);
-  const others = conversation.messages.filter((message) => message !== question && message.id !== answerId);
-  if (!question || others.some(({ parent }) => parent === question.id || parent === answerId)) return;
+  const leaving = [question, ...answersWith(conversation, answerId)];
+  const others = conversation.messages.filter((message) => !leaving.includes(message));
+  if (!question || others.some(({ parent }) => leaving.some((message) => message?.id === parent))) return;
   conversation.messages = others;
   if (!find(conversation, conversation.leaf)) conversation.leaf = question.parent;
 }

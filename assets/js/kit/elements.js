@@ -4,14 +4,17 @@ const ICONS = {
   attach: "M20 11l-8.5 8.5a5 5 0 0 1-7-7L13 4a3.4 3.4 0 0 1 4.8 4.8L9.5 17a1.7 1.7 0 0 1-2.4-2.4L15 7",
   camera: "M3 8h4l2-3h6l2 3h4v11H3zM12 10a3 3 0 1 0 0 6 3 3 0 0 0 0-6",
   close: "M6 6l12 12M18 6L6 18",
+  comment: "M4 5h16v11h-9l-5 4v-4H4z",
   copy: "M9 9h11v11H9zM5 15H4V4h11v1",
   done: "M5 13l4 4L19 7",
+  down: "M7 13V4H3v9zM7 13l4 8a3 3 0 0 0 2.5-3.5L13 14h6a2 2 0 0 0 2-2.4l-1.3-6A2 2 0 0 0 17.7 4H7",
   edit: "M4 20l1-5L16 4l4 4L9 19zM14 6l4 4",
   microphone: "M9 6a3 3 0 0 1 6 0v5a3 3 0 0 1-6 0zM5 11a7 7 0 0 0 14 0M12 18v3",
   next: "M9 6l6 6-6 6",
   previous: "M15 6l-6 6 6 6",
   retry: "M20 12a8 8 0 1 1-2.5-5.8M18 2v5h-5",
   undo: "M8 5L3 10l5 5M3 10h12a5 5 0 0 1 0 10h-3",
+  up: "M7 11v9H3v-9zM7 11l4-8a3 3 0 0 1 2.5 3.5L13 10h6a2 2 0 0 1 2 2.4l-1.3 6a2 2 0 0 1-2 1.6H7",
 };
 
 /** @typedef {Node | string | false | 0 | null | undefined | Child[]} Child */

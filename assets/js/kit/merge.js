@@ -6,7 +6,7 @@
 
 /**
  * Two versions of a conversation as one tree. It is `saved` itself if `incoming` adds nothing.
- * Messages are only ever added, and only an unfinished answer grows, so two versions differ in nothing else.
+ * Messages are only ever added, and only an unfinished answer grows or a finished one gets a vote, so two versions differ in nothing else.
  * @param {Conversation} saved @param {Conversation} incoming
  */
 export function mergeConversation(saved, incoming) {
@@ -33,7 +33,13 @@ function hasEnded(message) {
 
 /** @param {Message} message @param {Message} known another version of it */
 function isFurther(message, known) {
-  return !hasEnded(known) && (hasEnded(message) || message.content.length > known.content.length);
+  if (hasEnded(known)) return hasVote(message) && !hasVote(known);
+  return hasEnded(message) || message.content.length > known.content.length;
+}
+
+/** @param {Message} message */
+function hasVote({ pick, thumb, comment }) {
+  return Boolean(pick || thumb || comment);
 }
 
 /** What two conversations have in common if they are one. @param {Conversation} conversation @param {(id: string) => Attachment | undefined} find */

@@ -6,7 +6,7 @@ from pathlib import Path
 from gradio.route_utils import BUILD_PATH_LIB
 from pydantic import BaseModel
 
-from demos.ui.conversation import answers, files, models
+from demos.ui.conversation import comparison, files, models, voting
 from demos.ui.conversation.tab import ConversationTab, Example
 from demos.ui.scripts import scripted_block
 from demos.ui.widgets import ASSETS
@@ -27,6 +27,7 @@ class Setup(BaseModel):
     tab: str
     examples: list[ShownExample]
     model: models.ModelView
+    voting: voting.VotingSetup
     dictation: bool
     katex_script: str
     katex_styles: str
@@ -35,10 +36,12 @@ class Setup(BaseModel):
 def conversation_block(quartet: Quartet, tab: ConversationTab) -> None:
     """It brings all that it needs, so it works in any `gr.Blocks`."""
     quartet.pool.find(None, tab.name)  # refuse a tab that has no model
+    votes = voting.voting_of(quartet)
     setup = Setup(
         tab=tab.name,
         examples=[_shown_example(quartet, example) for example in tab.examples],
         model=models.model_view(quartet, tab),
+        voting=voting.voting_setup(quartet, tab),
         dictation=bool(quartet.settings.speech),
         katex_script=_gradio_asset("katex-*.js"),
         katex_styles=_gradio_asset("katex-*.css"),
@@ -50,7 +53,11 @@ def conversation_block(quartet: Quartet, tab: ConversationTab) -> None:
         "conversation/main.js",
         quartet,
         actions={
-            "answer": partial(answers.answer, quartet, tab),
+            "answer": partial(voting.sealed_answer, quartet, tab),
+            "compare": partial(comparison.compare, quartet, tab),
+            "vote": votes.cast,
+            "results": votes.results,
+            "pairs": votes.pairs,
             "read": partial(files.read, quartet),
             "read_example": partial(files.read_example, quartet, tab),
             "prepare": partial(files.prepare, quartet, tab),
