@@ -52,7 +52,7 @@ fuzz: .venv/ready-test
 stress: .venv/ready-bench
 	$(BIN)/python -m benchmarks.stress $(ARGS)
 
-bench: .venv/ready-bench .venv-peers/ready .venv-peers/bin/llama-server
+bench: .venv/ready-bench .venv-peers/ready .venv-lens/ready .venv-peers/bin/llama-server
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # llama.cpp goes first, built for this CPU and with the parts that never run hot left unoptimised.
@@ -77,6 +77,12 @@ $(JS_TOOLS)/ready: tests/scripts/package-lock.json
 .venv-peers/ready: benchmarks/peers/requirements.txt
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/python -m pip install --quiet -r $<
+	touch $@
+
+# TransformerLens would hold the other peers' transformers back.
+.venv-lens/ready:
+	$(PYTHON) -m venv .venv-lens
+	.venv-lens/bin/python -m pip install --quiet transformer-lens
 	touch $@
 
 .venv-peers/bin/llama-server: benchmarks/peers/build-llama-server.sh requirements.txt | .venv-peers/ready

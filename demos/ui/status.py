@@ -1,6 +1,7 @@
 """A tab's banner: how its model's start-up is going, or why it failed."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import AsyncIterator, Callable
 from html import escape
 from typing import Any
 
@@ -8,6 +9,7 @@ import gradio as gr
 
 from demos.ui.runs import shown_errors
 from demos.ui.widgets import PRIVATE_EVENT, current_page, progress_html
+from engines import Progress
 from engines.internal import Model
 
 POLL_SECONDS = 0.5
@@ -47,6 +49,14 @@ def model_status(find: Callable[..., Model], picker: gr.Dropdown | None = None, 
     gr.on([current_page().load, *(each.change for each in inputs)], choose, trigger_mode="multiple", **options)
     timer.tick(report, **options)
     retry.click(start, **options)
+
+
+async def loading(model: Model) -> AsyncIterator[Progress]:
+    """Starts a model that has never loaded, and follows it until it is ready or has failed."""
+    model.start_if_due()
+    while model.info is None and model.status.state == "loading":
+        yield Progress(model.status.detail, model.status.fraction)
+        await asyncio.sleep(POLL_SECONDS)
 
 
 def _banner(model: Model) -> str:

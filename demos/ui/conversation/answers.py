@@ -13,10 +13,10 @@ from demos.ui.conversation.files import as_pictures
 from demos.ui.conversation.subject import Question, SentAttachment, Subject, route_of, subject_of
 from demos.ui.conversation.tab import ConversationTab
 from demos.ui.runs import Run
-from demos.ui.status import POLL_SECONDS
+from demos.ui.status import loading
 from demos.ui.widgets import label_of
 from demos.web.adaptation import read_adaptation
-from engines import AnswerOptions, BadInput, Passage, Progress, Quartet, Reply, Sampling, Sources, Stream
+from engines import AnswerOptions, BadInput, Passage, Quartet, Reply, Sampling, Sources, Stream
 from engines.internal import Capability, Model, ModelInfo, Part, Routing, SampledToken, TextEvent
 
 Frame = dict[str, Any]  # fields of a SavedMessage, with its `html` and `progress`
@@ -32,7 +32,7 @@ async def answer(quartet: Quartet, tab: ConversationTab, question: Question, run
 
     route = await asyncio.to_thread(route_of, quartet, tab, question, run.visitor)
     if not route.model.info:
-        async for progress in _loading(route.model):
+        async for progress in loading(route.model):
             yield {"progress": progress}
         # Only a loaded model is known to see, or to be a base model.
         route = await asyncio.to_thread(route_of, quartet, tab, question, run.visitor)
@@ -61,16 +61,12 @@ async def answer(quartet: Quartet, tab: ConversationTab, question: Question, run
         earlier = reply.sources
         reply.add(events)
         frame = await asyncio.to_thread(_frame, reply, info, verbatim)
+        if (adaptation := question.settings.adaptation) and route.model.name != question.settings.model:
+            unedited = f"Another model gave this answer, so “{adaptation.label}” does not apply to it."
+            frame["notice"] = f"{unedited} {frame['notice']}".strip()
         if reply.sources and reply.sources is not earlier:
             frame |= _evidence(reply.sources, subject)
         yield frame
-
-
-async def _loading(model: Model) -> AsyncIterator[Progress]:
-    model.start_if_due()
-    while model.info is None and model.status.state == "loading":
-        yield Progress(model.status.detail, model.status.fraction)
-        await asyncio.sleep(POLL_SECONDS)
 
 
 def _continues_text(route: Routing, info: ModelInfo) -> bool:
