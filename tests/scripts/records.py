@@ -15,7 +15,7 @@ RECORDS = {
     "conversation": [
         "demos.conversations.saved",
         "demos.feedback.results",
-        *(f"demos.ui.conversation.{name}" for name in ("block", "models", "voting")),
+        *(f"demos.ui.conversation.{name}" for name in ("block", "read_aloud", "models", "voting")),
     ],
     "kit": ["demos.ui.archive"],
     "speech": [

@@ -14,6 +14,7 @@ import {
 import { evidenceView } from "./evidence-view.js";
 import { ratingView } from "./feedback.js";
 import { bodyView } from "./markdown.js";
+import { readAloudButton } from "./read-aloud.js";
 import { tokensView } from "./tokens.js";
 import { branch } from "./tree.js";
 
@@ -34,7 +35,8 @@ export function answerView(context) {
   const figures = new Region("p.facts");
   const buttons = new Region("div.actions");
   const rating = ratingView(context);
-  const bar = { element: make("div.actions", {}, buttons.element, rating.buttons) };
+  const readAloud = readAloudButton(context);
+  const bar = { element: make("div.actions", {}, buttons.element, readAloud.element, rating.buttons) };
   const parts = [evidence.quote, body, status, evidence.account, tokenColours, figures, bar, rating].map(
     (part) => part.element,
   );
@@ -58,6 +60,7 @@ export function answerView(context) {
     ]);
     evidence.draw(answer);
     rating.draw(answer);
+    readAloud.draw(answer, isWriting);
     tokenColours.show(tokens.length, () => tokens.length && tokensView(tokens));
     const shown = [!sources && !looked && !answer.pair && answer.model, ...facts, !isWriting && ENDINGS[state]];
     figures.show(shown, () => shown.map((figure) => figure && make("span", {}, figure)));

@@ -7,6 +7,7 @@ from gradio.route_utils import BUILD_PATH_LIB
 from pydantic import BaseModel
 
 from demos.ui.conversation import comparison, files, models, voting
+from demos.ui.conversation.read_aloud import read_aloud
 from demos.ui.conversation.tab import ConversationTab, Example
 from demos.ui.scripts import scripted_block
 from demos.ui.widgets import ASSETS
@@ -29,6 +30,7 @@ class Setup(BaseModel):
     model: models.ModelView
     voting: voting.VotingSetup
     dictation: bool
+    voice: bool
     katex_script: str
     katex_styles: str
 
@@ -43,6 +45,7 @@ def conversation_block(quartet: Quartet, tab: ConversationTab) -> None:
         model=models.model_view(quartet, tab),
         voting=voting.voting_setup(quartet, tab),
         dictation=bool(quartet.settings.speech),
+        voice=bool(quartet.voice.names),
         katex_script=_gradio_asset("katex-*.js"),
         katex_styles=_gradio_asset("katex-*.css"),
     )
@@ -64,6 +67,7 @@ def conversation_block(quartet: Quartet, tab: ConversationTab) -> None:
             "render_page": partial(files.render_page, quartet),
             "import": partial(files.import_conversation, quartet),
             "dictate": partial(files.dictate, quartet),
+            "read_aloud": partial(read_aloud, quartet),
             "model": partial(models.report, quartet, tab),
             "load": partial(models.load, quartet),
         },
