@@ -69,6 +69,20 @@ class PrefixCache:
         self.slots.remove(slot)
         self.slots.append(slot)
 
+    def checkpoint(self, source: Slot, position: int) -> None:
+        """Keep what a running slot holds now, in an idle one. It replaces an earlier turn of the same conversation."""
+
+        def is_superseded(slot: Slot) -> bool:
+            half = len(slot) // 2
+            return half > 0 and slot.author == source.author and slot.keys[:half] == source.keys[:half]
+
+        if idle := self._idle():
+            slot = next(filter(is_superseded, idle), self._least_valuable())
+            self._empty(slot)
+            self._fill(slot, source, len(source), position)
+            slot.author = source.author
+            self.release(slot)
+
     def record(self, slot: Slot, cells: Cells, evaluated: int, kept: int) -> None:
         """The pool now holds `evaluated` cells for the slot, of which the first `kept` are those of `cells`."""
         slot.keys += cells.keys[len(slot) : kept]
@@ -91,10 +105,15 @@ class PrefixCache:
             kept = len(slot) - excess - CUT_MARGIN
             excess -= len(slot)
             # A long prompt that made way for a short one then loses little more than the short one needs.
-            if kept > 0 and slot.swapped is None and self._can_cut(slot) and min(slot.keys) >= 0:
+            if kept > 0 and slot.swapped is None and self.can_cut(len(slot)) and min(slot.keys) >= 0:
                 self.cut(slot, kept)
             else:
                 self._empty(slot)
+
+    def can_cut(self, length: int) -> bool:
+        """Whether a slot of so many cells can be cut back."""
+        window = self._capacity.sliding_window
+        return self._capacity.can_cut and (not window or length < window)
 
     def swap_out_idle(self) -> None:
         if not self._swap:
@@ -137,11 +156,7 @@ class PrefixCache:
         limit = min(len(slot), most)
         pairs = zip(range(limit), slot.keys, prompt.keys, strict=False)
         shared = prompt.boundary(next((cell for cell, ours, theirs in pairs if ours != theirs), limit))
-        return shared if self._can_cut(slot) or shared == len(slot) else 0
-
-    def _can_cut(self, slot: Slot) -> bool:
-        window = self._capacity.sliding_window
-        return self._capacity.can_cut and (not window or len(slot) < window)
+        return shared if self.can_cut(len(slot)) or shared == len(slot) else 0
 
     def _can_swap_in(self, slot: Slot) -> bool:
         """A slot comes back whole before it can be cut, so all of it must fit beside the running ones."""

@@ -18,6 +18,8 @@ SHORT_TURN = 1.0  # seconds, for a small prompt that has yet to start
 LONG_TURN = 4.0  # seconds of answering, for any other
 # A long turn also lasts this many times its reading, which is lost if its cells are evicted while it waits.
 TURN_PER_READING = 4
+# The last cells of a prompt open the answer, and a template often writes them otherwise in the next turn.
+ANSWER_OPENING = 16
 # An adapter acts on a whole step, and changing it costs about as much as a step. So adapters and their base take turns.
 ADAPTER_TURN = 0.25  # seconds
 
@@ -84,7 +86,8 @@ class Scheduler:
         ordered = sorted(self.in_turn, key=lambda sequence: sequence.pending)
         for rank, sequence in enumerate(ordered):
             draft = sequence.draft[:room] if sequence.pending == 1 else ()
-            entries[sequence] = _entry(sequence, self._share(sequence, ordered[rank:], prefill), draft)
+            share = self._stop_at_checkpoint(sequence, self._share(sequence, ordered[rank:], prefill))
+            entries[sequence] = _entry(sequence, share, draft)
             room -= len(draft)
             if sequence.pending > 1:
                 prefill -= len(entries[sequence].span)
@@ -133,6 +136,17 @@ class Scheduler:
         if sequence.pending <= SMALL_PROMPT and sum(each.visitor == sequence.visitor for each in self.running) == 1:
             sharers = min(sharers, 2)
         return max(1, prefill // sharers)
+
+    def _stop_at_checkpoint(self, sequence: Sequence, share: int) -> int:
+        """A memory that cannot be cut back is saved just before a prompt's end, where the next turn can begin."""
+        end = sequence.prompt_length
+        reads_freely = not (self.capacity.whole_prompt or self.capacity.fixed_prefill)
+        if end <= 2 * ANSWER_OPENING or self.cache.can_cut(end) or not (reads_freely and _can_resume(sequence)):
+            return share
+        checkpoint = sequence.cells.boundary(end - ANSWER_OPENING)
+        if sequence.slot and sequence.evaluated == checkpoint:
+            self.cache.checkpoint(sequence.slot, sequence.cells.position(checkpoint))
+        return min(share, checkpoint - sequence.evaluated) if sequence.evaluated < checkpoint else share
 
     def _next(self) -> Sequence:
         """Of whoever has the fewest running: a request with nothing running, or else a small one, or the oldest."""

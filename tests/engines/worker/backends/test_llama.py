@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from engines import BadInput, Message, ModelSettings, Picture, Quartet, Reply, Rows, Sampling, Settings, Tokens
-from tests.support import CHAT, VISION, chat_only, greedy, tiny, wait_until
+from tests.support import CHAT, VISION, chat_only, greedy, spare_cache, tiny, wait_until
 
 
 def test_per_model_settings_reach_the_library(caplog):
@@ -48,6 +48,19 @@ def test_a_gguf_files_sampling_and_suppressed_tokens_are_honoured(tmp_path):
             urged = Sampling(temperature=temperature, max_tokens=2, logit_bias={4649: 100, 30: 50})
             assert quartet.chat.reply("Hi", urged).text == ".."
         assert quartet.chat.reply("Hi", Sampling(grammar="root ::= <[4649]>")).text == " France"
+
+
+@pytest.mark.parametrize("kind", ["lfm2", "gemma2"])
+def test_a_memory_that_cannot_be_cut_back_resumes_from_the_turn_before(kind, tmp_path):
+    with chat_only(f"{tiny.checkpoint(tmp_path / kind, kind)}:F32", cache_dir=spare_cache(tmp_path)) as quartet:
+        for turn, end in enumerate((200, 230, 260)):
+            prompt = [Tokens((*range(100, end), 7, 7))]  # the next turn lacks these last two, and the answer
+            resumed, afresh = (
+                Reply().add(quartet.chat.complete(prompt, greedy(3, logprobs=1), visitor=visitor))
+                for visitor in ("regular", f"newcomer {turn}")
+            )
+            assert (resumed.finished.cached_tokens, afresh.finished.cached_tokens) == ([0, 86, 116][turn], 0)
+            assert resumed.tokens[0].top[0].logprob == pytest.approx(afresh.tokens[0].top[0].logprob, abs=0.01)
 
 
 def test_mirostat_takes_a_target_of_zero(quartet):

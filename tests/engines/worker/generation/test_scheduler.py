@@ -197,6 +197,23 @@ def test_newcomers_who_share_the_start_of_a_long_idle_chat_fit_the_pool():
     assert [task.sequence.cached for task in newcomers] == [62, 62]
 
 
+@pytest.mark.parametrize("memory", [{"can_cut": False}, {"can_cut": False, "swaps": True}, {"sliding_window": 20}])
+def test_a_memory_that_cannot_be_cut_back_resumes_each_turn_and_spares_other_visitors(memory):
+    worker = Worker(slots=4, parallel=2, cells=1000, **memory)
+    worker.cached(Answer([run_of(9, 40), run_of(8, 4)], 2, "b"))
+    history = [run_of(1, 40)]
+    found = []
+    for turn in range(2, 7):
+        answer = Answer([*history, run_of(0, 4)], 5, "a")  # the next turn has neither this opening nor this answer
+        found.append(worker.cached(answer))
+        assert_right(answer)
+        history.append(run_of(turn, 10))
+    assert found == [0, 28, 38, 48, 58]
+    assert worker.cached(Answer([*history[:-1], run_of(0, 4)], 5, "a")) == 68  # Retry
+    assert worker.cached(Answer([run_of(9, 50)], 2, "b")) == 28
+    assert worker.cached(Answer(history, 2, "c")) == 0
+
+
 def test_a_preempted_embedding_starts_its_sum_again():
     worker = Worker(cells=200)
     worker.start(Answer([run_of(1, 20)], 120, right_drafts=15))
