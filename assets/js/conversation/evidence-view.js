@@ -12,6 +12,7 @@ import { openViewer } from "./viewer.js";
 /** @import { Message } from "./tree.js" */
 
 const LOOKS = { low: "took a quick look at", high: "looked closely at" };
+const UNQUOTED = "No sentence of the file was found that answers this, so check the answer.";
 const LIST = new Intl.ListFormat("en-GB");
 
 /** `quote` stands above the answer's text, and `account` below it. @param {Context} context @param {HTMLElement} body that text */
@@ -24,7 +25,10 @@ export function evidenceView(context, body) {
   function draw(answer) {
     const { sources, state = "finished" } = answer;
     const { session, model } = context;
-    quote.show(sources?.quote, () => sources?.quote && quoteView(context, answer, sources.quote));
+    const isUnquoted = Boolean(sources?.total_passages && !sources.summary);
+    quote.show([sources?.quote, isUnquoted], () =>
+      sources?.quote ? quoteView(context, answer, sources.quote) : isUnquoted && make("p.unquoted", {}, UNQUOTED),
+    );
     given.show([answer.given, answer.looked, Boolean(sources), answer.model], () => givenView(context, answer));
     const canChoose = session.conversation.leaf === answer.id && !session.writing;
     choices.show([canChoose, model.can_look, model.can_read], () => canChoose && choiceButtons(context, answer));
@@ -42,9 +46,12 @@ function quoteView(context, answer, passage) {
   const place = placeOf(context, answer, passage);
   const cited = citation(passage.document, place?.label ?? passage.label);
   const header = passage.header && make("small", {}, passage.header);
-  const words = make("blockquote.typed", { dir: "auto" }, header, passage.text);
+  // The lines of a page's prose end where the paper does, which means nothing here.
+  const isWrapped = passage === answer.sources?.quote && /(^|, )page \d+$/.test(passage.label);
+  const text = isWrapped && !passage.text.includes("|") ? passage.text.replace(/\s*\n/g, " ") : passage.text;
+  const words = make("blockquote.typed", { dir: "auto" }, header, text);
   const link = place ? placeLink(context, place, cited) : cited;
-  const copy = copyButton("Copy quote", () => `“${passage.text}” (${cited})`);
+  const copy = copyButton("Copy quote", () => `“${text}” (${cited})`);
   // A drag that selects words also ends in a click.
   words.onclick = () => link instanceof HTMLElement && getSelection()?.isCollapsed && link.click();
   return make("figure.quote", {}, words, make("figcaption", {}, make("cite", {}, link), copy));
