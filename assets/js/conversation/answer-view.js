@@ -58,7 +58,7 @@ export function answerView(context) {
       notice(answer.notice),
       failure(answer.error),
     ]);
-    evidence.draw(answer);
+    evidence.draw(answer, isWriting);
     rating.draw(answer);
     readAloud.draw(answer, isWriting);
     tokenColours.show(tokens.length, () => tokens.length && tokensView(tokens));

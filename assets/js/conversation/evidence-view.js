@@ -21,8 +21,8 @@ export function evidenceView(context, body) {
   const account = make("div", {}, warning.element, given.element, choices.element);
   let isAnnotated = false;
 
-  /** @param {Message} answer */
-  function draw(answer) {
+  /** @param {Message} answer @param {boolean} isWriting */
+  function draw(answer, isWriting) {
     const { sources, state = "finished" } = answer;
     const { session, model } = context;
     const isUnquoted = Boolean(sources?.total_passages && !sources.summary);
@@ -32,7 +32,7 @@ export function evidenceView(context, body) {
     given.show([answer.given, answer.looked, Boolean(sources), answer.model], () => givenView(context, answer));
     const canChoose = session.conversation.leaf === answer.id && !session.writing;
     choices.show([canChoose, model.can_look, model.can_read], () => canChoose && choiceButtons(context, answer));
-    warning.show([state, session.writing === answer.id], () => session.writing !== answer.id && warningView(answer));
+    warning.show([state, isWriting], () => !isWriting && warningView(answer));
     if (isAnnotated || state !== "finished") return;
     isAnnotated = true;
     for (const point of sources?.points ?? []) linkPoint(context, answer, body, point);
@@ -113,7 +113,11 @@ function choiceButtons(context, answer) {
     couldLookCloser && again("Look closer", { files: pictures }, true),
     couldRead && again("Read its text", { files: used, look: false }),
     isGuessedSummary && again("Answer, do not summarise", { ...answer.choice, summary: false }),
-    others.map((position) => again(`Use ${files[position].name}`, { files: [position], summary })),
+    others.map((position) => {
+      const use = again(`Use ${files[position].name}`, { files: [position], summary });
+      use.append(thumbnail({ ...files[position], name: "" })); // pasted pictures all have one name
+      return use;
+    }),
     readable.length > 1 &&
       readable.some((position) => !used.includes(position)) &&
       again("Use all files", { files: readable, look: false, summary }),

@@ -15,7 +15,7 @@ export function filesBefore({ session, library }, answer) {
 }
 
 /** Null if the file is gone, or if the answer is from before passages had places. @param {Context} context @param {Message} answer @param {SavedPassage} passage */
-export function placeOf(context, answer, { file, page, start, text, label }) {
+export function placeOf(context, answer, { file, page, start, text, label, header }) {
   const attachment = filesBefore(context, answer)[file ?? -1];
   const pageText = attachment?.pages[page]?.text ?? "";
   // Python counts characters, and a script counts an emoji as two, so the text may begin later here.
@@ -27,7 +27,7 @@ export function placeOf(context, answer, { file, page, start, text, label }) {
   const spoken = cues.map((cue) => cue.text);
   const heard = covered(spoken, text, earlier.join("") + before).map(({ index }) => cues[index]);
   const moment = heard.length ? { start: heard[0].start, end: heard[heard.length - 1].end } : null;
-  return { attachment, page, before, text, moment, label: moment ? clock(moment.start) : label };
+  return { attachment, page, before, text, header, moment, label: moment ? clock(moment.start) : label };
 }
 
 /** Such as "lease.pdf, page 3". @param {string} name @param {string} label */

@@ -39,7 +39,9 @@ export function openViewer(client, parent, place) {
     const { signal } = drawing;
     shown = index;
     const quoted =
-      index === place.page ? place : { ...place, page: index, label: pages[index].label, before: "", text: "" };
+      index === place.page
+        ? place
+        : { ...place, page: index, label: pages[index].label, before: "", text: "", header: "" };
     title.textContent = citation(name, quoted.label);
     previous.disabled = index === 0;
     next.disabled = index === pages.length - 1;
@@ -94,27 +96,33 @@ async function pictureViews(client, place, signal) {
 }
 
 /** @param {Place} place */
-function textView({ attachment, page, before, text }) {
+function textView({ attachment, page, before, text, header }) {
   const { label, text: whole } = attachment.pages[page];
-  if (SHEET.test(label)) return sheetView(whole, before, text);
+  if (SHEET.test(label)) return sheetView(whole, before, text, header);
   const after = whole.slice(before.length + text.length);
   const head = before.length > NEAR_CHARS ? `…${before.slice(-NEAR_CHARS)}` : before;
   const tail = after.length > NEAR_CHARS ? `${after.slice(0, NEAR_CHARS)}…` : after;
   return make("div.typed", { dir: "auto" }, head, text && make("mark", {}, text), tail);
 }
 
-/** The first row, and those around the place. A sheet has a line for each row. @param {string} whole @param {string} before @param {string} text */
-function sheetView(whole, before, text) {
+/**
+ * The rows around the place, under the names of their columns. A sheet has a line for each row.
+ * @param {string} whole @param {string} before @param {string} text @param {string} header
+ */
+function sheetView(whole, before, text, header) {
   const first = before.split("\n").length - 1;
   const last = text ? first + text.split("\n").length - 1 : -1;
+  const cellsOf = (/** @type {string} */ line) =>
+    line.split(/(?<!\\)\|/).map((cell) => cell.trim().replaceAll("\\|", "|"));
   const rows = whole.split("\n").flatMap((line, index) => {
-    if (!line || (index && Math.abs(index - first) > NEAR_ROWS)) return [];
-    const cells = line.split(/(?<!\\)\|/).map((cell) => make("td", {}, cell.trim().replaceAll("\\|", "|")));
+    if (!line || Math.abs(index - first) > NEAR_ROWS) return [];
+    const cells = cellsOf(line).map((cell) => make("td", {}, cell));
     const isMarked = first <= index && index <= last;
     const number = make("th", { scope: "row" }, `${index + 1}`);
     return make("tr", isMarked ? { className: "marked", ariaCurrent: "true" } : {}, number, cells);
   });
-  return make("table", {}, make("tbody", {}, rows));
+  const names = ["Row", ...cellsOf(header)].map((name) => make("th", { scope: "col" }, name));
+  return make("table", {}, header && make("thead", {}, make("tr", {}, names)), make("tbody", {}, rows));
 }
 
 /** Play the place's moment, from the recording that the Speech tab keeps. @param {Place} place @param {HTMLDialogElement} dialog @param {Element} bar */
