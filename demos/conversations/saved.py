@@ -158,11 +158,12 @@ class SavedMessage(Record):
 
 
 class Adaptation(Record):
-    """Steering and adapters from the lab, in the form that the API takes."""
+    """Steering, adapters and ablation from the lab, in the form that the API takes."""
 
     label: Text
     steering: Many[dict[str, Any]] = []
     lora: Many[dict[str, Any]] = []
+    ablate: Many[Text] = []
 
 
 class ConversationSettings(Record):

@@ -99,11 +99,11 @@ function listenToOtherTabs({ session, draft, actions }, element, resumed) {
       await handle(/** @type {CustomEvent<T>} */ (event).detail);
     });
 
-  /** A new conversation under the steering and adapters that were tried in the lab. */
-  async function steer(/** @type {Adaptation & { model: string }} */ { model, label, steering, lora }) {
+  /** A new conversation under the edits that were tried in the lab. */
+  async function steer(/** @type {Adaptation & { model: string }} */ { model, ...adaptation }) {
     await actions.startNew();
     await session.change(({ settings }) =>
-      Object.assign(settings, { model, rival: "", adaptation: { label, steering, lora } }),
+      Object.assign(settings, { model, rival: "", adaptation }),
     );
   }
 
