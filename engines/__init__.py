@@ -22,6 +22,8 @@ from engines.types.events import (
     Progress,
     Relevance,
     Started,
+    TokenCounts,
+    Tokenized,
     ToolCallDelta,
 )
 from engines.types.inspection import Attention, HiddenStates, Lens, Patching
@@ -85,6 +87,8 @@ __all__ = [
     "Steering",
     "Stream",
     "SweepPoint",
+    "TokenCounts",
+    "Tokenized",
     "Tokens",
     "TooLarge",
     "Tool",

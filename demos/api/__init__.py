@@ -9,10 +9,24 @@ from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from demos.api import audio, completions, embeddings, info, lab, metrics, openapi, realtime, rerank, responses, voice
+from demos.api import (
+    anthropic,
+    audio,
+    completions,
+    embeddings,
+    info,
+    lab,
+    metrics,
+    openapi,
+    realtime,
+    rerank,
+    responses,
+    tokens,
+    voice,
+)
 from demos.api.bodies import Body, read_body
 from demos.web.access import ANYONE, KEY, Credential
-from demos.web.errors import ErrorShape, openai_error
+from demos.web.errors import ErrorShape, anthropic_error, openai_error
 from demos.web.routes import Route, SizeLimit, as_app
 from demos.web.work import while_connected
 from engines import Quartet
@@ -55,6 +69,11 @@ def api_routes(quartet: Quartet) -> list[Route]:
         post_json("/v1/chat/completions", completions.ChatBody, completions.chat),
         post_json("/v1/completions", completions.CompletionBody, completions.complete),
         post_json("/v1/responses", responses.ResponseBody, responses.create),
+        post_json("/v1/messages", anthropic.MessagesBody, anthropic.create, anthropic_error),
+        post_json("/v1/messages/count_tokens", anthropic.MessagesBody, anthropic.count_tokens, anthropic_error),
+        post_json("/tokenize", tokens.TokenizeBody, tokens.tokenize),
+        post_json("/detokenize", tokens.DetokenizeBody, tokens.detokenize),
+        get("/tokenizer_info", tokens.tokenizer_info),
         post_json("/v1/embeddings", embeddings.EmbeddingBody, embeddings.pooled),
         post_json("/v1/input_embeddings", embeddings.InputBody, embeddings.table_rows),
         *(post_json(f"{version}/rerank", rerank.RerankBody, rerank.rerank) for version in ("/v1", "/v2", "")),

@@ -7,6 +7,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from demos.api.bodies import Body, inputs_of
+from demos.api.model_names import own_name
 from demos.api.streaming import array_response
 from demos.web.async_stream import gather, result_of
 from demos.web.visitors import visitor_of
@@ -21,6 +22,8 @@ class InputBody(Body):
 class EmbeddingBody(InputBody):
     dimensions: int | None = None
     input_type: Literal["query", "document", "passage"] | None = None
+    truncate: bool | None = None  # cut an overlong text, or if false refuse it; unset, it is embedded in windows
+    truncate_prompt_tokens: Literal[-1] | None = None  # vLLM's way to ask for the cut
 
 
 async def pooled(quartet: Quartet, request: Request, body: EmbeddingBody) -> Response:
@@ -28,7 +31,9 @@ async def pooled(quartet: Quartet, request: Request, body: EmbeddingBody) -> Res
     body.extras(set())
     inputs = inputs_of(body.input, "input")
     purpose = "document" if body.input_type == "passage" else body.input_type
-    stream = quartet.chat.embed(inputs, model=body.model, visitor=visitor_of(request), purpose=purpose)
+    model = own_name(quartet, body.model, "embedding")
+    truncate = True if body.truncate_prompt_tokens else body.truncate
+    stream = quartet.chat.embed(inputs, model=model, visitor=visitor_of(request), purpose=purpose, truncate=truncate)
     embeddings = [event for event in await gather(stream) if isinstance(event, Embedding)]
     if len(embeddings) < len(inputs):
         raise Unavailable("The request was cut off.")

@@ -4,6 +4,8 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from demos.api.bodies import GenerationBody
+from demos.api.model_names import chat_name
 from demos.web import Json
 from demos.web.async_stream import gather, result_of
 from demos.web.base64_data import from_base64, from_data_url
@@ -19,6 +21,19 @@ ROLES: dict[str, MessageRole] = {
     "tool": "tool",
 }
 PART_TYPES = "text, image_url, file, prompt_embeds"
+
+
+async def read_conversation(
+    quartet: Quartet, body: GenerationBody, entries: list[Json], visitor: str
+) -> tuple[str | None, list[Message]]:
+    """The name of the model that is to answer, and the messages. A hosted model would see pictures, so ours must."""
+    model = chat_name(quartet, body.model, with_ids=bool(body.logit_bias))
+    quartet.chat.model(model)  # an unknown name is refused before any file is read
+    messages = await MessageReader(quartet, model, visitor).read(entries)
+    has_pictures = any(isinstance(part, Picture) for message in messages for part in message.parts)
+    if model != body.model and has_pictures:
+        model = quartet.chat.route(model, look=True).model.name
+    return model, messages
 
 
 class MessageReader:
@@ -66,7 +81,7 @@ class MessageReader:
         if not images:
             return []
         files = await _decoded(from_data_url, [image["url"] for image in images], "image_url")
-        details: list[Any] = [image.get("detail") or "auto" for image in images]
+        details: list[Any] = [_detail(image.get("detail")) for image in images]
         sources = list(zip(files, details, strict=True))
         return await gather(self._quartet.vision.read(sources, visitor=self._visitor))
 
@@ -117,6 +132,10 @@ def _kind(part: object) -> str:
             raise BadInput("file_id is not supported, since no files are stored. Send the file as file_data.")
     kind = part.get("type") if isinstance(part, dict) else part
     raise BadInput(f"The content part {str(kind)[:40]!r} is incomplete, or not one of {PART_TYPES}.")
+
+
+def _detail(name: object) -> object:
+    return "high" if name == "original" else name or "auto"
 
 
 def _text(part: str | Json) -> str:

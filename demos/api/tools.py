@@ -33,9 +33,9 @@ def _apply_choice(tools: list[Tool], choice: str | Json | None) -> tuple[list[To
         case None:
             return tools, "auto"
         case {"type": "function"}:
-            return tools, _find(tools, choice)
+            return tools, find_tool(tools, _function(choice)["name"])
         case {"allowed_tools": {"mode": mode, "tools": list(allowed)}} | {"mode": mode, "tools": list(allowed)}:
-            return [_find(tools, entry) for entry in allowed], mode
+            return [find_tool(tools, _function(entry)["name"]) for entry in allowed], mode
     return tools, choice
 
 
@@ -45,8 +45,7 @@ def _tool(entry: Json) -> Tool:
     return Tool(function["name"], function.get("description") or "", {} if parameters is None else parameters)
 
 
-def _find(tools: list[Tool], entry: object) -> Tool:
-    name = _function(entry)["name"]
+def find_tool(tools: list[Tool], name: object) -> Tool:
     for tool in tools:
         if tool.name == name:
             return tool

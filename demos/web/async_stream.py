@@ -1,8 +1,9 @@
 """Reading a job's events from the event loop, with no thread parked on it."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any, TypeVar
 
 from engines import Stream, Unavailable
@@ -38,6 +39,30 @@ async def follow(stream: Stream[T], pause: float = 0.0, longest: float = 0.0) ->
             else:
                 await arrived.wait()
                 arrived.clear()
+
+
+async def interleaved(sources: Iterator[AsyncIterator[T]], at_once: int) -> AsyncGenerator[T, None]:
+    """The items of all the sources, as they come. The next source begins when one of those under way has ended."""
+    awaited: dict[asyncio.Future[T | None], AsyncIterator[T]] = {}
+
+    def advance(source: AsyncIterator[T]) -> None:
+        awaited[asyncio.ensure_future(anext(source, None))] = source
+
+    try:
+        for source in islice(sources, at_once):
+            advance(source)
+        while awaited:
+            done, _ = await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
+            for future in done:
+                source = awaited.pop(future)
+                if (item := future.result()) is not None:
+                    advance(source)
+                    yield item
+                elif following := next(sources, None):
+                    advance(following)
+    finally:
+        for future in awaited:
+            future.cancel()
 
 
 async def gather(stream: Stream[T]) -> list[T]:

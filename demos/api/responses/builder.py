@@ -7,10 +7,11 @@ from typing import TypeVar
 from demos.api.choices import sources_field
 from demos.api.responses.items import CallItem, Item, MessageItem, ReasoningItem
 from demos.api.responses.request import ResponseBody
+from demos.api.responses.tools import ClientTool, client_tools
 from demos.api.streaming import new_id
 from demos.web import Json
 from demos.web.errors import as_http_error, openai_error
-from engines import AnswerOptions, Delta, Finished, Sources, Started, Tool
+from engines import AnswerOptions, Delta, Finished, Sources, Started
 from engines.internal import SampledToken, TextEvent
 
 TextItem = TypeVar("TextItem", MessageItem, ReasoningItem)
@@ -31,6 +32,7 @@ class ResponseBuilder:
             "usage": None,
             **_request_fields(body, options),
         }
+        self._tools = {tool.function()["name"]: tool for tool in client_tools(body.tools or [])}
         self._items: list[Item] = []
         self._calls: list[CallItem] = []
         self._tokens: list[SampledToken] = []  # sampled, while their text is held back
@@ -72,10 +74,10 @@ class ResponseBuilder:
             yield message.extend(delta.text, self._tokens)
         for call in delta.tool_calls:
             if call.index == len(self._calls):
-                self._calls.append(CallItem(len(self._items), call.id, call.name))
+                self._calls.append(CallItem(len(self._items), call.id, self._tool(call.name)))
                 yield from self._open(self._calls[-1])
             if call.arguments:
-                yield self._calls[call.index].extend(call.arguments)
+                yield from self._calls[call.index].extend(call.arguments)
         if delta.reasoning or delta.text or delta.tool_calls:
             self._tokens = []
 
@@ -90,6 +92,10 @@ class ResponseBuilder:
         else:
             self._fields["completed_at"] = int(time.time())
         yield self._state(status)
+
+    def _tool(self, name: str) -> ClientTool:
+        """A remote model may call a tool that it was not offered."""
+        return self._tools.get(name) or ClientTool({"type": "function", "name": name})
 
     def _current(self, kind: type[TextItem]) -> Generator[Json, None, TextItem]:
         """The last item, after opening a new one if that is of another kind."""
@@ -120,7 +126,6 @@ class ResponseBuilder:
 def _request_fields(body: ResponseBody, options: AnswerOptions) -> Json:
     """What a response repeats of its request."""
     sampling = body.answer_sampling()
-    choice = options.tool_choice
     return {
         "instructions": body.instructions,
         "max_output_tokens": body.max_output_tokens,
@@ -131,8 +136,8 @@ def _request_fields(body: ResponseBody, options: AnswerOptions) -> Json:
         "store": False,
         "temperature": sampling.temperature,
         "text": body.text or {"format": {"type": "text"}},
-        "tool_choice": {"type": "function", "name": choice.name} if isinstance(choice, Tool) else choice,
-        "tools": [{"type": "function", **vars(tool), "strict": True} for tool in options.tools],
+        "tool_choice": body.tool_choice or "auto",
+        "tools": [tool | {"strict": True} if tool["type"] == "function" else tool for tool in body.tools or ()],
         "top_p": sampling.top_p,
         "truncation": body.truncation or "disabled",
     }

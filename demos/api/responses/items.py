@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from demos.api.choices import logprob_entry
+from demos.api.responses.tools import ClientTool
 from demos.api.streaming import new_id
 from demos.web import Json
 from engines.internal import SampledToken
@@ -88,23 +89,28 @@ class ReasoningItem(Item):
 
 
 class CallItem(Item):
-    """A function call. Its text is its arguments."""
+    """A tool's call. Its text is its arguments, which only a function's call streams."""
 
     id_prefix = "fc_"
 
-    def __init__(self, output_index: int, call_id: str, name: str) -> None:
+    def __init__(self, output_index: int, call_id: str, tool: ClientTool) -> None:
         super().__init__(output_index)
         self._call_id = call_id
-        self._name = name
+        self._tool = tool
 
     def json(self) -> Json:
-        call = {"type": "function_call", "call_id": self._call_id, "name": self._name, "arguments": self.text}
-        return super().json() | call
+        return super().json() | {"call_id": self._call_id} | self._tool.call_fields(self.text)
 
-    def extend(self, text: str) -> Json:
+    def extend(self, text: str) -> Iterator[Json]:
         self.text += text
-        return self._event("function_call_arguments.delta", delta=text)
+        if self._tool.kind == "function":
+            yield self._event("function_call_arguments.delta", delta=text)
 
     def close(self, status: str) -> Iterator[Json]:
-        yield self._event("function_call_arguments.done", name=self._name, arguments=self.text)
+        fields = self.json()
+        if self._tool.kind == "function":
+            yield self._event("function_call_arguments.done", name=fields["name"], arguments=self.text)
+        elif self._tool.kind == "custom":
+            yield self._event("custom_tool_call_input.delta", delta=fields["input"])
+            yield self._event("custom_tool_call_input.done", input=fields["input"])
         yield from super().close(status)

@@ -1,15 +1,18 @@
 """A Responses request, in the terms of a chat request."""
 
+import json
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from demos.api.bodies import schema_of
+from demos.api.responses.tools import CALL_TYPES, client_tools, function_called, function_choice
 from demos.api.tools import ConversationBody
 from demos.web import Json
 from engines import AnswerOptions, BadInput, Sampling
 
 NEED_STORAGE = ("previous_response_id", "conversation", "prompt", "background", "store")
+OUTPUT_TYPES = [f"{kind}_output" for kind in CALL_TYPES.values()]
 STATELESS = "This server stores nothing, so send the whole conversation as input."
 
 
@@ -35,8 +38,6 @@ class ResponseBody(ConversationBody):
 
     def answer_sampling(self) -> Sampling:
         text = self.text or {}
-        if text.get("verbosity") not in (None, "medium"):
-            raise BadInput("The parameter text.verbosity is not supported, except as 'medium'.")
         wants_logprobs = self.top_logprobs or "message.output_text.logprobs" in (self.include or ())
         return self.sampling(
             max_tokens=self.max_output_tokens,
@@ -45,7 +46,9 @@ class ResponseBody(ConversationBody):
         )
 
     def answer_options(self) -> AnswerOptions:
-        return self.options(reasoning_effort=(self.reasoning or {}).get("effort"))
+        functions = [tool.function() for tool in client_tools(self.tools or [])]
+        as_chat = self.model_copy(update={"tools": functions, "tool_choice": function_choice(self.tool_choice)})
+        return as_chat.options(reasoning_effort=(self.reasoning or {}).get("effort"))
 
     def chat_messages(self) -> list[Json]:
         """Responses has an item for each of an answer's reasoning, text and calls, where chat has one message."""
@@ -69,10 +72,15 @@ def _continues(last: Json, message: Json) -> bool:
 
 def _message(item: Json) -> Json:
     match item:
-        case {"type": "function_call", "call_id": call_id, "name": name}:
-            call = {"id": call_id, "function": {"name": name, "arguments": item.get("arguments")}}
-            return {"role": "assistant", "tool_calls": [call]}
-        case {"type": "function_call_output", "call_id": call_id, "output": output}:
+        case {"call_id": call_id} if function := function_called(item):
+            return {"role": "assistant", "tool_calls": [{"id": call_id, "function": function}]}
+        case {"type": "shell_call_output", "call_id": call_id, "output": output}:
+            return {"role": "tool", "tool_call_id": call_id, "content": json.dumps(output, ensure_ascii=False)}
+        case {"type": "apply_patch_call_output", "call_id": call_id, "status": status}:
+            return {"role": "tool", "tool_call_id": call_id, "content": f"{status} {item.get('output') or ''}".strip()}
+        case {"call_id": call_id, "output": output} | {"id": call_id, "output": output} if (
+            item.get("type") in OUTPUT_TYPES
+        ):
             return {"role": "tool", "tool_call_id": call_id, "content": _content(output)}
         case {"type": "reasoning"}:
             return {"role": "assistant", "reasoning_content": _reasoning(item.get("content") or item.get("summary"))}
@@ -80,7 +88,7 @@ def _message(item: Json) -> Json:
             return {"role": role, "content": _content(content)}
         case {"type": "item_reference"}:
             raise BadInput(f"The input item item_reference is not supported. {STATELESS}")
-    kinds = "message, reasoning, function_call, function_call_output"
+    kinds = f"message, reasoning, {', '.join(CALL_TYPES.values())} and their outputs"
     raise BadInput(f"The input item {str(item.get('type', 'message'))[:40]!r} is incomplete, or not one of {kinds}.")
 
 
@@ -101,8 +109,7 @@ def _part(part: object) -> object:
         case {"type": "refusal" | "prompt_embeds"}:
             return part
         case {"type": "input_image", "image_url": str(url), **others}:
-            detail = "high" if others.get("detail") == "original" else others.get("detail")
-            return {"type": "image_url", "image_url": {"url": url, "detail": detail}}
+            return {"type": "image_url", "image_url": {"url": url, "detail": others.get("detail")}}
         case {"type": "input_file", "file_data": str()}:
             return {"type": "file", "file": part}
         case {"file_id": str()} | {"file_url": str()}:

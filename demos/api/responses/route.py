@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from starlette.requests import Request
 from starlette.responses import Response
 
-from demos.api.messages import MessageReader
+from demos.api.messages import read_conversation
 from demos.api.responses.builder import ResponseBuilder
 from demos.api.responses.request import ResponseBody
 from demos.api.streaming import event_stream, follow_answers
@@ -23,11 +23,10 @@ async def create(quartet: Quartet, request: Request, body: ResponseBody) -> Resp
         quartet.settings.limits.check("messages", len(body.input), "The input has {} items")
     sampling = body.answer_sampling()
     options = body.answer_options()
-    quartet.chat.model(body.model)  # an unknown name is refused before any file is read
     visitor = visitor_of(request)
-    messages = await MessageReader(quartet, body.model, visitor).read(body.chat_messages())
+    model, messages = await read_conversation(quartet, body, body.chat_messages(), visitor)
     trim = body.truncation == "auto"
-    stream = quartet.chat.stream(messages, sampling, model=body.model, trim=trim, visitor=visitor, options=options)
+    stream = quartet.chat.stream(messages, sampling, model=model, trim=trim, visitor=visitor, options=options)
     builder = ResponseBuilder(body, options, stream.model)
     if body.stream:
         return await event_stream(_events(stream, builder), named=True)
