@@ -10,12 +10,13 @@ from tests.support.conversation import Talk, as_file
 from tests.support.documents import pdf_of, printed, saved
 
 ASK = "(detail) => dispatchEvent(new CustomEvent('quartet:ask', { detail }))"
-STORE_RECORDING = """async (bytes) => {
+STORE_RECORDING = """async (url) => {
+  const original = await (await fetch(url)).blob();
   const opening = indexedDB.open("quartet.recordings", 1);
   opening.onupgradeneeded = () => opening.result.createObjectStore("records", { keyPath: "id" });
   await new Promise((resolve) => (opening.onsuccess = resolve));
   const writing = opening.result.transaction("records", "readwrite");
-  writing.objectStore("records").put({ id: "memo", original: await (await fetch(bytes)).blob() });
+  writing.objectStore("records").put({ id: "memo", original });
   await new Promise((resolve) => (writing.oncomplete = resolve));
 }"""
 PORTER = "The night porter is called Ingrid Halvorsen."
