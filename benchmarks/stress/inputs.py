@@ -101,6 +101,21 @@ TEXT: Inputs = {
     "text: 4,000 tokens to score": lambda: json_request(
         "/v1/completions", {"prompt": words(4000), "echo": True, "logprobs": 5, "max_tokens": 0}
     ),
+    "text: 256 prompts to score": lambda: json_request(
+        "/v1/completions",
+        {"prompt": [words(200 + n) for n in range(256)], "echo": True, "logprobs": 1, "max_tokens": 0},
+    ),
+    "text: letters to tokenize": lambda: json_request("/tokenize", {"content": letters(LIMITS.text_chars)}),
+    "text: words to tokenize": lambda: json_request("/tokenize", {"content": words(100_000), "with_pieces": True}),
+    "text: 900,000 ids to detokenize": lambda: json_request("/detokenize", {"tokens": [5] * 900_000}),
+    "text: 2,000 messages to count": lambda: json_request(
+        "/v1/messages/count_tokens", {"messages": [{"role": "user", "content": words(50)}] * LIMITS.messages}
+    ),
+    "text: 9,000 results of tools": lambda: json_request(
+        "/v1/messages",
+        {"messages": [{"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a"}] * 9000}]},
+    ),
+    "text: ten books to embed": lambda: json_request("/v1/embeddings", {"input": [words(100_000)] * 10}),
     "text: 256 long inputs to embed": lambda: json_request(
         "/v1/embeddings", {"model": "embedding", "input": [words(250)] * LIMITS.embedding_inputs}
     ),
@@ -132,6 +147,7 @@ CONSTRAINTS: Inputs = {
     "schema: 1,500 properties": lambda: schema({"properties": {f"p{n}": {"type": "string"} for n in range(1500)}}),
     "schema: a million items": lambda: schema({"type": "array", "minItems": 10**6, "items": {"maxLength": 10**9}}),
     "schema: an explosive pattern": lambda: schema({"type": "string", "pattern": "^[ab]*a[ab]{30}((x+x+)+y){200}$"}),
+    "schema: an explosive check afterwards": lambda: schema({"const": "a" * 40 + "b", "pattern": "^(?=(a+)+$)"}),
     "schema: a cycle": lambda: schema({"$ref": "#/$defs/a", "$defs": {"a": {"allOf": [{"$ref": "#/$defs/a"}]}}}),
     "schema: 2^24 alternatives": lambda: schema(
         {"allOf": [{"anyOf": [{"type": "object", "required": [f"{k}{n}"]} for k in "ab"]} for n in range(24)]}
