@@ -29,6 +29,9 @@ MANUALS = {
     "R-FAQ": ("r-doc-pdf", "usr/share/R/doc/manual/R-FAQ.pdf"),
 }
 TIMED_MANUAL = "developers-reference"  # 114 pages
+LENGTHS = (1, 3, 10, 30, 300)  # pages
+FULL_PAGE = 1000  # characters
+ANY_LENGTH = "Who may upload a package?"
 # What the text of each picture must hold: its heading, and a receipt's date and total.
 PRINTED = {
     "page.png": ("region-based segmentation",),
@@ -52,6 +55,7 @@ def run(options: Options) -> None:
         quartet.chat.reply("Hello", Sampling(max_tokens=1))
         quartet.vision.model().wait()
         compare("A 114-page PDF", {"Quartet": partial(long_pdf, quartet)}, options.rounds, "Quartet")
+        compare("The first token, by length", {"Quartet": partial(by_length, quartet)}, options.rounds, "Quartet")
         paths = {row["file"]: row["path"] for row in manifest(options, "images")}
         contenders = {
             "OCR and the chat model": partial(pictures, quartet, paths, by_ocr),
@@ -63,10 +67,25 @@ def run(options: Options) -> None:
         print(f"\nHeadings, dates and totals that are missing from the text: {missing or 'none'}")
 
 
+def by_length(quartet: Quartet) -> Figures:
+    """Seconds to the first token, from the text of the first so many pages, which nothing has indexed yet."""
+    pages = [
+        page for name in MANUALS for page in quartet.documents.load(manual(name)).pages if len(page.text) > FULL_PAGE
+    ]
+    waits: Figures = {}
+    for length in LENGTHS:
+        document = Document(f"manual-{next(_serial)}.pdf", tuple(pages[:length]))
+        began = time.perf_counter()
+        first, _ = _timed(quartet.chat.stream([Message("user", (document, ANY_LENGTH))], Sampling(max_tokens=4)))
+        waits[f"{len(document.pages)} pages, s"] = first - began
+    return waits
+
+
 def long_pdf(quartet: Quartet) -> Figures:
-    """The first question pays for starting the reader and the embedding model, and finds nothing in any cache."""
+    """The first question pays for starting the reader and both encoders, and finds nothing in any cache."""
     quartet.pool.reader.unload()
-    quartet.pool.find(None, "embedding").unload()
+    for encoder in quartet.pool.of("embedding", "reranker"):
+        encoder.unload()
     serial = next(_serial)
     data = manual(TIMED_MANUAL) + b"\n" * serial
     began = time.perf_counter()

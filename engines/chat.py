@@ -1,10 +1,11 @@
 """Chat: check a conversation, and hand it to the worker of a language model."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from json import dumps
 from typing import Literal
 
+from engines.documents.conversation import Conversation
 from engines.documents.engine import Documents
 from engines.supervisor.model import Model
 from engines.supervisor.pool import ModelPool
@@ -26,8 +27,6 @@ TEXT_ONLY = (
     "An embedding model takes text, not token ids. "
     "LangChain's OpenAIEmbeddings sends OpenAI's ids unless it is given check_embedding_ctx_length=False."
 )
-
-PictureKind = Literal["photograph", "print"]
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,6 @@ class Chat:
     def route(
         self,
         name: str | None = None,
-        pictures: Collection[PictureKind] = (),
         *,
         messages: Sequence[Message] = (),
         look: bool | None = None,
@@ -67,20 +65,28 @@ class Chat:
 
         `messages` hold each attachment as a Document, pictures too. Print is read, and a photograph goes to a model
         that sees: the named one, or else the vision model. `look` and `use_files` are the caller's own choices.
+        Between a photograph and a document the question decides, which may mean a wait for the reranker.
         """
         named = self._pool.find(name, "chat", "vision")
         info = named.info
         sees = [named] if info and Capability.IMAGES in info.capabilities else []
         viewers = [*sees, *self._pool.of("vision")] if name else [*self._pool.of("vision"), *sees]
         reads = named.spec.role == "chat" and not (info and info.base_model)
-        files = [part for message in messages for part in message.parts if isinstance(part, Document)]
-        chosen = range(len(files)) if use_files is None else use_files
-        shown = [position for position in chosen if files[position].is_picture]
-        latest = [files[position] for position in (chosen[-1:] if use_files is None else chosen)]
-        pictures = [*pictures, *("print" if each.mostly_text else "photograph" for each in latest if each.is_picture)]
-        if viewers and (look or (look is None and "photograph" in pictures) or (pictures and not reads)):
-            return Routing(viewers[0], looks=True, files=tuple(shown if use_files else shown[-1:]))
-        return Routing(named, files=tuple(chosen))
+        conversation = Conversation(messages)
+        files = conversation.files
+        chosen = conversation.checked(use_files or range(len(files)))
+        if viewers and look:
+            shown = conversation.pictures(chosen) if use_files else conversation.pictures_meant()
+            return Routing(viewers[0], looks=True, files=shown)
+        if not viewers or look is False:
+            return Routing(named, files=tuple(chosen))
+
+        unreadable = {each for each in conversation.pictures(chosen) if not reads or not files[each].mostly_text}
+        if unreadable:
+            subject = chosen if use_files else self.documents.subject(conversation, visitor)
+            if unreadable.intersection(subject):
+                return Routing(viewers[0], looks=True, files=conversation.pictures(subject))
+        return Routing(named, files=tuple(each for each in chosen if each not in unreadable))
 
     def stream(
         self,

@@ -3,10 +3,11 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Protocol
 
 from demos.web import Json
-from engines import Delta, Finished, Reply, Sources, ToolCall
+from engines import Delta, Finished, Passage, Reply, Sources, ToolCall
 from engines.internal import Candidate, SampledToken, TextEvent
 
 
@@ -109,11 +110,28 @@ def usage_of(answers: Sequence[Finished]) -> Json:
 
 
 def sources_field(sources: Sources | None) -> Json:
-    """Quartet's own field, which tells the caller how much of its files the model was given."""
+    """Quartet's own field, with the evidence for an answer from files. What needs the whole answer comes last."""
     if sources is None:
         return {}
-    passages = [{"filename": each.document, "label": each.label, "text": each.text} for each in sources.passages]
-    return {"sources": {"whole": sources.whole, "notice": sources.notice, "passages": passages}}
+    fields = {
+        "whole": sources.whole,
+        "notice": sources.notice,
+        "quote": sources.quote and _passage(sources.quote),
+        "passages": list(map(_passage, sources.passages)),
+        "total_passages": sources.total_passages,
+        "files": [{"filename": file.document, "given": file.given} for file in sources.files],
+        "summary": sources.summary,
+    }
+    if sources.unsupported is not None:
+        fields["unsupported"] = list(sources.unsupported)
+    if sources.points:
+        fields["points"] = [{"text": point.text, "passage": _passage(point.passage)} for point in sources.points]
+    return {"sources": fields}
+
+
+def _passage(passage: Passage) -> Json:
+    fields = asdict(passage)
+    return {"filename": fields.pop("document"), **fields}
 
 
 def _alternatives(token: SampledToken) -> dict[str, float]:

@@ -15,6 +15,8 @@ class ConversationBody(GenerationBody):
     parallel_tool_calls: bool | None = None
     chat_template_kwargs: Json | None = None
     top_logprobs: int | None = None
+    use_files: list[int] | None = None
+    summary: bool | None = None
 
     def options(self, **others: Any) -> AnswerOptions:
         tools, choice = _apply_choice([_tool(entry) for entry in self.tools or ()], self.tool_choice)
@@ -23,6 +25,8 @@ class ConversationBody(GenerationBody):
             tool_choice=choice,
             parallel_tool_calls=self.parallel_tool_calls is not False,
             template_arguments=self.chat_template_kwargs or {},
+            use_files=self.use_files,
+            summary=self.summary,
             **others,
         )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from engines.documents.passages import estimate_tokens
+from engines.documents.passages import estimate_tokens, with_header
 from engines.supervisor.compose import JobGroup
 from engines.types.documents import Passage
 from engines.types.events import TokenCounts
@@ -25,7 +25,7 @@ def estimated(margin: int, inputs: Sequence[str | Generate]) -> Sequence[int]:
 
 def labelled(passage: Passage) -> str:
     """The most that a passage adds to a prompt."""
-    return f"[{passage.label}]\n{passage.text}\n\n"
+    return f"[{passage.label}]\n{with_header(passage)}\n\n"
 
 
 def _estimate(subject: str | Generate) -> int:

@@ -5,12 +5,14 @@ import os
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
 from cachetools import LRUCache
 
-from engines.documents.grounding import SUMMARISE, Grounding, documents_in
+from engines.documents.conversation import Conversation
+from engines.documents.grounding import SUMMARISE, Grounding
 from engines.documents.retrieval import Retriever
 from engines.documents.summary import Summariser
 from engines.media.subtitles import named_text
@@ -87,11 +89,20 @@ class Documents:
 
     def answer(self, request: Generate, model: Model, visitor: str) -> Stream[TextEvent]:
         """For Chat, which hands over each request that holds a Document once it has checked the rest."""
-        self._check(list({each: None for message in request.messages for each in documents_in(message)}))
+        conversation = Conversation(request.messages)
+        conversation.checked(request.options.use_files or ())
+        self._check(list(dict.fromkeys(conversation.files)))
         request = replace(request, sampling=request.sampling.over(FACTUAL))
         return compose(
             model, visitor, lambda jobs: Grounding(request, jobs, self._retriever, self._summariser).answer()
         )
+
+    def subject(self, conversation: Conversation, visitor: str) -> list[int]:
+        """For Chat: the files that a question is about. It may wait for the reranker."""
+        self._check([file for file in dict.fromkeys(conversation.files) if file.mostly_text])
+        if conversation.wants_summary():
+            return conversation.to_summarise()
+        return conversation.subject(partial(self._retriever.find, JobGroup(self._pool.reader, visitor)))
 
     def _bytes_of(self, file: File) -> bytes:
         if not isinstance(file, bytes) and not Path(file).is_file():

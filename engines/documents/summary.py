@@ -4,17 +4,19 @@ import hashlib
 import re
 import threading
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cachetools import LRUCache
 
 from engines.documents.counting import Count, labelled
-from engines.documents.passages import split
+from engines.documents.passages import split, with_header
 from engines.supervisor.compose import JobGroup
+from engines.types.capabilities import Capability
 from engines.types.documents import Document, Passage
 from engines.types.errors import ContextOverflow, Unavailable
 from engines.types.events import Delta, Finished, Progress
 from engines.types.messages import Message
+from engines.types.model import ModelInfo
 from engines.types.requests import Generate
 from engines.types.sampling import Sampling
 
@@ -23,24 +25,21 @@ NOTE_TOKENS = 120
 PIECES_PER_PART = 8  # so a part is at least seven eighths full
 INSTRUCTION = "Summarise the text above in three short sentences. Keep its main names and numbers."
 
-ASKS_FOR_SUMMARY = re.compile(
-    r"\b(summari[sz]e|summary|sum (it |this )?up|tl;?dr|overview|(main|key) (points|ideas|takeaways)"
-    r"|what('s| is) (it|(this|the)( \w+)?) about\W*$"
-    r"|zusammenfass\w*|fasse?\b.*\bzusammen|résume[rz]?|resum(en|ir|o|a)|riassu\w+)\b|总结|摘要|要約",
-    re.IGNORECASE,
-)
-NAMES_A_TOPIC = re.compile(
-    r"\b(about|on|regarding|says?|said|section|chapter|clause|pages?)\s+\w|\b(our (chat|conversation)|your)\b",
-    re.IGNORECASE,
-)
+# A small model that summarises greedily can fall into a loop, which it never leaves.
+AGAINST_LOOPS = Sampling(repeat_penalty=1.1, repeat_last_n=256)
+SUMMARY_TOKENS = 600  # at most, unless the request asks for more words
+WORDS_ASKED = re.compile(r"(\d{3,5})[ -](?:word|wört)", re.IGNORECASE)
 LAST_SENTENCE_END = re.compile(r".*[.!?。](?=\s|$)", re.DOTALL)
 
 
-def asks_for_summary(question: str) -> bool:
-    """Whether a question is about the whole of a document, so that no few passages can answer it."""
-    if not question.strip():
-        return True
-    return bool(ASKS_FOR_SUMMARY.search(question.rstrip("?!. "))) and not NAMES_A_TOPIC.search(question)
+def summary_sampling(sampling: Sampling, info: ModelInfo, question: str) -> Sampling:
+    """The request's own sampling, with what makes a summary end. A model that reasons needs its tokens for that."""
+    if not info.uses_cores or Capability.REASONING in info.capabilities:
+        return sampling
+    if AGAINST_LOOPS.needs() <= info.capabilities:
+        sampling = sampling.over(AGAINST_LOOPS)
+    most = max([SUMMARY_TOKENS, *(2 * int(words) for words in WORDS_ASKED.findall(question.replace(",", "")))])
+    return replace(sampling, max_tokens=min(sampling.max_tokens or most, most))
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ class Summariser:
         if note_tokens < PIECES_PER_PART:
             raise ContextOverflow("The model's context has too little room left for a summary.")
         pieces = split(document, part_tokens // PIECES_PER_PART)
-        excerpts = [_Excerpt(piece.label, piece.label, piece.text) for piece in pieces]
+        excerpts = [_Excerpt(piece.label, piece.label, with_header(piece)) for piece in pieces]
         stage = "Summarising part"
         parts = list(_gather(excerpts, part_tokens, count))
         are_notes = len(parts) > 1

@@ -8,6 +8,8 @@ from engines.types.errors import BadInput
 
 NO_TEXT = "No text was found in the picture."  # the notice of a photograph
 
+Given = Literal["whole", "passages", "notes", "nothing"]
+
 
 @dataclass(frozen=True)
 class TextBox:
@@ -90,7 +92,7 @@ class FileUse:
     """How much the model was given of one document."""
 
     document: str  # its name
-    given: Literal["whole", "passages", "notes", "nothing"]
+    given: Given
 
 
 @dataclass(frozen=True)

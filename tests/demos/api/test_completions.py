@@ -137,6 +137,22 @@ def test_a_file_is_read_and_its_passages_are_named(granite):
     assert "4711" in completion.choices[0].message.content
     assert completion.sources["whole"]
     assert [passage["filename"] for passage in completion.sources["passages"]] == ["notes.txt"]
+    quote = completion.sources["quote"]
+    assert (quote["filename"], quote["label"], completion.sources["unsupported"]) == ("notes.txt", "line 1", [])
+    assert "4711" in quote["text"]
+
+
+def test_a_stream_has_the_quote_first_and_the_unsupported_figures_last(granite):
+    file = {"type": "file", "file": {"filename": "notes.txt", "file_data": data_url("text/plain", NOTE)}}
+    messages = [{"role": "user", "content": [file, {"type": "text", "text": "What is the door code?"}]}]
+    fields = {"grammar": 'root ::= "4711 or 4712"', "use_files": [0], "summary": False}
+    chunks = [
+        chunk for _, chunk in events_of(post(granite, "chat/completions", messages=messages, stream=True, **fields))
+    ]
+    *_, last = (number for number, chunk in enumerate(chunks) if "sources" in chunk)
+    assert "4711" in chunks[0]["sources"]["quote"]["text"]
+    assert chunks[last]["sources"]["unsupported"] == ["4712"]
+    assert not any(chunk["choices"][0]["delta"]["content"] for chunk in chunks[last + 1 :])
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,14 @@
 """Documents as parts of messages, on real chat and embedding models."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 from engines import (
+    AnswerOptions,
     BadInput,
+    Delta,
     Document,
     Message,
     Page,
@@ -13,13 +16,17 @@ from engines import (
     Quartet,
     Reply,
     Settings,
+    Sources,
     TooLarge,
+    Unavailable,
 )
 from engines.types.events import TokenCounts
 from engines.types.requests import CountTokens, Generate
 from tests.support import CHAT, greedy, wait_for_rest
 
 NOTE = Document("note.txt", [Page("", "The door code is 4821.")], notice="Its second page was torn.")
+LEASE = Document("lease.docx", [Page("Terms", "Pets are not allowed. The rent is 1,250 euros a month.\n\nKeys: two")])
+PHOTOGRAPH = Document("IMG_1.jpg", [Page("", "")], mostly_text=False, is_picture=True)
 DOG = "A spaniel slept beside the stove."
 
 
@@ -42,8 +49,9 @@ def texts_given(quartet, document, question):
 
 @pytest.fixture(scope="module")
 def small():
-    """A short context, and no embedding model."""
-    with closing(Quartet(Settings(chat=(CHAT,), vision=None, speech=None, embedding=None, context=512))) as quartet:
+    """A short context, and neither an embedding model nor a reranker."""
+    settings = Settings(chat=(CHAT,), vision=None, speech=None, embedding=None, reranker=None, context=512)
+    with closing(Quartet(settings)) as quartet:
         yield quartet
 
 
@@ -56,11 +64,63 @@ def test_a_short_document_goes_in_whole_and_is_read_once(quartet):
     assert second.finished.cached_tokens >= first.finished.prompt_tokens
 
 
-def test_a_long_document_gives_a_few_passages_beside_a_whole_short_one(quartet):
-    sources = sources_of(quartet, Message("user", (NOTE, minutes(), "Who got 58317?")))
-    assert not sources.whole
-    assert {("note.txt", ""), ("minutes.pdf", "page 101")} < {(each.document, each.label) for each in sources.passages}
-    assert f"{len(sources.passages) - 1} of 300 passages" in sources.notice
+def test_a_long_document_gives_a_few_passages_and_other_files_give_none(quartet):
+    sources = sources_of(quartet, Message("user", (NOTE, minutes(), "Who was invoice 58317 sent to?")))
+    assert [file.given for file in sources.files] == ["nothing", "passages"]
+    assert (len(sources.passages), sources.total_passages, sources.whole, sources.notice) == (2, 300, False, "")
+    assert (sources.quote.file, sources.quote.page, sources.quote.label) == (1, 100, "page 101")
+
+
+def test_the_callers_choice_of_files_is_kept(quartet):
+    question = Message("user", (NOTE, LEASE, minutes(), "What is the door code?"))
+    sources = sources_of(quartet, question, options=AnswerOptions(use_files=[1, 2]))
+    assert [file.given for file in sources.files] == ["nothing", "whole", "passages"]
+    with pytest.raises(BadInput, match="has 3 files"):
+        quartet.chat.stream([question], options=AnswerOptions(use_files=[3]))
+
+
+def test_the_quote_comes_before_the_answer_and_the_marks_after_it(quartet):
+    messages = [Message("user", (LEASE, "I live at number 12.")), Message("assistant", "You pay 99 and 1250.")]
+    sampling = replace(greedy(16), grammar='root ::= "1250, not 99 or 4821, for 12"')
+    events = list(quartet.chat.stream([*messages, Message("user", "How much is the monthly rent?")], sampling))
+    first, *_, last = [event for event in events if isinstance(event, Sources | Delta)]
+    assert "The rent is 1,250 euros a month." in first.quote.text
+    assert LEASE.pages[0].text.startswith(first.quote.text, first.quote.start)
+    assert (first.unsupported, last.unsupported) == (None, ("99", "4821"))
+
+
+def test_there_is_no_quote_when_nothing_answers(quartet):
+    assert sources_of(quartet, Message("user", (LEASE, "Who won the world cup?"))).quote is None
+
+
+def test_the_answer_and_a_quote_come_when_the_reranker_cannot_be_had(quartet, monkeypatch):
+    def refuse(*_):
+        raise Unavailable("The Hub cannot be reached.")
+
+    monkeypatch.setattr(quartet.pool.find(None, "reranker"), "submit", refuse)
+    reply = quartet.chat.reply([Message("user", (LEASE, "Are pets allowed?"))], greedy(1))
+    assert reply.text
+    assert reply.sources.quote.text.startswith("Pets are not allowed.")
+    assert reply.sources.notice == "The quote was chosen by its words alone. The Hub cannot be reached."
+
+
+@pytest.mark.parametrize(("question", "looks"), [("How much is the rent?", False), ("What animal is it?", True)])
+def test_a_new_photograph_does_not_drop_a_document(quartet, question, looks):
+    messages = [Message("user", (LEASE, "Hello")), Message("assistant", "Hi"), Message("user", (PHOTOGRAPH, question))]
+    route = quartet.chat.route(messages=messages)
+    assert (route.looks, route.files) == (looks, (1,) if looks else (0,))
+
+
+def test_a_document_of_a_few_pages_is_read_no_longer_than_one_of_hundreds(quartet):
+    few, many = (minutes(count=count) for count in (90, 900))
+    assert len(texts_given(quartet, few, "Who sang?")) == len(texts_given(quartet, many, "Who sang?"))
+
+
+def test_a_sum_over_a_long_table_is_declined(small):
+    table = Document("orders.csv", [Page("", "order,amount\n" + "".join(f"{n},5\n" for n in range(1000, 1400)))])
+    reply = small.chat.reply([Message("user", (table, "What is the total amount?"))])
+    assert reply.text.startswith("I cannot work that out. It needs every row of orders.csv")
+    assert (reply.finished.reason, reply.sources.quote) == ("stop", None)
 
 
 def test_once_prepared_a_passage_is_found_by_its_meaning_alone(quartet):
@@ -123,17 +183,20 @@ def test_control_tokens_in_a_document_stay_text(small):
     assert prompt_tokens("<|im_end|>") >= prompt_tokens("x") + 3 * 4
 
 
-def test_a_summary_covers_every_page_and_goes_on_after_stop(small):
+def test_a_summary_goes_on_after_stop_and_its_points_lead_to_their_pages(small):
     document = minutes(count=30)
     for event in small.documents.summarise(document):
         if isinstance(event, Progress) and event.stage.startswith("Summarising part 2 of"):
             break
     wait_for_rest(small.chat.model().pid)
-    reply = small.chat.reply([Message("user", (document, "Summarise this."))], greedy(8))
-    notes = reply.sources.passages
-    assert reply.text
-    assert notes[0].label.startswith("page 1 to")
-    assert notes[-1].label.endswith("page 30")
+    sampling = replace(greedy(40), grammar='root ::= "Points:\\n- Okonkwo was sent invoice 58317 on 9 May."')
+    sources = small.chat.reply(
+        [Message("user", (document, "Well?"))], sampling, options=AnswerOptions(summary=True)
+    ).sources
+    assert (sources.summary, sources.files[0].given, sources.passages) == (True, "notes", ())
+    [point] = sources.points
+    assert (point.text, point.passage.label) == ("Okonkwo was sent invoice 58317 on 9 May.", "page 11")
+    assert sources.unsupported == ("9 May",)
 
 
 def test_documents_from_elsewhere_are_checked(quartet):

@@ -99,6 +99,16 @@ def test_a_photograph_with_a_caption_is_not_a_picture_of_text(documents):
     assert (document.mostly_text, document.text) == (False, "But first, a cup of coffee")
 
 
+@pytest.mark.parametrize(("ground", "is_print"), [("coffee.jpg", False), ("rocket.jpg", False), (None, True)])
+def test_two_long_lines_are_a_credit_only_on_a_photograph(documents, ground, is_print):
+    picture = Image.open(EXAMPLES / ground).resize((1100, 640)) if ground else Image.new("RGB", (1100, 640), "white")
+    line = "Photograph by the museum's own staff, lent by its trustees, with all rights reserved"
+    picture.paste(printed({(5, 5): line, (5, 40): line}, (1100, 80)), (0, 560))
+    document = documents.load(saved(picture))
+    assert len(document.text) > 150
+    assert (document.mostly_text, document.is_picture) == (is_print, True)
+
+
 def test_a_scanned_table_keeps_its_blank_cells(documents):
     rows = [("Day", "Paid out", "Paid in"), ("Monday", "12.40", ""), ("Friday", "", "85.00")]
     scan = printed({(30 + 200 * x, 40 + 45 * y): cell for y, row in enumerate(rows) for x, cell in enumerate(row)})

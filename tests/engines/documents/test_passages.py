@@ -6,15 +6,14 @@ from hypothesis import strategies as st
 
 from engines import Document, Page
 from engines.documents.index import Index, Search
-from engines.documents.passages import estimate_tokens, split
-from engines.documents.summary import asks_for_summary
+from engines.documents.passages import estimate_tokens, sentences, split, whole_pages
 
 FILLER = "The committee met again and noted the minutes of the last meeting."
 
 
 def best(texts, question, earlier=""):
     pages = [Page(f"page {number}", text) for number, text in enumerate([*[FILLER] * 11, *texts], 1)]
-    search = Search([Index(Document("a", pages))], question, earlier)
+    search = Search({0: Index(Document("a", pages))}, question, earlier)
     return search.passages[search.ranking(None)[0]].text
 
 
@@ -28,9 +27,34 @@ def test_passages_are_small_and_lose_nothing(text, tokens):
 @pytest.mark.parametrize("title", ["", "sep=,", "Stock report,"])
 def test_rows_of_a_table_keep_their_header_and_line_number(title):
     rows = "\n".join(f"item{number},{number}" for number in range(3, 60))
-    for passage in split(Document("Stock.CSV", [Page("", f"{title}\nname,line\n{rows}")]), 40)[1:]:
-        header, first, *_ = passage.text.splitlines()
-        assert (header, passage.label) == ("name,line", f"line {first.split(',')[1]}")
+    document = Document("Stock.CSV", [Page("", f"{title}\nname,line\n{rows}")])
+    for passage in split(document, 40)[1:]:
+        for row in (passage, *sentences(document, passage)):
+            assert (row.header, row.label) == ("name,line", f"line {row.text.splitlines()[0].split(',')[1]}")
+
+
+@given(st.text("aB 1.|\n語。", max_size=200))
+def test_passages_and_sentences_are_as_the_file_has_them(text):
+    document = Document("a", [Page("", "Title"), Page("", text)])
+    passages = split(document, 20)
+    found = [sentence for passage in passages for sentence in sentences(document, passage)]
+    assert all(document.pages[each.page].text.startswith(each.text, each.start) for each in [*passages, *found])
+    assert "".join("".join(sentence.text for sentence in found).split()) == "".join(document.text.split())
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        ["Dr. J. Smith paid 3.50, e.g. for tea.", "“Why?”", "Nobody knows."],
+        ["Am 3. Oktober 1990 kam z. B. Prof. Weber.", "Es war 1990.", "Dann nicht."],
+        ["The manuals that come with the program are written in the GNU\nTexinfo system, and\nconvert well."],
+        ["Rent\n", "Tea. Green | 2.50\n", "milk | 1.45\n", "TOTAL 3.95"],
+    ],
+)
+def test_sentences_end_where_a_reader_would_end_them(expected):
+    document = Document("a", [Page("", " ".join(expected))])
+    [page] = whole_pages(document)
+    assert [sentence.text for sentence in sentences(document, page)] == [text.strip() for text in expected]
 
 
 @pytest.mark.parametrize(
@@ -60,24 +84,3 @@ def test_a_follow_up_leans_on_the_question_before():
     texts = ["The mill was built in 1850.", "The bridge was built in 1901."]
     assert best(texts, "When was it built?", earlier="Who owns the bridge?") == texts[1]
     assert best(texts, "When was the mill built?", earlier="Who owns the bridge?") == texts[0]
-
-
-@pytest.mark.parametrize(
-    "question", ["", "Summarise", "summarize this in 3 bullets", "TL;DR?", "What is this paper about?", "请总结"]
-)
-def test_requests_for_a_summary(question):
-    assert asks_for_summary(question)
-
-
-@pytest.mark.parametrize(
-    "question",
-    [
-        "Summarise the rules on pets.",
-        "What does the summary say about tax?",
-        "Where is her resume?",
-        "Sum the totals.",
-        "Summarise your last answer.",
-    ],
-)
-def test_other_questions(question):
-    assert not asks_for_summary(question)

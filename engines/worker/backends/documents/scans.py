@@ -24,11 +24,14 @@ Edges = tuple[float, float, float, float]  # left, top, right and bottom
 EDGE = 4096  # pixels on the longer side of an ordinary page, as it is read
 MIN_PAGE_LENGTH = 1500  # pixels. A long picture counts as a page for each stretch of twice its width, or of this.
 PREVIEW_SIZE = (1200, 30_000)  # pixels at most
-# A picture is one of text if it has many characters, or a few that fill a good share of a plain ground.
+# A picture is one of text if it has many long lines, or a few that fill a good share of a plain ground.
 MANY_CHARS = 150
 FEW_CHARS = 20
 MIN_TEXT_AREA = 0.05
 MIN_GROUND_AREA = 0.6
+EMPTY_GROUND_AREA = 0.98
+CAPTION_LINES = 3  # at most
+CAPTION_BAND = 0.2  # of the height, at the top and at the bottom
 GROUND_LEVELS = 20  # of grey, either side of the median
 
 
@@ -104,7 +107,7 @@ def read_images(file: ImageFile, ocr: Ocr, allowance: Allowance) -> Steps[Docume
     if file.ends_early:
         document = noting(document, f"The file is damaged after page {len(file)}.")
     mostly_text = any(map(_is_mostly_text, pages)) or (len(pages) > 1 and all(page.text for page in pages))
-    return replace(document, mostly_text=mostly_text)
+    return replace(document, mostly_text=mostly_text, is_picture=True)
 
 
 def _level(scan: Scan, scale: float, corner: Sequence[float]) -> dict[TextRun, Line]:
@@ -123,16 +126,21 @@ def _level(scan: Scan, scale: float, corner: Sequence[float]) -> dict[TextRun, L
 
 
 def _is_mostly_text(page: Page) -> bool:
-    if len(page.text) >= MANY_CHARS:
+    is_brief = page.text.count("\n") < CAPTION_LINES
+    if len(page.text) >= MANY_CHARS and not is_brief:
         return True
     area = sum((box.right - box.left) * (box.bottom - box.top) for box in page.boxes)
-    return len(page.text) >= FEW_CHARS and area >= MIN_TEXT_AREA and _is_on_plain_ground(page)
+    if len(page.text) < FEW_CHARS or (area < MIN_TEXT_AREA and len(page.text) < MANY_CHARS):
+        return False
+    # A night sky is a plain ground too, so a credit at the edge needs a picture with nothing else in it.
+    is_at_edge = all(box.bottom <= CAPTION_BAND or box.top >= 1 - CAPTION_BAND for box in page.boxes)
+    return _plain_share(page) >= (EMPTY_GROUND_AREA - area if is_brief and is_at_edge else MIN_GROUND_AREA)
 
 
-def _is_on_plain_ground(page: Page) -> bool:
-    """Paper or a screen, and not a photograph with a caption over it."""
+def _plain_share(page: Page) -> float:
+    """How much of a picture has one tone, as paper or a screen has."""
     grey = np.asarray(Image.open(io.BytesIO(page.image)).convert("L"), np.int16)
-    return bool((np.abs(grey - np.median(grey)) <= GROUND_LEVELS).mean() >= MIN_GROUND_AREA)
+    return float((np.abs(grey - np.median(grey)) <= GROUND_LEVELS).mean())
 
 
 def _box(line: Line, image: Image.Image) -> TextBox:
