@@ -81,7 +81,7 @@ def test_the_callers_choice_of_files_is_kept(quartet):
 
 def test_the_quote_comes_before_the_answer_and_the_marks_after_it(quartet):
     messages = [Message("user", (LEASE, "I live at number 12.")), Message("assistant", "You pay 99 and 1250.")]
-    sampling = replace(greedy(16), grammar='root ::= "1250, not 99 or 4821, for 12"')
+    sampling = replace(greedy(40), grammar='root ::= "1250, not 99 or 4821, for 12"')
     events = list(quartet.chat.stream([*messages, Message("user", "How much is the monthly rent?")], sampling))
     first, *_, last = [event for event in events if isinstance(event, Sources | Delta)]
     assert "The rent is 1,250 euros a month." in first.quote.text
