@@ -12,8 +12,9 @@ from native.cpu import usable_cores
 
 SUITES = (
     *("chat", "formats", "onnx", "draft", "speech", "vision"),
-    *("shortlist", "quality", "answers", "tools", "models"),
+    *("shortlist", "quality", "answers", "scoring", "tools", "models"),
     *("receipts", "documents", "passages", "embeddings", "speakers", "lab", "app", "response"),
+    *("voice", "conversation"),
 )
 # By suite, the published figures that need --data.
 NEED_DATA = {

@@ -77,11 +77,15 @@ def cue_starts(url: str, clips: Sequence[Clip], folder: Path) -> Figures:
     return {"median error, s": np.median(errors), f"within 0.5 s, of {len(clips)}": sum(each <= 0.5 for each in errors)}
 
 
-def run(options: Options) -> None:
+def ctranslate2_whisper() -> Path:
     converter = [PEER_PYTHON.with_name("ct2-transformers-converter"), "--force", "--copy_files", "tokenizer.json"]
-    ct2 = exported(
+    return exported(
         DEFAULT_SPEECH, "ct2", lambda source, target: [*converter, "--model", source, "--output_dir", target]
     )
+
+
+def run(options: Options) -> None:
+    ct2 = ctranslate2_whisper()
     with (
         tempfile.TemporaryDirectory() as folder,
         service(quartet(options.threads, speech=DEFAULT_SPEECH)) as ours,
