@@ -20,6 +20,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from demos.web.access import ANYONE, LOGIN, Credential
 from demos.web.errors import HttpError, gradio_error
 from demos.web.routes import Method, Route, SizeLimit, as_app
+from demos.web.talk import LISTEN_ROUTE
 from demos.web.uploads import new_folder, upload_folder
 from demos.web.work import whole_body, work_on
 from engines import BadInput, Limits, Settings, TooLarge
@@ -107,6 +108,7 @@ def action_routes(gradio: ASGIApp, limits: Limits, is_exempt: Exemption | None =
     return [
         *(_route("POST", path, LOGIN, SizeLimit.BODY, _checking(check_event, gradio)) for path in EVENTS),
         _route("POST", "/gradio_api/component_server", LOGIN, SizeLimit.BODY, _checking(check_server_function, gradio)),
+        _route("WEBSOCKET", LISTEN_ROUTE, LOGIN, SizeLimit.NO_BODY, gradio),  # which demos/ui adds to Gradio's app
         _route("POST", "/gradio_api/upload", LOGIN, SizeLimit.UPLOAD, as_app(_upload)),
     ]
 

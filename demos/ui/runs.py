@@ -50,13 +50,14 @@ class Run:
         self.session = request.session_hash
         self.visitor = visitor_of(request)
         self.stopped = False
+        self.first_frame = FIRST_FRAME
         self._streams: list[Stream[Any]] = []
 
     def follow(self, stream: Stream[T]) -> AsyncIterator[list[T]]:
         self._streams.append(stream)
         if self.stopped:
             stream.cancel()
-        return follow(stream, FIRST_FRAME, LAST_FRAME)
+        return follow(stream, self.first_frame, LAST_FRAME)
 
     async def results(self, stream: Stream[T]) -> list[T]:
         """All of a job's events. A run that was stopped has fewer, or none."""

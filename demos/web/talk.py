@@ -2,8 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
-from contextlib import aclosing, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -75,9 +75,7 @@ class SpokenAnswer(Generic[T]):
     `new_text` gives what an update adds to the text. With no `narration` there are no sounds.
     """
 
-    def __init__(
-        self, updates: AsyncGenerator[T, None], new_text: Callable[[T], str], narration: Narration | None
-    ) -> None:
+    def __init__(self, updates: AsyncIterator[T], new_text: Callable[[T], str], narration: Narration | None) -> None:
         self._queue: asyncio.Queue[T | Sound | asyncio.Task[None]] = asyncio.Queue()  # a task is there once it ends
         self._narration = narration
         self._tasks = [asyncio.create_task(self._write(updates, new_text))]
@@ -103,12 +101,11 @@ class SpokenAnswer(Generic[T]):
             task.exception()  # or asyncio would log the failure of an answer that was dropped unread
         self._queue.put_nowait(task)
 
-    async def _write(self, updates: AsyncGenerator[T, None], new_text: Callable[[T], str]) -> None:
-        async with aclosing(updates):
-            async for update in updates:
-                if self._narration and (text := new_text(update)):
-                    self._narration.write(text)
-                self._queue.put_nowait(update)
+    async def _write(self, updates: AsyncIterator[T], new_text: Callable[[T], str]) -> None:
+        async for update in updates:
+            if self._narration and (text := new_text(update)):
+                self._narration.write(text)
+            self._queue.put_nowait(update)
         if self._narration:
             self._narration.finish()
 

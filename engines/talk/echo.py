@@ -23,6 +23,7 @@ MEMORY = 160  # over which they are judged
 
 REVERBERATION = 0.86  # what is left of an amplitude after a hop, in a room that falls by 60 dB in 0.7 s
 MARGIN = 3.0  # times the estimate, from which an amplitude is the visitor's
+VISITORS_SHARE = 0.3  # of a hop's amplitude, that must be left for any of it to pass
 UNKNOWN_GAIN = 1.0
 GAIN_QUANTILE = 0.6  # low enough to pass over the visitor's own speech
 BAND = 16  # bins that share a gain
@@ -53,7 +54,10 @@ class EchoSuppressor:
             heard, played = np.fft.rfft(window)
             amplitudes = np.abs(heard)
             self._remember(amplitudes, np.abs(played))
-            cleaned = np.fft.irfft(heard * (amplitudes > MARGIN * self._echo()))
+            is_visitors = amplitudes > MARGIN * (self._echo() + SILENT)
+            # A few stray bins are the echo's too. In silence, even they would be taken for speech.
+            is_visitors &= np.linalg.norm(amplitudes[is_visitors]) > VISITORS_SHARE * np.linalg.norm(amplitudes)
+            cleaned = np.fft.irfft(heard * is_visitors)
         first, second = np.split(cleaned * WINDOW, 2)
         output = self._overlap + first
         self._overlap = second

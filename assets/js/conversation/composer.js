@@ -4,6 +4,7 @@ import { button, filePicker, iconButton, make, progressBar, Region, setChildren,
 import { Microphone } from "../kit/microphone.js";
 import { isPhotograph, thumbnail } from "./attachment-view.js";
 import { photograph } from "./camera.js";
+import { talkView } from "./talk/view.js";
 import { branch } from "./tree.js";
 
 /** @import { DraftFile } from "./draft.js" */
@@ -22,10 +23,21 @@ export function composerView(context) {
   const attach = iconButton("attach", "Attach files", () => picker.click());
   const camera = setup.tab === "vision" && iconButton("camera", "Use the camera", actions.action(takePicture));
   const dictation = dictationView(context);
+  const talk = talkView(context);
   const summarise = button("Summarise", actions.summarise);
   const send = make("button.labelled.send", { type: "button" });
-  const bar = make("div.actions", {}, attach, camera, setup.dictation && dictation.button, summarise, send, picker);
-  const element = make("div.composer", {}, files, box, dictation.status, bar);
+  const bar = make(
+    "div.actions",
+    {},
+    attach,
+    camera,
+    setup.dictation && dictation.button,
+    talk.button,
+    summarise,
+    send,
+    picker,
+  );
+  const element = make("div.composer", {}, talk.element, files, box, dictation.status, bar);
   /** @type {WeakMap<DraftFile, ReturnType<typeof chipView>>} */
   const chips = new WeakMap();
 
@@ -82,6 +94,7 @@ export function composerView(context) {
     const latest = draft.files.length ? draft.attachments : lastSent.map(library.attachment);
     summarise.hidden = !canRead || !latest.length || latest.some(isPhotograph) || Boolean(session.writing);
     attach.hidden = completes;
+    talk.draw();
     setText(send, session.writing ? "Stop" : completes ? "Continue" : "Send");
   }
   return { element, draw, focus };

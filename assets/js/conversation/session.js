@@ -92,9 +92,10 @@ export class Session {
   /**
    * Answer the question that `choose` makes the leaf. Returns the answer as it ended, and the error if it failed.
    * @param {(conversation: Conversation) => unknown} choose @param {Asking} [asking]
+   * @param {Session["frames"]} [frames] where the answer comes from
    * @returns {Promise<{ answer?: Message, error?: unknown }>}
    */
-  async answer(choose, asking) {
+  async answer(choose, asking, frames = this.frames.bind(this)) {
     if (this.writing) return {};
     const { id, messages } = this.conversation;
     const writing = { id: newId(), job: new AbortController() };
@@ -120,7 +121,7 @@ export class Session {
     try {
       const conversation = await this.#library.change(id, begin, messages.length ? undefined : this.conversation);
       if (!conversation) throw new Error("This conversation was deleted on another page.");
-      return await this.#write(conversation, writing.id, writing.job);
+      return await this.#write(conversation.id, writing.id, writing.job, frames(conversation, writing.job.signal));
     } catch (error) {
       return { error };
     } finally {
@@ -134,16 +135,16 @@ export class Session {
     else if (this.writing) await this.#save(this.#openId, this.writing, { state: "stopped" });
   }
 
-  /** @param {Conversation} conversation @param {string} answerId @param {AbortController} job */
-  async #write(conversation, answerId, job) {
+  /** @param {string} id @param {string} answerId @param {AbortController} job @param {AsyncIterable<Frame>} frames */
+  async #write(id, answerId, job, frames) {
     const save = async (/** @type {Frame} */ frame) => {
-      const answers = await this.#save(conversation.id, answerId, { ...frame, heartbeat: Date.now() });
+      const answers = await this.#save(id, answerId, { ...frame, heartbeat: Date.now() });
       if (!answers.some(isUnfinished)) job.abort(); // it is complete, or another page has stopped or deleted it
       return answers.find(({ content }) => content) ?? answers.at(0);
     };
     const heartbeat = setInterval(() => save({}), HEARTBEAT_MS);
     try {
-      for await (const frame of this.#frames(conversation, job.signal)) await save(frame);
+      for await (const frame of frames) await save(frame);
       return { answer: await save({}) };
     } catch (error) {
       if (job.signal.aborted) return { answer: await save({ state: "stopped" }) };
@@ -158,7 +159,7 @@ export class Session {
    * @param {Conversation} conversation @param {AbortSignal} signal @param {string[]} pictureIds
    * @returns {AsyncGenerator<Frame>}
    */
-  async *#frames(conversation, signal, pictureIds = []) {
+  async *frames(conversation, signal, action = "answer", pictureIds = []) {
     await this.#library.loadAttachments(attachmentIds(conversation));
     const sent = (/** @type {string} */ id) => asSent(this.#library.attachment(id), pictureIds.includes(id));
     const messages = branch(conversation);
@@ -170,9 +171,10 @@ export class Session {
     }));
     const question = { turns, settings: conversation.settings, closer, choice };
     /** @type {AsyncGenerator<Frame>} */
-    const frames = this.#client.stream(pair ? "compare" : "answer", { question }, { signal });
+    const frames = this.#client.stream(pair ? "compare" : action, { question }, { signal });
     for await (const frame of frames) {
-      if (frame.pixels_needed) yield* this.#frames(conversation, signal, [...pictureIds, ...frame.pixels_needed]);
+      if (frame.pixels_needed)
+        yield* this.frames(conversation, signal, action, [...pictureIds, ...frame.pixels_needed]);
       else yield frame;
     }
   }

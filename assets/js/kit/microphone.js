@@ -4,8 +4,9 @@
 const RATE = 16000;
 // It is text and not a module, so that recording can start while the server is away.
 const WORKLET = `registerProcessor("tap", class extends AudioWorkletProcessor {
-  process([[samples]]) {
-    if (samples) this.port.postMessage(Int16Array.from(samples, (x) => Math.max(-1, Math.min(1, x)) * 32767));
+  process([[heard], [played]]) {
+    const block = (samples) => Int16Array.from(heard, (_, at) => Math.max(-1, Math.min(1, samples?.[at] ?? 0)) * 32767);
+    if (heard) this.port.postMessage([block(heard), block(played)]);
     return true;
   }
 });`;
@@ -36,16 +37,21 @@ export class Microphone {
   isOpen = true;
   /** @type {Promise<void>} */
   closed;
+  /** If set, it is given each block, and none is held. @type {((heard: Int16Array, played: Int16Array) => void) | null} */
+  onblock = null;
   #onClosed = () => {};
   /** @type {Int16Array<ArrayBuffer>[]} */
   #blocks = [];
   #stream;
   #context = new AudioContext({ sampleRate: RATE });
 
-  /** @param {(level: number) => void} [onLevel] is given the loudness, from 0 to 1, several times a second */
-  static async open(onLevel) {
+  /**
+   * @param {(level: number) => void} [onLevel] is given the loudness, from 0 to 1, several times a second
+   * @param {MediaStream} [speakers] what the page plays, which `onblock` is then given on the microphone's clock
+   */
+  static async open(onLevel, speakers) {
     const microphone = new Microphone(await openDevice("microphone", { audio: true }));
-    await microphone.#listen(onLevel).catch(({ name }) => {
+    await microphone.#listen(onLevel, speakers).catch(({ name }) => {
       microphone.close();
       throw new Error(`The microphone could not be opened (${name}).`);
     });
@@ -61,6 +67,10 @@ export class Microphone {
     stream.getAudioTracks()[0].onended = () => this.close();
   }
 
+  get rate() {
+    return this.#context.sampleRate;
+  }
+
   get hasSound() {
     return this.#blocks.length > 0;
   }
@@ -69,7 +79,7 @@ export class Microphone {
   take() {
     const blocks = this.#blocks.splice(0);
     const size = blocks.reduce((sum, block) => sum + block.byteLength, 0);
-    const rate = this.#context.sampleRate;
+    const { rate } = this;
     const format = [Uint16Array.of(1, 1), Uint32Array.of(rate, 2 * rate), Uint16Array.of(2, 16)]; // PCM, one channel
     const header = ["RIFF", Uint32Array.of(36 + size), "WAVEfmt ", Uint32Array.of(16), ...format];
     return new Blob([...header, "data", Uint32Array.of(size), ...blocks], { type: "audio/wav" });
@@ -83,20 +93,24 @@ export class Microphone {
     this.#onClosed();
   }
 
-  /** @param {(level: number) => void} [onLevel] */
-  async #listen(onLevel) {
+  /** @param {(level: number) => void} [onLevel] @param {MediaStream} [speakers] */
+  async #listen(onLevel, speakers) {
     const source = this.#source();
     await this.#context.audioWorklet.addModule(URL.createObjectURL(new Blob([WORKLET], { type: "text/javascript" })));
     const tap = new AudioWorkletNode(this.#context, "tap", {
+      numberOfInputs: 2,
       numberOfOutputs: 0,
       channelCount: 1,
       channelCountMode: "explicit",
     });
-    tap.port.onmessage = ({ data: block }) => {
-      this.#blocks.push(block);
-      if (this.#blocks.length % BLOCKS_PER_LEVEL === 0) onLevel?.(Math.sqrt(Math.max(0, ...block) / 32767));
+    let count = 0;
+    tap.port.onmessage = ({ data: [block, played] }) => {
+      if (this.onblock) this.onblock(block, played);
+      else this.#blocks.push(block);
+      if (++count % BLOCKS_PER_LEVEL === 0) onLevel?.(Math.sqrt(Math.max(0, ...block) / 32767));
     };
     source.connect(tap);
+    if (speakers) this.#context.createMediaStreamSource(speakers).connect(tap, 0, 1);
   }
 
   #source() {

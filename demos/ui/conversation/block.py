@@ -6,7 +6,7 @@ from pathlib import Path
 from gradio.route_utils import BUILD_PATH_LIB
 from pydantic import BaseModel
 
-from demos.ui.conversation import comparison, files, models, voting
+from demos.ui.conversation import comparison, files, models, talk, voting
 from demos.ui.conversation.read_aloud import read_aloud
 from demos.ui.conversation.tab import ConversationTab, Example
 from demos.ui.scripts import scripted_block
@@ -30,6 +30,7 @@ class Setup(BaseModel):
     model: models.ModelView
     voting: voting.VotingSetup
     dictation: bool
+    talk: bool
     voice: bool
     katex_script: str
     katex_styles: str
@@ -46,6 +47,7 @@ def conversation_block(quartet: Quartet, tab: ConversationTab) -> None:
         voting=voting.voting_setup(quartet, tab),
         dictation=bool(quartet.settings.speech),
         voice=bool(quartet.voice.names),
+        talk=bool(tab.name == "chat" and quartet.settings.speech and quartet.voice.names),
         katex_script=_gradio_asset("katex-*.js"),
         katex_styles=_gradio_asset("katex-*.css"),
     )
@@ -68,6 +70,9 @@ def conversation_block(quartet: Quartet, tab: ConversationTab) -> None:
             "import": partial(files.import_conversation, quartet),
             "dictate": partial(files.dictate, quartet),
             "read_aloud": partial(read_aloud, quartet),
+            "prepare_talk": partial(talk.prepare_talk, quartet),
+            "answer_aloud": partial(talk.answer_aloud, quartet, tab),
+            "render": partial(talk.render, quartet),
             "model": partial(models.report, quartet, tab),
             "load": partial(models.load, quartet),
         },
