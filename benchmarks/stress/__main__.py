@@ -5,7 +5,7 @@ import sys
 import time
 from itertools import groupby
 
-from benchmarks.stress import costly, crowd, fairness, freeze, healing, pool, privacy
+from benchmarks.stress import costly, crowd, fairness, freeze, healing, pool, privacy, sockets
 from benchmarks.stress.report import Options, print_findings
 from benchmarks.stress.server import serving
 
@@ -14,6 +14,7 @@ PHASES = {
     "inputs": (costly.run, ()),
     "privacy": (privacy.run, ()),
     "fairness": (fairness.run, ()),
+    "sockets": (sockets.run, ()),
     "crowd": (crowd.run, ()),
     "freeze": (freeze.run, ()),
     "healing": (healing.run, ()),
@@ -25,7 +26,7 @@ parser = argparse.ArgumentParser(prog="make stress ARGS=")
 parser.add_argument("phases", nargs="*", default=list(PHASES), metavar="PHASE", help=", ".join(PHASES))
 parser.add_argument("--clients", type=int, default=32, help="visitors in the crowd")
 parser.add_argument("--seconds", type=float, default=20, help="the length of each of crowd, kills and pool")
-parser.add_argument("--cases", default="", metavar="PATTERN", help="of inputs, privacy, fairness and healing: by name")
+parser.add_argument("--cases", default="", metavar="PATTERN", help="by name, in the phases that have cases")
 
 
 def main() -> bool:

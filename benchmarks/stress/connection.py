@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import httpx2
+from websockets.sync.client import ClientConnection, connect
 
 KEY = tomllib.loads(Path(__file__).with_name("server.toml").read_text())["api_key"]
 TIMEOUT_SECONDS = 180
@@ -52,6 +53,20 @@ class Connection:
             for line in response.iter_lines():
                 if line.startswith("data: {"):
                     yield _checked(json.loads(line.removeprefix("data: ")))
+
+    def realtime(self) -> ClientConnection:
+        headers = {name: self.http.headers[name] for name in ("Authorization", "X-Forwarded-For")}
+        url = self.http.base_url.copy_with(scheme="ws", path="/v1/realtime")
+        return connect(str(url), additional_headers=headers, proxy=None, open_timeout=TIMEOUT_SECONDS)
+
+    def converse(self, *events: object) -> Iterator[Any]:
+        """The server's events on /v1/realtime, up to the end of the first response."""
+        with self.realtime() as socket:
+            for event in events:
+                socket.send(json.dumps(event))
+            while (event := _checked(json.loads(socket.recv(TIMEOUT_SECONDS))))["type"] != "response.done":
+                yield event
+            _checked(event["response"]["status_details"] or {})
 
     def call(self, endpoint: str, *arguments: object) -> list[Any]:
         """All that one of Gradio's endpoints yields."""

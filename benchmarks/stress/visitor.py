@@ -1,6 +1,7 @@
 """An ordinary visitor, who uses every route and can tell a right answer from a wrong one or another's."""
 
 import base64
+import io
 import json
 import random
 import re
@@ -9,6 +10,7 @@ from contextlib import suppress
 
 import httpx2
 import numpy as np
+import soundfile
 
 from benchmarks.harness import ROOT
 from benchmarks.stress.connection import Connection, Refused, parsed
@@ -28,6 +30,14 @@ def secret_of(visitor: int) -> str:
     return f"7{visitor:03}{random.Random(visitor).randrange(10, 99)}"
 
 
+def spoken_event(repeats: int = 1) -> dict[str, str]:
+    """The example clip and a long pause, as /v1/realtime takes audio."""
+    samples, rate = soundfile.read(io.BytesIO(SPEECH), dtype="int16")
+    resampled = np.interp(np.arange(0, len(samples) + 3 * rate, rate / 24_000), range(len(samples)), samples, right=0)
+    pcm = resampled.astype("<i2").tobytes() * repeats
+    return {"type": "input_audio_buffer.append", "audio": base64.b64encode(pcm).decode()}
+
+
 class Visitor:
     """Its prompts differ from the others' only in a secret, so a mix-up of caches or streams shows as their number."""
 
@@ -44,7 +54,7 @@ class Visitor:
         texts = [self.chat, self.complete, self.several_answers, self.respond, self.call_tool, self.fill_schema]
         texts += [self.follow_grammar, self.ask_document, self.embed, self.list_models, self.hang_up]
         lab = [self.inject, self.hidden_states, self.lens, self.attention, self.patch, self.steer]
-        media = [self.look, self.transcribe, self.translate, self.speak, self.send_junk]
+        media = [self.look, self.transcribe, self.translate, self.speak, self.converse, self.send_junk]
         page = [self.chat_on_page, self.import_on_page, self.export_subtitles]
         return texts + lab + media + page
 
@@ -162,6 +172,12 @@ class Visitor:
             parsed(speech)
         heard = self.server.post("/v1/audio/transcriptions", data={"language": "en"}, files={"file": speech.content})
         return heard["text"], "station"
+
+    def converse(self) -> Answer:
+        settings = {"type": "session.update", "session": {"max_output_tokens": 12}}
+        events = {event["type"]: event for event in self.server.converse(settings, spoken_event())}
+        heard = events.get("conversation.item.input_audio_transcription.completed", {}).get("transcript", "")
+        return (heard if "response.output_audio.delta" in events else "no sound"), "station"
 
     def send_junk(self) -> Answer:
         try:
