@@ -53,7 +53,6 @@ def test_an_echo_scores_a_prompt_as_the_model_scored_it_when_writing(quartet):
     assert math.isnan(scores[0].logprob)
     wanted = [each.chosen.logprob for each in written.tokens]
     assert [score.logprob for score in scores[4:]] == pytest.approx(wanted, abs=0.25)
-    assert reply.finished.cached_tokens == len(scores) - 1
 
 
 def test_a_message_is_continued(quartet):

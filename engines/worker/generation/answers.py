@@ -68,6 +68,8 @@ class Answerer:
         yield self._echo_event(request, spans, list(filter(None, scoring.scores)))
         assert scoring.next_logits is not None
         for completion in completions:
+            # A harness drops the last score as the answer's. Were there none, it would drop the prompt's last.
+            completion.scores_end = True
             completion.sequence.cached = scoring.sequence.cached
             completion.consume(scoring.next_logits[None].copy())
 

@@ -55,6 +55,7 @@ class Completion(Task):
         self._reasoning_tokens = 0
         self._sampler = decoder.sampler(sampling, [key for key in sequence.cells.keys if key >= 0])
         self._is_closed = False
+        self.scores_end = False  # the token that ends the answer is reported too, though it adds no text
         sequence.shortlist = not reader.is_masked and suits_shortlist(sampling.over(DEFAULT_SAMPLING))
 
     def draft(self, cost: float) -> tuple[int, ...]:
@@ -108,6 +109,8 @@ class Completion(Task):
         ended = self._vocabulary.ends_text(token)
         if not ended:
             self._read(token, logprobs)
+        elif self.scores_end:
+            self._send(Delta("", self._scored(token, logprobs)))
         if ended or self._reader.stopped or self._meter.tokens >= self._limit:
             self._finish(ended=ended)
         return token
@@ -122,10 +125,12 @@ class Completion(Task):
         delta = self._reader.push(token)
         if was_reasoning or self._reader.in_reasoning:
             self._reasoning_tokens += 1
-        tokens: tuple[SampledToken, ...] = ()
-        if logprobs is not None:
-            tokens = (sampled_token(token, logprobs, self._sampling.logprobs or 0, self._vocabulary),)
-        self._send(replace(delta, tokens=tokens))
+        self._send(replace(delta, tokens=self._scored(token, logprobs)))
+
+    def _scored(self, token: int, logprobs: Floats | None) -> tuple[SampledToken, ...]:
+        if logprobs is None:
+            return ()
+        return (sampled_token(token, logprobs, self._sampling.logprobs or 0, self._vocabulary),)
 
     def _finish(self, *, ended: bool) -> None:
         self._send(self._reader.flush(ended=ended))

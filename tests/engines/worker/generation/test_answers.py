@@ -39,6 +39,12 @@ def test_an_echo_of_a_conversation_is_its_prompt_with_a_score_for_each_token():
     assert model.decoder.cells_read == len(model.decoder.prompt)
 
 
+def test_after_a_scored_prompt_even_an_answer_that_ends_at_once_has_a_score():
+    model = ScriptedModel("")
+    reply = model.reply("", "Hello", Sampling(logprobs=0), echo=True)
+    assert (reply.text, [each.chosen.token for each in reply.tokens]) == ("", [model.decoder.vocabulary.eos])
+
+
 def scored(model, jobs, before_step=lambda: None):
     """Each job is a visitor and a prompt. They run side by side, and each gives the text of its scored tokens."""
     sampling = Sampling(max_tokens=1, logprobs=0)
