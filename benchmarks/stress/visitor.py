@@ -53,6 +53,7 @@ class Visitor:
         """One for each route, and for each kind of request that takes another way through the server."""
         texts = [self.chat, self.complete, self.several_answers, self.respond, self.call_tool, self.fill_schema]
         texts += [self.follow_grammar, self.ask_document, self.embed, self.list_models, self.hang_up]
+        texts += [self.message, self.count_tokens, self.tokenize, self.score, self.describe_routes]
         lab = [self.inject, self.hidden_states, self.lens, self.attention, self.patch, self.steer]
         media = [self.look, self.transcribe, self.translate, self.speak, self.converse, self.send_junk]
         page = [self.chat_on_page, self.import_on_page, self.export_subtitles]
@@ -89,6 +90,32 @@ class Visitor:
     def respond(self) -> Answer:
         events = self.server.stream("/v1/responses", {"input": self._question, "temperature": 0})
         return "".join(each["delta"] for each in events if each["type"] == "response.output_text.delta"), self.secret
+
+    def message(self) -> Answer:
+        events = self.server.stream("/v1/messages", _conversation(self._question))
+        return "".join(each["delta"]["text"] for each in events if each["type"] == "content_block_delta"), self.secret
+
+    def count_tokens(self) -> Answer:
+        counts = [
+            self.server.post("/v1/messages/count_tokens", _conversation(question))["input_tokens"]
+            for question in (self._question, f"{self._question} Now")
+        ]
+        return f"{counts[1] - counts[0]} more", "1 more"
+
+    def tokenize(self) -> Answer:
+        text = self.secret + self.server.get("/tokenizer_info").json()["eos_token"]
+        tokens = self.server.post("/tokenize", {"content": text})["tokens"]
+        return self.server.post("/detokenize", {"tokens": tokens})["content"], text
+
+    def score(self) -> Answer:
+        opening = f"My number is {self.secret}. The capital of {self._country} is "
+        prompts = [opening + city for city in CAPITALS.values()]
+        scored = self.server.post("/v1/completions", {"prompt": prompts, "echo": True, "logprobs": 0, "max_tokens": 0})
+        best = max(scored["choices"], key=lambda choice: sum(choice["logprobs"]["token_logprobs"][1:]))
+        return "".join(best["logprobs"]["tokens"]), opening + self._city
+
+    def describe_routes(self) -> Answer:
+        return self.server.get("/openapi.json").text, "/v1/messages"
 
     def call_tool(self) -> Answer:
         parameters = {"type": "object", "properties": {"number": {"type": "integer"}}, "required": ["number"]}
