@@ -1,35 +1,19 @@
 """What a newcomer reads and clicks first."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from demos.lab.setup import LabSetup
+from demos.ui.widgets import EXAMPLE_FILES
 from engines import Settings
-from engines.internal import LAB_MODEL
-
-INTRODUCTION = """
-A model sees each token as a row of numbers. Put rows of your own in a prompt's **{slots}**, watch them pass through
-the layers, or steer the answer.
-"""
-
-GUIDE = """
-| Formula | Rows |
-|---|---|
-| `France`, `"New Zealand"` | the text's own |
-| `king - man + woman` | arithmetic, row by row |
-| `blend(France, Japan, w)` | a blend; `w` is the slider |
-| `tokens(4649, 30)` | by token id |
-| `noise(rows=4, seed=1)` | random, as long as a token's |
-| `image("cat.jpg")` | from the vision model's encoder |
-| `file("rows.npy")` | `.npy`, `.npz`, safetensors, JSON or CSV |
-| `project("x.npy", "W.npy", "b.npy")` | features × matrix + bias |
-
-Add your files below and use their names. `cat.jpg` and `coffee.jpg` are always there.
-"""
+from engines.internal import CIRCUIT_MODELS, LAB_MODEL
 
 SAMPLE_FILES = ("cat.jpg", "coffee.jpg")
 
 CAPITAL = "What is the capital of {a}?"
 BLEND = "a = blend(France, Japan, w)"
+INDIRECT_OBJECT = "When Mary and John went to the store, John gave a drink to"
+GPT2, COARSE_GPT2 = CIRCUIT_MODELS
 
 
 @dataclass(frozen=True)
@@ -64,17 +48,17 @@ TEXT_EXAMPLES = (
     GuidedExample(
         "Watch Tokyo appear",
         "Read the last column upward: the blend of France and Japan becomes Tokyo only in the late layers.",
-        LabSetup("The capital of {a} is", BLEND, raw=True, view="lens", pin=" Tokyo"),
+        LabSetup("Spain: Madrid. {a}:", BLEND, view="lens", pin=" Tokyo"),
     ),
     GuidedExample(
         "Who gets the ball?",
         "Before it names someone, the last word looks at Mary, who has not been named twice.",
-        LabSetup("When Mary and John went to the park, John gave the ball to", raw=True, view="attention", layer=25),
+        LabSetup("When Mary and John went to the park, John gave the ball to", view="attention", head="24"),
     ),
     GuidedExample(
         "Move a fact",
         "The country's own position carries the answer in the early layers, and hands it to the last in the late ones.",
-        LabSetup("The capital of France is", raw=True, view="patching", other_prompt="The capital of Japan is"),
+        LabSetup("The capital of France is", view="patching", other_prompt="The capital of Japan is"),
     ),
     GuidedExample(
         "Steer the mood",
@@ -85,6 +69,38 @@ TEXT_EXAMPLES = (
         "Steer to the sea",
         "The prompt names no place, but the steered answer goes to the sea.",
         _steering("What did you do at work today?", "Think of the", "ocean, sea, waves", "thing, idea, rest", 16, 0.7),
+    ),
+)
+CIRCUIT_EXAMPLES = (
+    GuidedExample(
+        "Find the name movers",
+        "In GPT-2, heads 9.9, 9.6 and 10.0 copy Mary's name, and 10.7 and 11.10 push against it (Wang et al., 2022). "
+        "Click one to see where it looks, or to ablate it.",
+        LabSetup(
+            INDIRECT_OBJECT,
+            model=GPT2,
+            view="patching",
+            by="head",
+            other_prompt="When Sarah and John went to the store, John gave a drink to",
+            source_answer=" Mary",
+            target_answer=" Sarah",
+        ),
+    ),
+    GuidedExample(
+        "Find induction heads",
+        "The list repeats, and GPT-2's head 5.5 looks at the word that came next the first time. So do 5.1, 6.9 and "
+        "7.10.",
+        LabSetup(
+            "Words: lamp river seven cloud pencil tiger window lamp river seven cloud pencil",
+            model=GPT2,
+            view="attention",
+            head="5.5",
+        ),
+    ),
+    GuidedExample(
+        "What 4 bits change",
+        "GPT-2 at F16, beside itself at Q4_K_M. Their states part in the early layers, and some predictions change.",
+        LabSetup(INDIRECT_OBJECT, model=GPT2, beside=COARSE_GPT2, view="lens", pin=" Mary"),
     ),
 )
 PICTURE_EXAMPLES = (
@@ -109,4 +125,8 @@ def examples(settings: Settings) -> tuple[GuidedExample, ...]:
             for own in settings.examples.lab
         )
     texts = tuple(replace(each, setup=replace(each.setup, model=LAB_MODEL)) for each in TEXT_EXAMPLES)
-    return texts + PICTURE_EXAMPLES if settings.vision else texts
+    return texts + CIRCUIT_EXAMPLES + (PICTURE_EXAMPLES if settings.vision else ())
+
+
+def with_samples(files: dict[str, Path]) -> dict[str, Path]:
+    return {name: EXAMPLE_FILES / name for name in SAMPLE_FILES} | files

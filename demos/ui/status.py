@@ -15,38 +15,33 @@ from engines.internal import Model
 POLL_SECONDS = 0.5
 
 
-def model_status(find: Callable[..., Model], picker: gr.Dropdown | None = None, *, load: bool = True) -> None:
-    """`find` takes the picker's value, if there is a picker. The page is only updated while the model loads.
-
-    With `load=False`, a model on standby is left to start when it is first asked.
-    """
+def model_status(find: Callable[[], Model]) -> None:
+    """The page is only updated while the model loads."""
     with gr.Row(elem_classes="model-status", visible=False) as row:
         banner = gr.HTML()
         retry = gr.Button("Retry", size="sm", scale=0, visible=False)
     # Short requests, since a stream would hold one of a browser's six connections through a long download.
     timer = gr.Timer(POLL_SECONDS, active=False)
 
-    def report(*choice: str) -> tuple[Any, ...]:
+    def report() -> tuple[Any, ...]:
         with shown_errors():
-            model = find(*choice)
+            model = find()
         status = model.status
         failed = gr.Button(visible=status.state == "failed")
         return gr.Row(visible=bool(status.detail)), _banner(model), failed, gr.Timer(active=status.state == "loading")
 
-    def start(*choice: str) -> tuple[Any, ...]:
+    def start() -> tuple[Any, ...]:
         with shown_errors():
-            find(*choice).start()
-        return report(*choice)
+            find().start()
+        return report()
 
-    def choose(*choice: str) -> tuple[Any, ...]:
-        if load:
-            with shown_errors():
-                find(*choice).start_if_due()
-        return report(*choice)
+    def visit() -> tuple[Any, ...]:
+        with shown_errors():
+            find().start_if_due()
+        return report()
 
-    inputs = [picker] if picker else []
-    options = {"inputs": inputs, "outputs": [row, banner, retry, timer], "queue": False, **PRIVATE_EVENT}
-    gr.on([current_page().load, *(each.change for each in inputs)], choose, trigger_mode="multiple", **options)
+    options = {"outputs": [row, banner, retry, timer], "queue": False, **PRIVATE_EVENT}
+    current_page().load(visit, **options)
     timer.tick(report, **options)
     retry.click(start, **options)
 

@@ -1,6 +1,6 @@
 """Small pieces that several tabs show."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,6 @@ EXAMPLE_FILES = ASSETS / "examples"
 
 # For events that only keep the page in step: no spinner, and not part of the API.
 PRIVATE_EVENT: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
-
-# By component: the values that came from the page, or the updates that go back.
-Form = dict[Any, Any]
-Updates = AsyncIterator[Form]
 
 
 def current_page() -> gr.Blocks:
@@ -43,7 +39,3 @@ def label_of(quartet: Quartet, model: Model) -> str:
 def progress_html(label: str, fraction: float | None) -> str:
     value = "" if fraction is None else f' value="{fraction:.3f}"'
     return f'<div class="working" role="status"><span>{escape(label)}</span><progress{value}></progress></div>'
-
-
-def notice_html(text: str) -> str:
-    return f'<p class="notice" role="status">{escape(text)}</p>'

@@ -40,5 +40,5 @@ def test_one_pass_through_the_four_tabs(server, firefox):
 
     firefox.click("[role=tab]", "Embedding lab")
     firefox.click("button", "Blend two countries")
-    firefox.find("#lab textarea", "Tokyo")
+    firefox.find("#findings .answers", "Tokyo")
     assert not firefox.errors

@@ -29,7 +29,7 @@ def test_an_experiment_opens_whole_and_runs(quartet, tmp_path):
     paths = {name: tmp_path / name for name in files}
     for name, path in paths.items():
         path.write_bytes(files[name])
-    assert_holds(json.loads(save_setup(setup, paths)), json.loads(data))
+    assert_holds(json.loads(save_setup(setup, paths)), json.loads(data) | {"version": 2, "head": "15"})
     assert "New Zealand" in quartet.inject.run(setup.experiment(paths), model=setup.model).result(Answers).injected
 
 

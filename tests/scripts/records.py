@@ -18,6 +18,7 @@ RECORDS = {
         *(f"demos.ui.conversation.{name}" for name in ("block", "read_aloud", "models", "voting")),
     ],
     "kit": ["demos.ui.archive"],
+    "lab": ["demos.lab.tab"],
     "speech": [
         *(f"demos.transcripts.{name}" for name in ("records", "editing", "downloads")),
         *(f"demos.speech.{name}" for name in ("jobs", "tab")),

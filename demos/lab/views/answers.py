@@ -1,17 +1,21 @@
-"""What the slots hold, and the tokens that compete where two answers part."""
+"""Two answers, what the slots hold, and the tokens that compete where two answers part."""
 
 from collections.abc import Mapping, Sequence
 from html import escape
 
-from demos.lab.views.charts import COLOURS, caption, line_chart, quoted
-from demos.ui.widgets import notice_html
-from engines import FilledSlot, NextTokens, SweepPoint
+from demos.lab.views.layout import quoted
+from demos.lab.views.plots import COLOURS, Plot, bar_chart, line_chart
+from engines import Answers, FilledSlot, NextTokens, SweepPoint
 
 VISIBLE = 0.02  # a token that never gets likelier than this has no line
+CUT = " … (cut off at the length limit)"
 
 
-def warnings_html(slots: Sequence[FilledSlot]) -> str:
-    return "".join(notice_html(f"Slot {slot.name}: {warning}") for slot in slots for warning in slot.warnings)
+def texts_html(answers: Answers, labels: Sequence[str]) -> str:
+    """With one label, only the first answer is shown."""
+    texts = answers.injected + CUT * answers.injected_cut, answers.plain + CUT * answers.plain_cut
+    boxes = (f"<div><h3>{label}</h3><p>{escape(text)}</p></div>" for label, text in zip(labels, texts, strict=False))
+    return f'<div class="answers">{"".join(boxes)}</div>'
 
 
 def slots_html(slots: Sequence[FilledSlot], pictures: Mapping[str, Sequence[str]]) -> str:
@@ -24,17 +28,17 @@ def slots_html(slots: Sequence[FilledSlot], pictures: Mapping[str, Sequence[str]
     rows = "".join(_slot_rows(slot) for slot in slots if not slot.pictures)
     head = f"<tr><th>Row</th><th>Norm (a word's: {slots[0].table_norm:.2g})</th><th>Nearest tokens, by cosine</th></tr>"
     table = f'<div class="rows"><table>{head}{rows}</table></div>' if rows else ""
-    return f'{warnings_html(slots)}<div class="pictures">{figures}</div>{table}'
+    return f'<div class="pictures">{figures}</div>{table}'
 
 
-def chances_html(tokens: NextTokens) -> str:
-    sides = "".join(
-        f'<div class="chances">{"".join(map(_bar, side))}</div>' for side in (tokens.injected, tokens.plain)
-    )
-    return f'{caption(_heading(tokens.after) + ", with the rows and without")}<div class="pair">{sides}</div>'
+def chances_plot(tokens: NextTokens) -> Plot:
+    sides = {"with the rows": tokens.injected, "with the slots left out": tokens.plain}
+    groups = [[(quoted(text), chance) for text, chance in side] for side in sides.values()]
+    table = [("prompt", "token", "probability"), *((name, *bar) for name, side in sides.items() for bar in side)]
+    return bar_chart("next-tokens", f"{_heading(tokens.after)}, with the rows and without", groups, table)
 
 
-def sweep_html(points: Sequence[SweepPoint]) -> str:
+def sweep_plot(points: Sequence[SweepPoint]) -> Plot:
     """A line for each token that was ever likely. One outside a point's top few counts as zero there."""
     peaks: dict[str, float] = {}
     for text, chance in (entry for point in points for entry in point.tokens):
@@ -45,16 +49,13 @@ def sweep_html(points: Sequence[SweepPoint]) -> str:
         for text in peaks
         if text in leaders
     }
-    return line_chart(f"{_heading(points[0].after)}, as w goes from 0 to 1", lines, right=1)
+    return line_chart(
+        "sweep", f"{_heading(points[0].after)}, as w goes from 0 to 1", ("w", "probability"), lines, (1, 1)
+    )
 
 
 def _heading(after: str) -> str:
     return f"Next token after “…{after[-40:]}”" if after else "First token"
-
-
-def _bar(entry: tuple[str, float]) -> str:
-    text, chance = entry
-    return f'<span>{escape(quoted(text))}</span><meter value="{chance:.4f}"></meter><span>{chance:.1%}</span>'
 
 
 def _slot_rows(slot: FilledSlot) -> str:

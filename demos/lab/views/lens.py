@@ -1,24 +1,27 @@
 """The lens: a heat map of layers by positions, and one token's rise through the layers."""
 
-from demos.lab.views.charts import Cell, Layout, caption, headline, heat_map, line_chart, overlay, quoted
+from collections.abc import Iterable, Sequence
+
+from demos.lab.views.layout import Layout, Parts, headline, invitation, notice, quoted
+from demos.lab.views.plots import Cell, Plot, Table, heat_map, line_chart, overlay
 from engines import Lens
 
 
-def lens_html(lens: Lens, layout: Layout, layer: int, control: tuple[Lens, Layout] | None) -> str:
-    """`control` is the prompt with its slots left out, and `layer` the one to lay over a picture."""
-    parts = [headline(_verdict(lens))]
+def lens_view(lens: Lens, layout: Layout, layer: int, control: Lens | None) -> Parts:
+    """`control` is of the prompt with its slots left out, and `layer` is the one to lay over a picture."""
+    parts: Parts = [headline(_verdict(lens)), *map(notice, lens.notices)]
     layer = min(layer, len(lens.tokens) - 1)
     for slot, run in layout.patches():
-        parts.append(caption(f"What each patch of {{{slot}}} would predict at layer {layer}"))
-        parts.append(overlay(layout.pictures[slot], [_cell(lens, layer, position) for position in run]))
+        title = f"What each patch of {{{slot}}} would predict at layer {layer}"
+        cells = [_cell(lens, layer, position) for position in run]
+        parts.append(overlay("lens-picture", title, layout.pictures[slot], cells, _table(lens, layout, [layer], run)))
     if lens.pinned:
-        parts.append(_pinned_chart(lens, control[0] if control else None))
-    shade = f"the probability of {quoted(lens.texts[lens.pinned[0]])}" if lens.pinned else "its probability"
-    parts.append(caption(f"Each state's next token, shaded by {shade}. Click a token to pin it."))
-    parts.append(_map(lens, layout))
+        parts.append(_pinned_chart(lens, control))
+    parts += [layout.left_out(), _map("lens", lens, layout), invitation("Click a token to follow it.")]
     if control:
-        parts.append(f"<details><summary>With the slots left out</summary>{_map(*control)}</details>")
-    return "".join(parts)
+        bare = _map("lens-without-slots", control, Layout(control.positions, (), {}))
+        parts += ["<details><summary>With the slots left out</summary>", bare, "</details>"]
+    return parts
 
 
 def _verdict(lens: Lens) -> str:
@@ -29,18 +32,21 @@ def _verdict(lens: Lens) -> str:
     return f"The model goes on with {quoted(answer)} ({chance:.0%}). It first leads at layer {first} of {last}."
 
 
-def _pinned_chart(lens: Lens, control: Lens | None) -> str:
+def _pinned_chart(lens: Lens, control: Lens | None) -> Plot:
     lenses = {"with the rows": lens, "with the slots left out": control} if control else {"this prompt": lens}
     lines = {name: list(enumerate(each.pinned_probabilities[:, -1, 0].tolist())) for name, each in lenses.items()}
     title = f"The probability of {quoted(lens.texts[lens.pinned[0]])} at the last position, by layer"
-    return line_chart(title, lines, right=len(lens.tokens) - 1)
+    return line_chart("followed-token", title, ("layer", "probability"), lines, (len(lens.tokens) - 1, 1))
 
 
-def _map(lens: Lens, layout: Layout) -> str:
+def _map(name: str, lens: Lens, layout: Layout) -> Plot:
     columns = layout.columns()
-    layers = reversed(range(len(lens.tokens)))
-    rows = {layer: [_cell(lens, layer, position) for position in columns] for layer in layers}
-    return layout.left_out() + heat_map("Layer", map(layout.label, columns), rows)
+    layers = range(len(lens.tokens))
+    rows = {str(layer): [_cell(lens, layer, position) for position in columns] for layer in reversed(layers)}
+    shade = f"the probability of {quoted(lens.texts[lens.pinned[0]])}" if lens.pinned else "its probability"
+    labels = [layout.label(position) for position in columns]
+    table = _table(lens, layout, layers, columns)
+    return heat_map(name, f"Each state's next token, shaded by {shade}", "Layer", labels, rows, table)
 
 
 def _cell(lens: Lens, layer: int, position: int) -> Cell:
@@ -48,4 +54,18 @@ def _cell(lens: Lens, layer: int, position: int) -> Cell:
     chances = lens.probabilities[layer, position].tolist()
     heat = float(lens.pinned_probabilities[layer, position, 0]) if lens.pinned else chances[0]
     tip = ", ".join(f"{quoted(text)} {chance:.0%}" for text, chance in zip(texts, chances, strict=True))
-    return Cell(heat, texts[0].strip() or quoted(texts[0]), tip, action=f"pin={texts[0]}")
+    return Cell(heat, texts[0].strip() or quoted(texts[0]), tip, {"pin": texts[0]})
+
+
+def _table(lens: Lens, layout: Layout, layers: Iterable[int], positions: Sequence[int]) -> Table:
+    followed = [f"probability of {lens.texts[token]!r}" for token in lens.pinned]
+    rows = [
+        (
+            *(layer, position, layout.text(position), lens.likeliest(layer, position)),
+            float(lens.probabilities[layer, position, 0]),
+            *lens.pinned_probabilities[layer, position].tolist(),
+        )
+        for layer in layers
+        for position in positions
+    ]
+    return [("layer", "position", "token", "predicted", "probability", *followed), *rows]

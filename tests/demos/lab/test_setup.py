@@ -1,5 +1,7 @@
+import base64
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -22,7 +24,7 @@ def test_an_experiment_comes_back_whole_with_its_files(tmp_path):
     ("change", "cause"),
     [
         ({"format": "quartet-chat"}, "not a saved experiment"),
-        ({"version": 2}, "version 2"),
+        ({"version": 3}, "version 3"),
         ({"view": "oracle"}, "view"),
         ({"files": {"a": 5}}, "damaged"),
         ({"files": {"..": ""}}, "impossible name"),
@@ -34,7 +36,30 @@ def test_a_wrong_file_is_refused(change, cause):
         open_setup(json.dumps(saved).encode(), Limits())
 
 
-@pytest.mark.parametrize("example", guide.TEXT_EXAMPLES, ids=lambda example: example.label)
+@pytest.mark.parametrize(("layer", "head", "name"), [(10, 7, "9.6"), (10, 0, "9"), (0, 1, "0.0")])
+def test_version_1_counted_from_1_and_used_the_template(layer, head, name):
+    saved = {"format": "quartet-experiment", "version": 1, "view": "attention", "layer": layer, "head": head}
+    setup, _ = open_setup(json.dumps(saved).encode(), Limits())
+    assert (setup.head, setup.layer, setup.is_raw) == (name, layer, False)
+
+
+def test_a_sentence_is_looked_at_without_the_template_and_a_picture_with_it():
+    assert LabSetup("One two", 'a = image("cat.jpg")', view="lens").is_raw
+    assert not LabSetup("{a} What is it?", 'a = image("cat.jpg")', view="lens").is_raw
+    assert not LabSetup("One two", view="steering").is_raw
+
+
+def constants(setup):
+    model = SimpleNamespace(name="a/b", spec=SimpleNamespace(role="chat"))
+    return compile(python_for(setup, [model, model], guide.with_samples({})), "recipe", "exec").co_consts
+
+
+@pytest.mark.parametrize("example", guide.TEXT_EXAMPLES + guide.CIRCUIT_EXAMPLES, ids=lambda example: example.label)
 def test_a_visitors_text_stays_text_in_the_python(example):
-    setup = replace(example.setup, prompt=AWKWARD, other_prompt=AWKWARD, pin=AWKWARD, lora=AWKWARD)
-    assert AWKWARD in compile(python_for(setup, "chat", []), "recipe", "exec").co_consts
+    texts = dict.fromkeys(("prompt", "other_prompt", "pin", "lora", "source_answer", "target_answer"), AWKWARD)
+    assert AWKWARD in constants(replace(example.setup, **texts))
+
+
+def test_the_python_holds_the_pictures_that_it_needs():
+    cat = guide.with_samples({})["cat.jpg"].read_bytes()
+    assert base64.b64encode(cat) in constants(guide.PICTURE_EXAMPLES[1].setup)

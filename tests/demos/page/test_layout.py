@@ -39,7 +39,7 @@ def test_logging_in_then_using_a_remote_model_which_the_lab_leaves_out(server, p
         expect(talk.ask("What is the capital of France?")).to_contain_text("Paris")
         page.get_by_role("tab", name="Embedding lab").click()
         picker = page.locator("#lab").get_by_label("Model", exact=True)
-        expect(picker).to_have_value("SmolVLM-256M-Instruct")
+        expect(picker).to_have_value(VISION)
         page.get_by_role("button", name="Blend two countries").click()
         expect(page.locator("#findings .rows")).to_contain_text("a[0]")
         page.goto("about:blank")
