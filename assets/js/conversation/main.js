@@ -102,9 +102,7 @@ function listenToOtherTabs({ session, draft, actions }, element, resumed) {
   /** A new conversation under the edits that were tried in the lab. */
   async function steer(/** @type {Adaptation & { model: string }} */ { model, ...adaptation }) {
     await actions.startNew();
-    await session.change(({ settings }) =>
-      Object.assign(settings, { model, rival: "", adaptation }),
-    );
+    await session.change(({ settings }) => Object.assign(settings, { model, rival: "", adaptation }));
   }
 
   /** "Ask about this": a new conversation with these pages attached, under whatever was typed. */
