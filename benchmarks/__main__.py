@@ -14,6 +14,7 @@ SUITES = (
     *("chat", "formats", "onnx", "draft", "speech", "vision"),
     *("shortlist", "quality", "answers", "scoring", "tools", "models"),
     *("receipts", "documents", "passages", "embeddings", "speakers", "lab", "app", "response"),
+    *("evidence", "totals", "reranking"),
     *("voice", "conversation"),
 )
 # By suite, the published figures that need --data.
@@ -24,10 +25,13 @@ NEED_DATA = {
     "models": "the speeds of the vision and speech models",
     "receipts": "all of them",
     "documents": "those for a page and three receipts",
+    "evidence": "all of them",
+    "totals": "all of them",
     "speakers": "all of them",
 }
 DATA_SOURCES = """The recordings are from LibriSpeech (CC BY 4.0) and LJ Speech (public domain).
 The pictures are scikit-image's samples, and receipts from Softmatic GmbH's vision-data (CC BY 4.0).
+The questions are XQuAD's (CC BY-SA 4.0).
 docs/benchmarks.md gives the folder's layout."""
 STOPPED_FOR_DATA = 3  # an exit status
 OUTCOMES = {0: "done", STOPPED_FOR_DATA: "stopped where it needs --data"}
@@ -36,7 +40,7 @@ OUTCOMES = {0: "done", STOPPED_FOR_DATA: "stopped where it needs --data"}
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("suites", nargs="*", default=SUITES, metavar="SUITE", help=", ".join(SUITES))
-    parser.add_argument("--data", type=Path, help="a folder with speech/ and images/; see docs/benchmarks.md")
+    parser.add_argument("--data", type=Path, help="a folder with speech/, images/ and xquad/; see docs/benchmarks.md")
     parser.add_argument("--rounds", type=int, default=3, help="of each timed comparison (3)")
     parser.add_argument("--threads", type=int, default=usable_cores(), help="for every contender (all cores)")
     arguments = parser.parse_intermixed_args()

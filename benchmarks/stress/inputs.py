@@ -116,6 +116,9 @@ TEXT: Inputs = {
         {"messages": [{"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a"}] * 9000}]},
     ),
     "text: ten books to embed": lambda: json_request("/v1/embeddings", {"input": [words(100_000)] * 10}),
+    "text: 256 long texts to rank": lambda: json_request(
+        "/v1/rerank", {"query": words(2000), "documents": [words(250)] * LIMITS.embedding_inputs}
+    ),
     "text: 256 long inputs to embed": lambda: json_request(
         "/v1/embeddings", {"model": "embedding", "input": [words(250)] * LIMITS.embedding_inputs}
     ),

@@ -76,7 +76,9 @@ class Conversation:
         if asks_for_summary(question, self.files):
             return sorted(named)
 
-        readable = {position: file for position, file in enumerate(self.files) if file.mostly_text}
+        # A file that was attached again is searched once.
+        last_positions = {file: position for position, file in enumerate(self.files) if file.mostly_text}
+        readable = {position: file for file, position in last_positions.items()}
         relevance = find(readable, question, self._before(turn)).relevance if readable else {}
         least = max(RELEVANT, max(relevance.values(), default=0) - FILE_MARGIN)
         relevant = {position for position, score in relevance.items() if score >= least}

@@ -88,21 +88,27 @@ class Grounding:
             return
         self._findings = find(self._used, conversation.question, conversation.earlier)
         (file, document), *others = self._used.items()
-        may_be_receipt = document.is_picture and not others and not self._findings.quote
-        if may_be_receipt and (line := labelled_line(conversation.question, document, file)):
+        if not others and not self._findings.quote and (line := labelled_line(conversation.question, document, file)):
             self._findings = replace(self._findings, matches=[Match(line, 0, 0)], quote=line)
             self._is_one_line = True
 
     def _generate(self, room: int, count: Count) -> Iterator[TextEvent]:
         request, sources = yield from self._lay_out(room, count)
-        for file, document in self._used.items():
-            if sources.files[file].given == "passages":
-                index = self._retriever.index(document, self._jobs.visitor)
-                if needs_every_row(self._conversation.question, document, index):
-                    yield from declined(request, sources, document)
-                    return
+        if table := self._table_to_decline(sources):
+            yield from declined(request, sources, table)
+            return
         search = partial(self._retriever.search, self._used, self._jobs.visitor)
         yield from with_evidence(self._jobs.submit(request), request, sources, self._used.values(), search)
+
+    def _table_to_decline(self, sources: Sources) -> Document | None:
+        """A table that the question needs all of, and the model would be given a part of."""
+        for file, document in self._used.items():
+            if sources.files[file].given == "passages" and not self._is_one_line:
+                index = self._retriever.index(document, self._jobs.visitor)
+                is_part = sum(passage.file == file for passage in sources.passages) < len(index.passages)
+                if is_part and needs_every_row(self._conversation.question, document, index):
+                    return document
+        return None
 
     def _lay_out(self, room: int, count: Count) -> Generator[Progress, None, tuple[Generate, Sources]]:
         """The request with text in place of its documents, within `room` tokens."""

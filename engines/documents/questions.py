@@ -39,7 +39,7 @@ _WHOLE = (
     r"|(?:the|my) (?:whole |entire |attached )?(?P<noun>[\w-]+))"
 )
 _MANNER = (
-    r"(?:,? (?:please|briefly|for me|(?:in|as|using|for) (?!.*\b(?:section|chapter|clause|page \d))[\w -]{1,40}))*"
+    r"(?:,? (?:please|briefly|for me|(?:in|as|using|for) (?!.*\b(?:section|chapter|clause|page \d))[\w -]{1,40})){0,3}"
 )
 _SUMMARY = r"(?:\w+ ){0,2}?(?:summary|overview|tl;?dr|gist|(?:main|key) (?:points|ideas|takeaways))"
 SUMMARY_REQUESTS = [
@@ -50,7 +50,7 @@ SUMMARY_REQUESTS = [
         rf"{_SUMMARY}(?: of {_WHOLE})?",
         rf"what(?:['’]s| is| are) {_WHOLE} about",
         r"(?:bitte )?(?:zusammenfassung|zusammenfassen|worum geht es(?: hier)?"
-        r"|fasse? (?:es |das |(?:das|den|die|diese\w*) \w+ )?(?:bitte |kurz |in [\w ]{1,30} )*zusammen)",
+        r"|fasse? (?:es |das |(?:das|den|die|diese\w*) \w+ )?(?:bitte |kurz |in [\w ]{1,30} ){0,3}zusammen)",
         r"(?:résum\w+|resum(?:e|en|ir)|riassu\w+)(?: (?:ce|cette|le|este|esto|el|questo|il)(?: \w+)?)?",
         r"请?(?:总结|摘要)(?:一下)?|要約(?:して(?:ください)?)?",
     )
@@ -110,16 +110,17 @@ def mentions(question: str, files: Sequence[Document], attached_in: Sequence[int
     """
     question = question[-MAX_WORDING_CHARS:]
     names = [content_terms(file.name) for file in files]
+    kinds = [content_terms(" ".join(nouns for nouns, is_kind in KINDS.items() if is_kind(file))) for file in files]
     asked = content_terms(question)
     for position, file in enumerate(files):
         if "." in file.name and re.search(rf"(?<![\w.-]){re.escape(file.name)}(?!\w)", question, re.IGNORECASE):
             yield Mention(position, is_place=True)
     for phrase in MENTION.finditer(question):
         words = content_terms(phrase["words"])
-        kinds = [is_kind for nouns, is_kind in KINDS.items() if words & content_terms(nouns)]
         fits = {
             position: (len(asked & name), attached_in[position])
             for position, name in enumerate(names)
-            if words & name or any(is_kind(files[position]) for is_kind in kinds)
+            if words & (name | kinds[position])
         }
-        yield from (Mention(each, bool(phrase["place"])) for each, fit in fits.items() if fit == max(fits.values()))
+        best = max(fits.values(), default=None)
+        yield from (Mention(position, bool(phrase["place"])) for position, fit in fits.items() if fit == best)

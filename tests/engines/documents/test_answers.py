@@ -116,6 +116,13 @@ def test_a_document_of_a_few_pages_is_read_no_longer_than_one_of_hundreds(quarte
     assert len(texts_given(quartet, few, "Who sang?")) == len(texts_given(quartet, many, "Who sang?"))
 
 
+def test_a_receipt_in_another_language_gives_only_the_line_with_its_total(small):
+    rows = "Brot | | 2,50\nMilch | | 1,10\nzu zahlen | | 3,60\nBar | | 10,00"
+    receipt = Document("IMG_2.jpg", [Page("", rows)], is_picture=True)
+    sources = sources_of(small, Message("user", (receipt, LEASE, "What is the total on this receipt?")))
+    assert (sources.quote.text, sources.passages) == ("zu zahlen | | 3,60", (sources.quote,))
+
+
 def test_a_sum_over_a_long_table_is_declined(small):
     table = Document("orders.csv", [Page("", "order,amount\n" + "".join(f"{n},5\n" for n in range(1000, 1400)))])
     reply = small.chat.reply([Message("user", (table, "What is the total amount?"))])

@@ -87,6 +87,10 @@ def test_other_questions(question):
     assert not asks_for_summary(question, [FILES["manual"]])
 
 
+def test_a_long_request_is_judged_without_trying_every_way_to_split_it():
+    assert not asks_for_summary("Summarise this" + " in a" * 300 + " (?)")
+
+
 def test_only_a_bare_question_is_told_how_to_be_answered_and_in_its_own_language():
     assert how_to_answer("Who pays?").startswith("Answer")
     assert how_to_answer("Wer zahlt?").startswith("Antworte")
@@ -108,7 +112,7 @@ def test_only_a_bare_question_is_told_how_to_be_answered_and_in_its_own_language
     ],
 )
 def test_a_receipts_total_and_date_are_found_by_their_labels(question, text, line):
-    found = labelled_line(question, Document("scan.jpg", [Page("", text)]), 0)
+    found = labelled_line(question, Document("scan.jpg", [Page("", text)], is_picture=True), 0)
     assert (found and found.text) == line
 
 
