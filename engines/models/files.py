@@ -58,8 +58,12 @@ class Adapter:
 
 @dataclass(frozen=True)
 class Base:
-    """What the conversion of an adapter must know of the model that it is for."""
+    """The sizes of a model that decide how its tensors, and those of its adapters, are laid out."""
 
     architecture: str  # llama.cpp's name
     layers: int
     head_width: int
+    # Of linear attention. They are left out of the repr, which is part of the names of cached records.
+    key_heads: int = field(default=0, repr=False)
+    value_heads: int = field(default=0, repr=False)
+    value_width: int = field(default=0, repr=False)

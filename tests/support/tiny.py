@@ -52,9 +52,16 @@ def adapter(folder, base, merged=None, targets=r"\.(layers|h)\.", **config):
             module = "base_model.model." + name.removesuffix(".weight")
             halves |= {f"{module}.lora_A.weight": a, f"{module}.lora_B.weight": b}
             weights[name] = weight + 3 * ((b @ a).T if is_transposed else b @ a)
+    modules = sorted({name.removeprefix("base_model.model.").rpartition(".lora_")[0] for name in halves})
     folder.mkdir(parents=True)
     save_file(halves, folder / "adapter_model.safetensors")
-    usual = {"peft_type": "LORA", "r": 2, "lora_alpha": 6, "base_model_name_or_path": str(base)}
+    usual = {
+        "peft_type": "LORA",
+        "r": 2,
+        "lora_alpha": 6,
+        "target_modules": modules,
+        "base_model_name_or_path": str(base),
+    }
     (folder / "adapter_config.json").write_text(json.dumps(usual | config))
     if merged:
         shutil.copytree(base, merged)

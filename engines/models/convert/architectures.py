@@ -1,7 +1,8 @@
 """The language models that convert: a row for each `model_type` of config.json."""
 
+import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 Config = dict[str, Any]
@@ -20,10 +21,12 @@ class Architecture:
     built_in: Callable[[Config], Config] | None = None  # values that llama.cpp works out instead of reading them
     layer_types: tuple[str, ...] = ("full_attention", "sliding_attention")
     rope_types: tuple[str, ...] = ("default", "linear", "yarn")
+    yarn_mscale: tuple[float | None, ...] = (None,)
 
     # GGUF key: config key
     floats: Mapping[str, str] = field(default_factory=dict)
     integers: Mapping[str, str] = field(default_factory=dict)
+    metadata: Callable[[Config], Config] | None = None  # GGUF key: a value that is worked out
 
     # Tensors
     renames: Mapping[str, str] = field(default_factory=dict)  # parts of the checkpoint's names that gguf does not know
@@ -31,6 +34,8 @@ class Architecture:
     interleaved: tuple[str, ...] = ()  # transformers rotates dimension i with i + half, llama.cpp with its neighbour
     transposed: tuple[str, ...] = ()  # stored as [inputs, outputs]
     plus_one: tuple[str, ...] = ()  # stored as the difference from 1
+    columns: tuple[str, ...] = ()  # vectors that llama.cpp wants as [n, 1]
+    tiles_value_heads: bool = False  # those of its linear attention
 
 
 LLAMA_DEFAULTS = {
@@ -87,6 +92,30 @@ def _every_fourth_layer_without_rope(config: Config) -> Config:
     return {"no_rope_layer_interval": 4, "no_rope_layers": has_rope}
 
 
+def _ministral_metadata(config: Config) -> Config:
+    rope = config["rope"]
+    return {
+        "attention.temperature_scale": float(rope.get("llama_4_scaling_beta") or 0),
+        "rope.scaling.yarn_log_multiplier": float((rope.get("mscale") and rope.get("mscale_all_dim")) or 0),
+    }
+
+
+def _qwen_hybrid_metadata(config: Config) -> Config:
+    return {
+        "ssm.inner_size": config["linear_num_value_heads"] * config["linear_value_head_dim"],
+        "attention.recurrent_layers": [int(kind == "linear_attention") for kind in config["layer_types"]],
+        # In a text the three axes of M-RoPE are equal, so any sections do that leave none to the fourth.
+        "rope.dimension_sections": [11, 11, 10, 0],
+    }
+
+
+def _mamba_metadata(config: Config) -> Config:
+    return {
+        "ssm.inner_size": config["mamba_expand"] * config["hidden_size"],
+        "rope.scaling.finetuned": config["position_embedding_type"] == "rope",  # Granite's switch for RoPE
+    }
+
+
 ARCHITECTURES = {
     "llama": Architecture("llama", requires=_SWIGLU, rope_types=_LLAMA_ROPE, interleaved=_QUERY_AND_KEY),
     "mistral": Architecture(
@@ -101,9 +130,55 @@ ARCHITECTURES = {
         rope_types=_LLAMA_ROPE,
         interleaved=_QUERY_AND_KEY,
     ),
+    "ministral3": Architecture(
+        "mistral3",
+        defaults={
+            "num_hidden_layers": 34,
+            "num_key_value_heads": 8,
+            "head_dim": 128,
+            "max_position_embeddings": 262_144,
+            "rms_norm_eps": 1e-5,
+            "use_sliding_window": True,
+        },
+        requires=_SWIGLU,
+        rope_types=("yarn",),
+        yarn_mscale=(None, 1),
+        metadata=_ministral_metadata,
+        interleaved=_QUERY_AND_KEY,
+    ),
     "qwen2": Architecture("qwen2", defaults={"max_position_embeddings": 32_768}, requires=_SWIGLU),
     "qwen3": Architecture(
         "qwen3", defaults={"max_position_embeddings": 32_768, "head_dim": 128}, requires=_SWIGLU | _NO_BIAS
+    ),
+    "qwen3_5_text": Architecture(
+        "qwen35",
+        defaults={
+            "num_attention_heads": 16,
+            "num_key_value_heads": 4,
+            "head_dim": 256,
+            "max_position_embeddings": 32_768,
+            "partial_rotary_factor": 0.25,
+            "full_attention_interval": 4,
+            "linear_conv_kernel_dim": 4,
+            "linear_key_head_dim": 128,
+            "linear_value_head_dim": 128,
+            "linear_num_key_heads": 16,
+            "linear_num_value_heads": 32,
+        },
+        requires={"hidden_act": ("silu", "swish"), "attention_bias": (False,)},
+        built_in=lambda config: {"linear_value_head_dim": config["linear_key_head_dim"]},
+        layer_types=("full_attention", "linear_attention"),
+        rope_types=("default",),
+        integers={
+            "ssm.conv_kernel": "linear_conv_kernel_dim",
+            "ssm.state_size": "linear_key_head_dim",
+            "ssm.group_count": "linear_num_key_heads",
+            "ssm.time_step_rank": "linear_num_value_heads",
+        },
+        metadata=_qwen_hybrid_metadata,
+        renames={"dt_bias": "dt_proj.bias"},
+        plus_one=tuple(f"{norm}_norm.weight" for norm in ("attn", "post_attention", "attn_q", "attn_k", "output")),
+        tiles_value_heads=True,
     ),
     "smollm3": Architecture(
         "smollm3",
@@ -227,5 +302,43 @@ ARCHITECTURES = {
     ),
 }
 
+_GRANITE_4 = ARCHITECTURES["granitemoehybrid"]
+GRANITE_WITH_MAMBA = replace(
+    _GRANITE_4,
+    name="granitehybrid",
+    defaults={
+        **_GRANITE_4.defaults,
+        "mamba_n_heads": 128,
+        "mamba_n_groups": 1,
+        "mamba_d_state": 256,
+        "mamba_d_conv": 4,
+        "mamba_expand": 2,
+    },
+    requires={
+        **_GRANITE_4.requires,
+        "position_embedding_type": ("rope", "nope", None),
+        "mamba_expand": (2,),
+        "mamba_n_groups": (1,),
+        "mamba_proj_bias": (False,),
+        "time_step_limit": (None, [0, math.inf], [0, {"__float__": "Infinity"}]),
+    },
+    layer_types=(*_GRANITE_4.layer_types, "mamba"),
+    integers={
+        "ssm.conv_kernel": "mamba_d_conv",
+        "ssm.state_size": "mamba_d_state",
+        "ssm.group_count": "mamba_n_groups",
+        "ssm.time_step_rank": "mamba_n_heads",
+    },
+    metadata=_mamba_metadata,
+    renames={**_GRANITE_4.renames, "dt_bias": "dt_proj.bias"},
+    columns=("ssm_a", "ssm_d"),
+)
+
 # Checkpoints that hold an image encoder too: the kind of their `text_config`, where it names none.
-MULTIMODAL = {"idefics3": "llama", "smolvlm": "llama", "gemma3": "gemma3_text"}
+MULTIMODAL = {
+    "idefics3": "llama",
+    "smolvlm": "llama",
+    "gemma3": "gemma3_text",
+    "mistral3": "mistral",
+    "qwen3_5": "qwen3_5_text",
+}

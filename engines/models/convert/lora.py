@@ -3,20 +3,21 @@
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import gguf
 
 from engines.models import peft
-from engines.models.convert.architectures import ARCHITECTURES
+from engines.models.convert.architectures import ARCHITECTURES, GRANITE_WITH_MAMBA, Architecture
 from engines.models.convert.checkpoint import Checkpoint
+from engines.models.convert.layout import Layout
 from engines.models.convert.tensors import Tensor, write_gguf
-from engines.models.convert.text import GGUF_ARCHITECTURES, interleave
 from engines.models.files import Base
 from engines.types.errors import Unavailable
 
-_SOURCE = re.compile(r"base_model\.model\.(?P<module>.+)\.lora_(?P<side>[AB])\.weight")
+HALF = re.compile(r"base_model\.model\.(?P<module>.+)\.lora_(?P<side>[AB])\.weight")
 
 
 def write(adapter: Checkpoint, base: Base, path: Path) -> None:
@@ -31,36 +32,23 @@ def write(adapter: Checkpoint, base: Base, path: Path) -> None:
 
 
 def _tensors(adapter: Checkpoint, base: Base) -> Iterator[Tensor]:
-    rows = [row for row in ARCHITECTURES.values() if row.name == base.architecture]
-    if not rows:
-        raise Unavailable(f"A PEFT adapter cannot be converted for {base.architecture}. Name one in GGUF.")
-    names = gguf.get_tensor_name_map(GGUF_ARCHITECTURES[base.architecture], base.layers)
-    renames = {"text_model.": "", "language_model.": ""} | {
-        old: new for row in rows for old, new in row.renames.items()
-    }
-    fused = {whole: parts for row in rows for whole, parts in row.fused.items()}
+    layout = Layout(_architecture(base), base)
     for source, shape in adapter.shapes.items():
-        found = _SOURCE.fullmatch(source)
+        found = HALF.fullmatch(source)
         if not found:
             raise Unavailable(f"{adapter.name} holds {source}, which is no part of a LoRA. {peft.MERGE}")
-        module = found["module"]
-        for old, new in renames.items():
-            module = module.replace(old, new)
-        tensor = Tensor(module, shape, partial(adapter.tensor, source))
-        is_output = found["side"] == "B"  # [outputs, rank], so it is rearranged as the model's own rows were
-        for part in _unfused(tensor, fused, is_output):
-            weight = f"{names.get_name(part.name)}.weight"
-            if not weight.startswith("blk."):
-                raise Unavailable(f"{adapter.name} adapts {module}, which is not in a block. {peft.MERGE}")
-            if is_output and weight.endswith(rows[0].interleaved):
-                part = part.mapped(lambda values: interleave(values, base.head_width))
-            yield Tensor(f"{weight}.lora_{found['side'].lower()}", part.shape, part.read)
+        has_outputs = found["side"] == "B"  # [outputs, rank]; A is [rank, inputs]
+        half = Tensor(f"{found['module']}.weight", shape, partial(adapter.tensor, source))
+        for part in layout.parts(half, has_outputs=has_outputs):
+            if len(shape) != 2 or not part.name.startswith("blk."):
+                raise Unavailable(f"{adapter.name} adapts {found['module']}, no linear layer of a block. {peft.MERGE}")
+            ordered = layout.with_rows_ordered(part) if has_outputs else layout.with_columns_ordered(part)
+            yield replace(ordered, name=f"{part.name}.lora_{found['side'].lower()}")
 
 
-def _unfused(tensor: Tensor, fused: dict[str, tuple[str, ...]], is_output: bool) -> list[Tensor]:
-    """Where the model's layer was split, the parts share the adapter's input half."""
-    for whole, parts in fused.items():
-        if whole in tensor.name:
-            names = [tensor.name.replace(whole, part) for part in parts]
-            return tensor.split(names) if is_output else [Tensor(name, tensor.shape, tensor.read) for name in names]
-    return [tensor]
+def _architecture(base: Base) -> Architecture:
+    """The last row of that name, since a later one only adds renames."""
+    rows = {row.name: row for row in (*ARCHITECTURES.values(), GRANITE_WITH_MAMBA)}
+    if base.architecture not in rows:
+        raise Unavailable(f"A PEFT adapter cannot be converted for {base.architecture}. {peft.MERGE}")
+    return rows[base.architecture]

@@ -12,6 +12,8 @@ from gguf import GGMLQuantizationType as Type
 
 from engines.types.messages import Floats
 
+NOT_MULTIPLIED = (".conv.weight", "ssm_conv1d.weight", "ssm_a", "ssm_d")
+
 
 @dataclass(frozen=True)
 class Tensor:
@@ -36,7 +38,7 @@ class Tensor:
 
 def storage_type(tensor: Tensor, quant: str) -> Type:
     """Only matrices that get multiplied are quantised, and only when their rows are whole blocks."""
-    if len(tensor.shape) != 2 or "position" in tensor.name or tensor.name.endswith(".conv.weight"):
+    if len(tensor.shape) != 2 or "position" in tensor.name or tensor.name.endswith(NOT_MULTIPLIED):
         return Type.F32
     block, _ = gguf.GGML_QUANT_SIZES[Type[quant]]
     return Type.F16 if tensor.shape[-1] % block else Type[quant]

@@ -3,7 +3,6 @@
 import errno
 import shutil
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,21 +11,20 @@ import numpy as np
 
 from engines.models.convert.architectures import Architecture, Config
 from engines.models.convert.checkpoint import Checkpoint
+from engines.models.convert.layout import Layout
 from engines.models.convert.rope import add_rope
 from engines.models.convert.tensors import Tensor, write_gguf
 from engines.models.convert.text_config import context_length, text_config, unsupported
 from engines.models.convert.vocabulary import add_vocabulary
-from engines.types.messages import Floats
+from engines.models.files import Base
 from native.binding import NativeError
 from native.llama.model import quantise
 
 DIRECT_QUANTS = ("F32", "F16", "Q8_0")  # the others go through F16 and llama.cpp's quantiser
-GGUF_ARCHITECTURES = {name: architecture for architecture, name in gguf.MODEL_ARCH_NAMES.items()}
 
 # Parts of tensors' names.
-IMAGE_ENCODER = ("vision_model.", "vision_tower.", "connector.", "multi_modal_projector.")
+OTHER_MODELS = ("vision_model.", "vision_tower.", "visual.", "connector.", "multi_modal_projector.", "mtp.")
 BUFFERS = (".rotary_emb.inv_freq", ".attn.bias", ".attn.masked_bias")  # constants that older checkpoints saved
-LANGUAGE_MODEL = ("text_model.", "language_model.")  # where a multimodal checkpoint keeps it
 
 
 def write(checkpoint: Checkpoint, quant: str, path: Path) -> None:
@@ -63,15 +61,22 @@ def _write(checkpoint: Checkpoint, quant: str, path: Path) -> None:
             writer.add_float32(f"{architecture.name}.{key}", config[source])
     for key, source in architecture.integers.items():
         writer.add_uint32(f"{architecture.name}.{key}", config[source])
+    for key, value in (architecture.metadata(config) if architecture.metadata else {}).items():
+        writer.add_key_value(f"{architecture.name}.{key}", value, _value_type(value))
     add_vocabulary(writer, checkpoint, size=shapes["token_embd.weight"][0])
     write_gguf(writer, rope_tensors + tensors, quant, path, checkpoint.report)
+
+
+def _value_type(value: object) -> gguf.GGUFValueType:
+    """llama.cpp wants a lone integer unsigned, and those in an array signed."""
+    return gguf.GGUFValueType.UINT32 if type(value) is int else gguf.GGUFValueType.get_type(value)
 
 
 def _add_attention(writer: gguf.GGUFWriter, config: Config) -> None:
     layer_types = config["layer_types"]
     kv_heads = config["num_key_value_heads"]
-    if "conv" in layer_types:  # llama.cpp tells these layers by their having none
-        kv_heads = [0 if layer_type == "conv" else kv_heads for layer_type in layer_types]
+    if {"conv", "mamba"} & set(layer_types):  # llama.cpp tells these layers by their having none
+        kv_heads = [0 if layer_type in ("conv", "mamba") else kv_heads for layer_type in layer_types]
     writer.add_head_count(config["num_attention_heads"])
     writer.add_head_count_kv(kv_heads)
     writer.add_key_length(config["head_dim"])
@@ -81,34 +86,26 @@ def _add_attention(writer: gguf.GGUFWriter, config: Config) -> None:
 
 
 def _tensors(checkpoint: Checkpoint, architecture: Architecture, config: Config) -> Iterator[Tensor]:
-    names = gguf.get_tensor_name_map(GGUF_ARCHITECTURES[architecture.name], config["num_hidden_layers"])
-    renames = {**dict.fromkeys(LANGUAGE_MODEL, ""), **architecture.renames}
+    linear_attention = (
+        config.get(f"linear_{key}", 0) for key in ("num_key_heads", "num_value_heads", "value_head_dim")
+    )
+    base = Base(architecture.name, config["num_hidden_layers"], config["head_dim"], *linear_attention)
+    layout = Layout(architecture, base)
     for source, shape in checkpoint.shapes.items():
-        if source.endswith(BUFFERS) or any(part in source for part in IMAGE_ENCODER):
+        if source.endswith(BUFFERS) or any(part in source for part in OTHER_MODELS):
             continue
-        usual_name = source
-        for old, new in renames.items():
-            usual_name = usual_name.replace(old, new)
-        if usual_name == "lm_head.weight" and config["tie_word_embeddings"]:
-            continue
-        stored = Tensor(usual_name, shape, partial(checkpoint.tensor, source))
-        for tensor in _unfused(stored, architecture):
-            name = names.get_name(tensor.name, try_suffixes=(".weight", ".bias"))
-            if name is None:
+        for tensor in layout.parts(Tensor(source, shape, partial(checkpoint.tensor, source))):
+            if not tensor.name:
                 raise unsupported(f"the tensor {source} has no place in {architecture.name}")
-            yield _rearranged(replace(tensor, name=name), architecture, config["head_dim"])
+            if tensor.name != "output.weight" or not config["tie_word_embeddings"]:
+                yield _as_stored(layout.with_columns_ordered(layout.with_rows_ordered(tensor)), architecture)
 
 
-def _unfused(tensor: Tensor, architecture: Architecture) -> list[Tensor]:
-    for fused, parts in architecture.fused.items():
-        if fused in tensor.name:
-            return tensor.split([tensor.name.replace(fused, part) for part in parts])
-    return [tensor]
-
-
-def _rearranged(tensor: Tensor, architecture: Architecture, head_width: int) -> Tensor:
-    if tensor.name.endswith(architecture.interleaved):
-        return tensor.mapped(lambda values: interleave(values, head_width))
+def _as_stored(tensor: Tensor, architecture: Architecture) -> Tensor:
+    if tensor.name.endswith("ssm_a"):  # a rate of decay, which is trained as the logarithm of its negative
+        tensor = tensor.mapped(lambda values: -np.exp(values))
+    if tensor.name.endswith(architecture.columns):
+        return tensor.mapped(lambda values: values[:, None], shape=(*tensor.shape, 1))
     if tensor.name.endswith(architecture.transposed):
         return tensor.mapped(np.transpose, shape=tensor.shape[::-1])
     if tensor.name.endswith(architecture.plus_one):
@@ -116,9 +113,3 @@ def _rearranged(tensor: Tensor, architecture: Architecture, head_width: int) -> 
     if len(tensor.shape) == 3:  # a depthwise convolution: [channels, 1, taps]
         return tensor.mapped(np.squeeze, shape=tensor.shape[::2])
     return tensor
-
-
-def interleave(rows: Floats, head_width: int) -> Floats:
-    """Within each head, put row i + half next to row i."""
-    order = np.arange(len(rows)).reshape(-1, 2, head_width // 2).transpose(0, 2, 1).ravel()
-    return rows[order]

@@ -4,11 +4,18 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from engines.models.convert.architectures import ARCHITECTURES, LLAMA_DEFAULTS, MULTIMODAL, Architecture, Config
+from engines.models.convert.architectures import (
+    ARCHITECTURES,
+    GRANITE_WITH_MAMBA,
+    LLAMA_DEFAULTS,
+    MULTIMODAL,
+    Architecture,
+    Config,
+)
 from engines.types.errors import Unavailable
 
 # llama.cpp computes YaRN with these values only.
-_PLAIN_YARN = {"attention_factor": None, "mscale": None, "beta_fast": 32, "beta_slow": 1, "truncate": True}
+_PLAIN_YARN = {"attention_factor": None, "beta_fast": 32, "beta_slow": 1, "truncate": True}
 _OTHER_HEADS = ("ForSequenceClassification", "ForTokenClassification", "ForQuestionAnswering")
 
 
@@ -34,12 +41,16 @@ def text_config(whole: Config) -> tuple[Architecture, Config]:
     if model_type not in ARCHITECTURES:
         raise unsupported(f"its language model is {json.dumps(model_type)}")
     architecture = ARCHITECTURES[model_type]
+    if model_type == "granitemoehybrid":
+        given = given | {"layer_types": _granite_layer_types(LLAMA_DEFAULTS | given)}
+        if "mamba" in given["layer_types"]:
+            architecture = GRANITE_WITH_MAMBA
 
     config: Config = {**LLAMA_DEFAULTS, **architecture.defaults, **given}
     config |= {usual: given[own] for own, usual in architecture.aliases.items() if own in given}
     config["head_dim"] = config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"]
     config["num_key_value_heads"] = config.get("num_key_value_heads") or config["num_attention_heads"]
-    config["layer_types"] = config.get("layer_types") or _layer_types(model_type, config)
+    config["layer_types"] = config.get("layer_types") or _layer_types(config)
     config |= _rope_settings(model_type, config)
     if cause := next(_obstacles(architecture, config), None):
         raise unsupported(f"{model_type} with {cause}")
@@ -58,11 +69,16 @@ def context_length(config: Config) -> int:
     return int(min(limits))
 
 
-def _layer_types(model_type: str, config: Config) -> list[str]:
+def _granite_layer_types(config: Config) -> list[str]:
+    given = config.get("layer_types") or config.get("layers_block_type") or ["mamba"] * config["num_hidden_layers"]
+    return ["mamba" if kind == "linear_attention" else kind for kind in given]  # transformers has renamed them
+
+
+def _layer_types(config: Config) -> list[str]:
     """What older files say in other ways."""
     layers = range(config["num_hidden_layers"])
-    if model_type == "granitemoehybrid":
-        return config.get("layers_block_type") or ["mamba" for _ in layers]
+    if period := config.get("full_attention_interval"):
+        return ["linear_attention" if (layer + 1) % period else "full_attention" for layer in layers]
     if period := config.get("sliding_window_pattern"):
         return ["sliding_attention" if (layer + 1) % period else "full_attention" for layer in layers]
     attending = config.get("full_attn_idxs") or layers
@@ -104,6 +120,8 @@ def _obstacles(architecture: Architecture, config: Config) -> Iterator[str]:
     if rope["rope_type"] not in architecture.rope_types:
         yield f"RoPE scaling of the kind {json.dumps(rope['rope_type'])}"
     if rope["rope_type"] == "yarn":
+        if rope.get("mscale") not in architecture.yarn_mscale:
+            yield f"YaRN's {_setting('mscale', rope['mscale'])}"
         for key, plain in _PLAIN_YARN.items():
             if rope.get(key) not in (plain, None):
                 yield f"YaRN's {_setting(key, rope[key])}"

@@ -18,6 +18,7 @@ SpacePrefix = Literal["always", "first", "never"]  # a space goes before each ru
 SPLITTERS = {
     r"\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*": "llama-bpe",
     r"\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*": "qwen2",
+    r"[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*": "qwen35",
     r"\p{M}]*|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*": "tekken",
     r"'d)?|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*": "gpt-4o",
 }

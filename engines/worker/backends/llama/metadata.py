@@ -41,8 +41,12 @@ def recommended_sampling(model: LlamaModel) -> Sampling:
 
 
 def lora_base(model: LlamaModel) -> Base:
-    head_width = int(model.metadata(f"{model.architecture}.attention.key_length") or model.input_width // model.heads)
-    return Base(model.architecture, model.layers, head_width)
+    def size(key: str) -> int:
+        return int(model.metadata(f"{model.architecture}.{key}") or 0)
+
+    head_width = size("attention.key_length") or model.input_width // model.heads
+    linear_attention = map(size, ("ssm.group_count", "ssm.time_step_rank", "ssm.state_size"))
+    return Base(model.architecture, model.layers, head_width, *linear_attention)
 
 
 def normaliser(model: LlamaModel) -> Normaliser:

@@ -25,6 +25,7 @@ SYMBOLS = r" ?[^\s\p{L}\p{N}]+"
 PATTERNS = {
     "Llama 3": [CONTRACTION, LETTERS + r"\p{L}+", r"\p{N}{1,3}", SYMBOLS + r"[\r\n]*", SPACES],
     "Qwen": [CONTRACTION, LETTERS + r"\p{L}+", r"\p{N}", SYMBOLS + r"[\r\n]*", SPACES],
+    "Qwen3.5": [CONTRACTION, LETTERS + r"[\p{L}\p{M}]+", r"\p{N}", r" ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*", SPACES],
     "Mistral Nemo": [
         f"{LETTERS}{UPPER}*{LOWER}+",
         f"{LETTERS}{UPPER}+{LOWER}*",

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import peft
 import torch
 import transformers
 
@@ -15,13 +16,15 @@ STEPS = 4
 TOP = 5
 
 
-def continuation(name, prompt, texts, dtype):
+def continuation(name, prompt, texts, dtype, adapter=None):
     """The tokens of `texts`, and the likeliest tokens at each greedy step after `prompt`, with their logprobs."""
     # Only the eager implementation caps Gemma 2's attention logits.
     model, loading = transformers.AutoModelForCausalLM.from_pretrained(
         name, dtype=dtype, attn_implementation="eager", output_loading_info=True
     )
     assert not [key for key in loading["missing_keys"] if "vision" not in key and "projector" not in key], loading
+    if adapter:
+        model = peft.PeftModel.from_pretrained(model, adapter)
     tokens = []
     if texts:
         # AutoTokenizer would put its class's own splitter in the place of tokenizer.json's, which SmolLM2 learnt from.
