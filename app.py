@@ -10,7 +10,7 @@ from pathlib import Path
 from native import systems  # noqa: F401 (refuses an unsupported system, before another import fails there)
 
 # isort: split
-from demos.commands import evaluate, feedback, transcribe
+from demos.commands import convert, evaluate, feedback, transcribe
 from demos.commands.doctor import doctor
 from demos.commands.fetch import fetch
 from demos.commands.serve import serve
@@ -21,6 +21,7 @@ COMMANDS = {
     "serve": "the page and the API (the default)",
     "fetch": "the models, for offline use",
     "doctor": "check the installation",
+    "convert": "write the GGUF file that a checkpoint or an adapter is served as",
     "evaluate": "compare chat models on your own prompts",
     "deploy": "publish a Space",
     "feedback": "visitors' votes, and pairs to train on",
@@ -46,6 +47,8 @@ def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
     )
     summary = "; ".join(f"{name}: {what}" for name, what in COMMANDS.items())
     parser.add_argument("command", nargs="?", default="serve", choices=COMMANDS, help=summary)
+    if command == "convert":
+        convert.add_arguments(parser)
     if command == "deploy":
         _add_deploy_arguments(parser)
     if command == "evaluate":
@@ -106,6 +109,8 @@ def run(flags: argparse.Namespace, settings: Settings) -> None:
             fetch(settings)
         case "doctor":
             doctor(settings)
+        case "convert":
+            convert.convert(settings, flags.model, flags.out)
         case "evaluate":
             sys.exit(evaluate.evaluate(settings, flags))
         case "feedback":

@@ -2,6 +2,7 @@
 
 from engines.bundle.bundle import Bundle
 from engines.bundle.checks import CheckedModel
+from engines.bundle.export import export, role_of
 from engines.captions import Captions
 from engines.chat import Routing
 from engines.doctor import examine
@@ -124,6 +125,7 @@ __all__ = [
     "compression_ratio",
     "decode_text",
     "examine",
+    "export",
     "letters",
     "load_vector",
     "loops",
@@ -134,6 +136,7 @@ __all__ = [
     "parse_subtitles",
     "read_prompts",
     "retimed",
+    "role_of",
     "save_rows",
     "save_steering",
     "single_spaced",

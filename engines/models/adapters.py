@@ -4,20 +4,20 @@ from pathlib import Path
 
 from engines.models import peft
 from engines.models.convert import lora
-from engines.models.convert.checkpoint import Checkpoint, read_json
+from engines.models.convert.checkpoint import read_json
 from engines.models.convert.plan import CONVERTER_VERSION
 from engines.models.files import Adapter, Base, ModelFiles
 from engines.models.hub import Repository
 from engines.models.names import HubName, LocalName, parse_name
 from engines.models.selection import local_source
-from engines.models.sources import Folder, Source, Subfolder
+from engines.models.sources import Source, Subfolder
 from engines.models.store import NameRecord, build_once, slug
 from engines.types.errors import Unavailable
 
 
 def converted(adapter: Adapter, base: Base) -> Path:
     """For an adapter that is served as a model, whose files are on disk already."""
-    return _convert(Folder(adapter.files.weights[0].parent, depth=1), base, adapter.spec.cache_dir)
+    return _convert(peft.folder_of(adapter.files), base, adapter.spec.cache_dir)
 
 
 def resolve_adapter(name: str, base: Base, cache_dir: Path) -> Path:
@@ -51,8 +51,7 @@ def _convert(source: Source, base: Base, cache_dir: Path) -> Path:
     peft.check(read_json(source.fetch(peft.CONFIG)), source.label)
 
     def write(path: Path) -> None:
-        config = {peft.CONFIG: source.fetch(peft.CONFIG)}
-        lora.write(Checkpoint(source.label, config, [source.fetch(peft.WEIGHTS)], lambda _: None), base, path)
+        lora.write(lora.read(source), base, path)
 
     revision = source.revision([peft.CONFIG, peft.WEIGHTS])[:12]
     version = f"{revision}-{base.architecture}-{base.head_width}-v{CONVERTER_VERSION}"

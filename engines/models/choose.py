@@ -23,6 +23,12 @@ def is_projector(file: str) -> bool:
     return file.endswith(".gguf") and "mmproj" in file.lower()
 
 
+def own_projector(file: str) -> str:
+    """The name that `convert` gives the projector of this file."""
+    path = PurePosixPath(file)
+    return str(path.with_name(f"mmproj-{path.name}"))
+
+
 def is_accessory(file: str) -> bool:
     """A GGUF file that goes with a model, and is not one."""
     name = PurePosixPath(file).name.lower()

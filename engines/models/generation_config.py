@@ -12,6 +12,10 @@ log = logging.getLogger(__name__)
 FILE = "generation_config.json"
 # What transformers takes for a key that is left out. Sampling spells these the same way.
 SAMPLER_DEFAULTS = {"temperature": 1.0, "top_k": 50, "top_p": 1.0, "min_p": 0.0, "typical_p": 1.0}
+_SAME_NAMES = "top_k top_p min_p xtc_probability xtc_threshold mirostat mirostat_tau mirostat_eta"
+_OTHER_NAMES = {"temperature": "temp", "repeat_penalty": "penalty_repeat", "repeat_last_n": "penalty_last_n"}
+# By field of Sampling: where a GGUF file keeps its default.
+GGUF_KEYS = {name: f"general.sampling.{_OTHER_NAMES.get(name, name)}" for name in (*_SAME_NAMES.split(), *_OTHER_NAMES)}
 
 
 def recommended_sampling(config: Mapping[str, Any]) -> Sampling | None:

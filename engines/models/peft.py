@@ -7,6 +7,7 @@ from typing import Any
 
 from engines.models.files import ModelFiles
 from engines.models.names import HubName, LocalName, parse_hub_name, parse_name
+from engines.models.sources import Folder
 from engines.types.errors import BadInput, Unavailable
 from engines.types.model import WorkerSpec
 
@@ -44,6 +45,10 @@ class Tuning:
 
 def is_adapter(files: ModelFiles) -> bool:
     return CONFIG in files.side_files
+
+
+def folder_of(files: ModelFiles) -> Folder:
+    return Folder(files.weights[0].parent, depth=1)
 
 
 def check(config: dict[str, Any], name: str) -> None:

@@ -1,26 +1,29 @@
 """From a model's name to files that a back end can open."""
 
 import errno
+import logging
 import mmap
 import re
 from dataclasses import replace
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from engines.models import choose, peft
-from engines.models.convert.plan import CONVERTER_VERSION, convert
+from engines.models.convert.plan import CONVERTER_VERSION, convert, needs_wide_head
 from engines.models.convert.voice import split_voice
 from engines.models.files import ModelFiles
 from engines.models.generation_config import recommended_sampling
-from engines.models.hub import Repository
+from engines.models.hub import HubUnreachable, Repository
 from engines.models.names import HubName, LocalName, PrefixedName, parse_name
 from engines.models.selection import Selection, local_source, read_side_file, select
 from engines.models.sources import Report, Source, Subfolder, require
 from engines.models.store import NameRecord
-from engines.types.errors import QuartetError, Unavailable
+from engines.types.errors import BadInput, QuartetError, Unavailable
 from engines.types.events import Progress
 from engines.types.model import WorkerSpec
 from engines.types.roles import ROLES
 from engines.types.settings import ModelSettings
+
+log = logging.getLogger(__name__)
 
 DRAFTED_ROLES = ("chat", "vision")
 _LOCATION = re.compile(rb"\n\x08location\x12([\x01-\x7f])")  # a tensor's key, then the length of its value
@@ -42,6 +45,17 @@ def resolve(spec: WorkerSpec, report: Report) -> ModelFiles:
         if error.errno in (errno.EACCES, errno.EROFS):
             raise Unavailable(f"The model's files or the cache cannot be used: {error.strerror}.") from None
         raise
+
+
+def open_source(name: str, cache_dir: Path, report: Report) -> tuple[Source, str | None, str | None]:
+    """Where a model's files are, and the file or folder and the quantisation that its name asks for."""
+    match parsed := parse_name(name):
+        case LocalName():
+            return *local_source(parsed), parsed.quant
+        case HubName():
+            return Repository(parsed, report, cache_dir), parsed.file, parsed.quant
+        case PrefixedName():
+            raise BadInput("A remote server or a Sophgo device has no files to convert.")
 
 
 def external_data(source: Source, graph: str) -> list[str]:
@@ -80,8 +94,7 @@ def _resolve(spec: WorkerSpec, report: Report) -> ModelFiles:
         case LocalName(path) if path.suffix == ".bmodel" and path.is_file():
             return ModelFiles("sophgo", target=str(path))
         case LocalName():
-            folder, file = local_source(name)
-            return _gather(folder, file, name.quant, spec, report)
+            return _gather(*open_source(spec.name, spec.cache_dir, report), spec, report)
         case HubName():
             return _from_hub(name, spec, report)
 
@@ -91,10 +104,18 @@ def _from_hub(name: HubName, spec: WorkerSpec, report: Report) -> ModelFiles:
     known = record.load()
     # The first release could take a draft head for the model, and record that.
     mistaken = known and choose.is_accessory(known.weights[0].name) and known.weights[0].name not in spec.name
-    if known and not mistaken and not spec.refresh:
+    outdated = known and needs_wide_head(known.weights[0], spec)
+    if known and not (mistaken or outdated or spec.refresh):
         return known
     report(Progress("Asking the Hub"))
-    files = _gather(Repository(name, report, spec.cache_dir), name.file, name.quant, spec, report)
+    try:
+        repository = Repository(name, report, spec.cache_dir)
+    except HubUnreachable:
+        if not known or mistaken or spec.refresh:
+            raise
+        log.error("8 bits visibly harm this model. It will be converted again once the Hub can be reached.")
+        return known
+    files = _gather(repository, name.file, name.quant, spec, report)
     record.save(files)
     return files
 

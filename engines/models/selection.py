@@ -127,7 +127,7 @@ def _ready_made(source: Source, file: str, role: Role, projector: str | None) ->
     return Selection(
         "ready-made",
         parts,
-        projector=_projector(source, projector) if traits.needs_projector else None,
+        projector=_projector(source, file, projector) if traits.needs_projector else None,
         side_files=choose.beside(file, traits.side_files, source.files),
     )
 
@@ -195,7 +195,7 @@ def _converts(source: Source, role: Role) -> bool:
     return is_checkpoint(source) and converts(read_side_file(source, "config.json"), role)
 
 
-def _projector(source: Source, named: str | None) -> str | Path:
+def _projector(source: Source, model: str, named: str | None) -> str | Path:
     if named in source.files:
         return str(named)
     if named:
@@ -203,6 +203,8 @@ def _projector(source: Source, named: str | None) -> str | Path:
         if not path.is_file():
             raise Unavailable(f"The projector {path.name} is missing.")
         return path.absolute()
+    if choose.own_projector(model) in source.files:
+        return choose.own_projector(model)
     if candidates := [file for file in source.files if choose.is_projector(file)]:
         return choose.by_quant(candidates, None)
     raise Unavailable(f"{source.label} has no mmproj file, so it cannot see. Name one in the setting `projector`.")

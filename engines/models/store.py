@@ -35,8 +35,8 @@ def build_once(path: Path, write: Writer) -> Path:
     with _locked(path):
         if not is_whole():
             note.unlink(missing_ok=True)
-            _write_whole(path, write)
-            _write_whole(note, lambda partial: partial.write_text(str(path.stat().st_size)))
+            write_whole(path, write)
+            write_whole(note, lambda partial: partial.write_text(str(path.stat().st_size)))
     return path
 
 
@@ -52,7 +52,7 @@ def recall(path: Path) -> Any:
 def remember(path: Path, value: object) -> None:
     """For a finding that can be made again, as it is at every start where the cache cannot be written."""
     with suppress(OSError), _locked(path):
-        _write_whole(path, lambda partial: partial.write_text(json.dumps({"version": RECORD_VERSION, "value": value})))
+        write_whole(path, lambda partial: partial.write_text(json.dumps({"version": RECORD_VERSION, "value": value})))
 
 
 def digest(*parts: object) -> str:
@@ -104,7 +104,7 @@ class NameRecord:
             "size": files.size,
         }
         with _locked(self._path):
-            _write_whole(self._path, lambda partial: partial.write_text(json.dumps(record, default=str)))
+            write_whole(self._path, lambda partial: partial.write_text(json.dumps(record, default=str)))
 
 
 def _locked(path: Path) -> FileLock:
@@ -112,7 +112,7 @@ def _locked(path: Path) -> FileLock:
     return FileLock(_beside(path, ".lock"))
 
 
-def _write_whole(path: Path, write: Writer) -> None:
+def write_whole(path: Path, write: Writer) -> None:
     partial = _beside(path, ".partial")  # a fixed name, so the next attempt overwrites what a killed one left
     try:
         write(partial)

@@ -1,7 +1,9 @@
 """Where things are in a GGUF file. ggml reads the header in milliseconds; the Python reader takes seconds."""
 
+import ctypes
 import os
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +40,22 @@ def block_count(path: Path) -> int:
         keys = (library.gguf_get_key(header, index) for index in range(library.gguf_get_n_kv(header)))
         found = (index for index, key in enumerate(keys) if key.endswith(b".block_count"))
         return next((int(library.gguf_get_val_u32(header, index)) for index in found), 0)
+
+
+def copy_with_metadata(source: Path, target: Path, metadata: Mapping[str, str | int | float]) -> None:
+    """The keys are added or replaced, and the tensors stay as they are."""
+    library = ggml()
+    setters = {str: library.gguf_set_val_str, int: library.gguf_set_val_i32, float: library.gguf_set_val_f32}
+    with _header_of(source) as header:
+        tensors_start = library.gguf_get_data_offset(header)
+        for key, value in metadata.items():
+            setters[type(value)](header, key.encode(), value.encode() if isinstance(value, str) else value)
+        new_header = ctypes.create_string_buffer(library.gguf_get_meta_size(header))
+        library.gguf_get_meta_data(header, new_header)
+    with source.open("rb") as old, target.open("wb") as new:
+        new.write(new_header.raw)
+        old.seek(tensors_start)
+        shutil.copyfileobj(old, new)
 
 
 @contextmanager

@@ -10,24 +10,32 @@ from pathlib import Path
 import gguf
 
 from engines.models import peft
-from engines.models.convert.architectures import ARCHITECTURES, GRANITE_WITH_MAMBA, Architecture
+from engines.models.convert.architectures import ARCHITECTURES, GRANITE_WITH_MAMBA, Architecture, Config
 from engines.models.convert.checkpoint import Checkpoint
 from engines.models.convert.layout import Layout
 from engines.models.convert.tensors import Tensor, write_gguf
 from engines.models.files import Base
+from engines.models.sources import Source
 from engines.types.errors import Unavailable
 
 HALF = re.compile(r"base_model\.model\.(?P<module>.+)\.lora_(?P<side>[AB])\.weight")
 
 
+def read(source: Source) -> Checkpoint:
+    config = {peft.CONFIG: source.fetch(peft.CONFIG)}
+    return Checkpoint(source.label, config, [source.fetch(peft.WEIGHTS)], lambda _: None)
+
+
+def alpha(config: Config) -> float:
+    """llama.cpp scales by alpha / rank, and rsLoRA by alpha / sqrt(rank)."""
+    return float(config["lora_alpha"] * (math.sqrt(config["r"]) if config.get("use_rslora") else 1))
+
+
 def write(adapter: Checkpoint, base: Base, path: Path) -> None:
-    config = adapter.json(peft.CONFIG)
-    # llama.cpp scales by alpha / rank, and rsLoRA by alpha / sqrt(rank).
-    alpha = config["lora_alpha"] * (math.sqrt(config["r"]) if config.get("use_rslora") else 1)
     writer = gguf.GGUFWriter(None, base.architecture)
     writer.add_type(gguf.GGUFType.ADAPTER)
     writer.add_string(gguf.Keys.Adapter.TYPE, "lora")
-    writer.add_float32(gguf.Keys.Adapter.LORA_ALPHA, alpha)
+    writer.add_float32(gguf.Keys.Adapter.LORA_ALPHA, alpha(adapter.json(peft.CONFIG)))
     write_gguf(writer, list(_tensors(adapter, base)), "F32", path, adapter.report)
 
 

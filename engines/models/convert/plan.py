@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from engines.models import peft
+from engines.models.convert import head
 from engines.models.convert.architectures import ARCHITECTURES, MULTIMODAL, Config
 from engines.models.convert.text_config import text_config, unsupported
 from engines.models.files import ModelFiles
@@ -47,9 +49,10 @@ SIDE_FILES = (
     "chat_template.json",
     "chat_template.jinja",
 )
-# Used only by a language model that has no tokenizer.json.
+# Used only by a language model or a Whisper that has no tokenizer.json.
 OLDER_TOKENIZER_FILES = ("tokenizer.model", "vocab.json", "merges.txt", "added_tokens.json", "special_tokens_map.json")
 INDEX = "model.safetensors.index.json"
+WIDE_HEAD = "model-wide-head.gguf"
 
 
 def is_checkpoint(source: Source) -> bool:
@@ -88,8 +91,13 @@ def needed_files(source: Source, role: Role) -> list[str]:
     return _side_files(source, role) + _shards(source)
 
 
-def convert(source: Source, quant: str | None, spec: WorkerSpec, report: Report) -> ModelFiles:
-    """Convert the checkpoint, unless it has been already. All that can be is checked before the weights are fetched."""
+def convert(
+    source: Source, quant: str | None, spec: WorkerSpec, report: Report, adapter: Source | None = None
+) -> ModelFiles:
+    """Convert the checkpoint, unless it has been already. All that can be is checked before the weights are fetched.
+
+    `adapter` is merged into it.
+    """
     from engines.models.convert.checkpoint import Checkpoint, read_json  # spares cached starts the import
 
     quant = quant or DEFAULT_QUANT
@@ -101,27 +109,38 @@ def convert(source: Source, quant: str | None, spec: WorkerSpec, report: Report)
         report(Progress(f"Converting to {quant}", fraction))
 
     def write(output: str, path: Path) -> None:
+        from engines.models.convert.merge import MergedCheckpoint
         from engines.models.convert.writers import EARLY_CHECKS, WRITERS
 
         fetched = {file: source.fetch(file) for file in side_files}
         try:
             if output in EARLY_CHECKS:
                 EARLY_CHECKS[output](Checkpoint(source.label, fetched, [], progress))
-            weights = [source.fetch(shard) for shard in shards]
-            WRITERS[output](Checkpoint(source.label, fetched, weights, progress), quant, path)
+            checkpoint = Checkpoint(source.label, fetched, [source.fetch(shard) for shard in shards], progress)
+            WRITERS[output](MergedCheckpoint(checkpoint, adapter) if adapter else checkpoint, quant, path)
         except KeyError as error:
             raise Unavailable(f"The checkpoint of {source.label} is incomplete: it lacks {error}.") from None
 
-    version = f"{source.revision(side_files + shards)[:12]}-{quant}-v{CONVERTER_VERSION}"
-    folder = spec.cache_dir / "converted" / slug(source.label) / version
+    revision = source.revision(side_files + shards)[:12]
+    if adapter:
+        revision += f"+{adapter.revision([peft.CONFIG, peft.WEIGHTS])[:12]}"
+    folder = spec.cache_dir / "converted" / slug(source.label) / f"{revision}-{quant}-v{CONVERTER_VERSION}"
     paths = [build_once(folder / output, partial(write, output)) for output in RECIPES[spec.role].outputs]
+    if needs_wide_head(paths[0], spec):
+        paths[0] = build_once(folder / WIDE_HEAD, partial(write, WIDE_HEAD))
     projector = paths[1] if len(paths) > 1 else None
     return ModelFiles(ROLES[spec.role].backend, (paths[0],), projector)
 
 
+def needs_wide_head(weights: Path, spec: WorkerSpec) -> bool:
+    """Whether this is a default conversion, by any release, that must give way to one with a head of 16 bits."""
+    is_default = weights.match(f"converted/*/*-{DEFAULT_QUANT}-v{CONVERTER_VERSION}/model.gguf")
+    return is_default and weights.is_relative_to(spec.cache_dir) and head.is_harmed(weights)
+
+
 def _side_files(source: Source, role: Role) -> list[str]:
     wanted: tuple[str, ...] = SIDE_FILES
-    if "model.gguf" in RECIPES[role].outputs and "tokenizer.json" not in source.files:
+    if {"model.gguf", "ggml.bin"} & set(RECIPES[role].outputs) and "tokenizer.json" not in source.files:
         wanted += OLDER_TOKENIZER_FILES
     return [file for file in wanted if file in source.files]
 

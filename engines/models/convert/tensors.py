@@ -22,6 +22,7 @@ class Tensor:
     name: str
     shape: tuple[int, ...]
     read: Callable[[], Floats]
+    is_wide: bool = False  # it is kept at 16 bits where the others are quantised
 
     def mapped(self, change: Callable[[Floats], Floats], shape: tuple[int, ...] | None = None) -> "Tensor":
         return Tensor(self.name, shape or self.shape, lambda: change(self.read()))
@@ -41,7 +42,7 @@ def storage_type(tensor: Tensor, quant: str) -> Type:
     if len(tensor.shape) != 2 or "position" in tensor.name or tensor.name.endswith(NOT_MULTIPLIED):
         return Type.F32
     block, _ = gguf.GGML_QUANT_SIZES[Type[quant]]
-    return Type.F16 if tensor.shape[-1] % block else Type[quant]
+    return Type.F16 if tensor.is_wide or tensor.shape[-1] % block else Type[quant]
 
 
 def write_gguf(

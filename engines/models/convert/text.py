@@ -3,6 +3,7 @@
 import errno
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -43,10 +44,16 @@ def write(checkpoint: Checkpoint, quant: str, path: Path) -> None:
         full.unlink(missing_ok=True)
 
 
-def _write(checkpoint: Checkpoint, quant: str, path: Path) -> None:
+def write_with_wide_head(checkpoint: Checkpoint, quant: str, path: Path) -> None:
+    _write(checkpoint, quant, path, wide_head=True)
+
+
+def _write(checkpoint: Checkpoint, quant: str, path: Path, *, wide_head: bool = False) -> None:
     architecture, config = text_config(checkpoint.config)
     tensors = list(_tensors(checkpoint, architecture, config))
     shapes = {tensor.name: tensor.shape for tensor in tensors}
+    head = "output.weight" if "output.weight" in shapes else "token_embd.weight"
+    tensors = [replace(tensor, is_wide=wide_head and tensor.name == head) for tensor in tensors]
 
     writer = gguf.GGUFWriter(None, architecture.name)
     writer.add_block_count(config["num_hidden_layers"])

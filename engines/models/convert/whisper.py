@@ -1,5 +1,6 @@
 """A Whisper checkpoint as a whisper.cpp ggml file: sizes, mel filters, vocabulary, then the tensors."""
 
+import re
 import struct
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from native.whisper.model import quantised
 MAGIC = 0x67676D6C
 FILE_TYPES = {"F16": 1, "Q4_0": 2, "Q4_1": 3, "Q8_0": 7, "Q5_0": 8, "Q5_1": 9, "IQ4_NL": 19}  # enum ggml_ftype
 QUANT_VERSION = 2  # stored in the thousands of the file type
+SPECIAL = re.compile(r"<\|.+\|>")
 FREQUENCIES = 201  # bins of a 400-sample transform at 16 kHz
 
 # The header's fields, by their names in config.json.
@@ -77,11 +79,10 @@ def mel_filters(bands: int) -> NDArray[np.float32]:
 
 def _pieces(checkpoint: Checkpoint) -> list[bytes]:
     """The bytes of each text token. whisper.cpp numbers the special ones itself."""
-    tokenizer = checkpoint.json("tokenizer.json")
-    if not tokenizer:
-        raise Unavailable(f"{checkpoint.name} has no tokenizer.json.")
-    vocabulary = tokenizer["model"]["vocab"]
-    texts = sorted(vocabulary.keys() - {"<|endoftext|>"}, key=vocabulary.get)
+    vocabulary = checkpoint.json("tokenizer.json").get("model", {}).get("vocab") or checkpoint.json("vocab.json")
+    if not vocabulary:
+        raise Unavailable(f"{checkpoint.name} has no tokenizer.json or vocab.json. Add its base model's.")
+    texts = sorted((text for text in vocabulary if not SPECIAL.fullmatch(text)), key=vocabulary.__getitem__)
     return [byte_level_bytes(text) for text in texts]
 
 

@@ -10,6 +10,7 @@ from engines.models.convert.tokenizer import read_tokenizer
 # Each takes the checkpoint, the quantisation and the path to write.
 WRITERS: dict[str, Callable[[Checkpoint, str, Path], None]] = {
     "model.gguf": text.write,
+    "model-wide-head.gguf": text.write_with_wide_head,
     "mmproj.gguf": projector.write,
     "ggml.bin": whisper.write,
     "encoder.gguf": encoder.write,

@@ -4,6 +4,7 @@ import logging
 from typing import Any
 
 from engines.models.files import Base
+from engines.models.generation_config import GGUF_KEYS
 from engines.models.pieces import COMPOSES_KEY, LEADING_SPACE_KEY
 from engines.types.errors import BadInput
 from engines.types.sampling import INTEGERS, SAMPLING_RANGES, Sampling
@@ -12,13 +13,6 @@ from native.llama.model import LlamaModel
 
 log = logging.getLogger(__name__)
 
-_SAME_NAMES = "top_k top_p min_p xtc_probability xtc_threshold mirostat mirostat_tau mirostat_eta"
-# By field of Sampling: its key under `general.sampling`.
-SAMPLING_KEYS = {name: name for name in _SAME_NAMES.split()} | {
-    "temperature": "temp",
-    "repeat_penalty": "penalty_repeat",
-    "repeat_last_n": "penalty_last_n",
-}
 # Only Quartet's own conversions say whether their tokenizer composes. For other files, Qwen's splitters tell.
 COMPOSING_SPLITTERS = ("qwen2", "qwen35", "deepseek-r1-qwen")
 
@@ -26,8 +20,8 @@ COMPOSING_SPLITTERS = ("qwen2", "qwen35", "deepseek-r1-qwen")
 def recommended_sampling(model: LlamaModel) -> Sampling:
     values: dict[str, Any] = {}
     try:
-        for name, key in SAMPLING_KEYS.items():
-            if text := model.metadata(f"general.sampling.{key}"):
+        for name, key in GGUF_KEYS.items():
+            if text := model.metadata(key):
                 values[name] = int(text) if name in INTEGERS else float(text)
         # For both, a negative value means no limit.
         if values.get("top_k", 0) < 0:

@@ -8,6 +8,7 @@ from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file, save_file
 
 from engines import BadInput, Quartet, Settings, SpeechOptions, Transcript, Unavailable
+from engines.bundle.export import export
 from engines.models.convert.whisper import mel_filters
 from tests.support import EXAMPLES, SPEECH, spare_cache
 
@@ -21,6 +22,19 @@ def whisper_variant(folder, change, **config):
     original = json.loads(Path(hf_hub_download(SPEECH, "config.json")).read_text())
     (folder / "config.json").write_text(json.dumps(original | config))
     return closing(Quartet(Settings(chat=(), vision=None, speech=str(folder), cache_dir=spare_cache(folder.parent))))
+
+
+def test_a_fine_tune_with_only_vocab_json_converts_to_the_same_file(tmp_path):
+    def converted(vocabulary):
+        (folder := tmp_path / vocabulary).mkdir()
+        (folder / vocabulary).symlink_to(hf_hub_download(SPEECH, vocabulary))
+        (folder / "config.json").symlink_to(hf_hub_download(SPEECH, "config.json"))
+        save_file({"model.encoder.layer_norm.bias": np.zeros(4, np.float32)}, folder / "model.safetensors")
+        with closing(Quartet(Settings(speech=str(folder), cache_dir=spare_cache(tmp_path)))) as quartet:
+            [file] = export(quartet.speech.model(), folder / "out.bin").paths
+        return file.read_bytes()
+
+    assert converted("vocab.json") == converted("tokenizer.json")
 
 
 def test_a_whisper_with_128_bands_and_100_languages(tmp_path):
