@@ -11,6 +11,7 @@ from typing import Any
 from engines.types.errors import BadInput
 from engines.types.limits import Limits
 from engines.types.page import Examples, LabExample, SpeechExample, VisionExample
+from engines.types.roles import ROLES
 from engines.types.sampling import Sampling
 from engines.types.setting_values import DATASET_PREFIX
 from engines.types.settings import ModelSettings, Settings
@@ -19,6 +20,8 @@ CONFIG_VERSION = 1
 DEFAULT_CONFIG = Path(__file__).resolve().parents[1] / "quartet.toml"  # beside app.py
 GRADIO_VARIABLES = {"host": "GRADIO_SERVER_NAME", "port": "GRADIO_SERVER_PORT", "share": "GRADIO_SHARE"}
 TABLES = ("limits", "models", "examples")
+PATHS = ("logo", "cache_dir", "llama_lib", "onnx_profile", "sophgo_library", "sophgo_tokenizer")
+MODEL_NAMES = (*ROLES, "ocr", "compare", "draft", "base", "projector", "loras")  # a path is one kind of name
 EXAMPLE_KINDS = {"speech": SpeechExample, "vision": VisionExample, "lab": LabExample}
 
 
@@ -47,9 +50,11 @@ def read_config(path: Path) -> dict[str, Any]:
     if version != CONFIG_VERSION:
         raise BadInput(f"The config file has version {version!r}; this Quartet reads version {CONFIG_VERSION}.")
     values = _known(values, Settings, "the config file")
-    # So that a folder with a config file and its pictures works from anywhere.
-    if isinstance(values.get("logo"), str):
-        values["logo"] = _beside(path, values["logo"])
+    # So that a folder with a config file, its pictures and its models works from anywhere.
+    _anchor(values, path)
+    if isinstance(models := values.get("models"), dict):
+        tables = {name: _anchor(_model_table(name, table), path) for name, table in models.items()}
+        values["models"] = {_model_beside(path, name): table for name, table in tables.items()}
     if isinstance(place := values.get("feedback"), str) and place and not place.startswith(DATASET_PREFIX):
         values["feedback"] = str(_beside(path, place))
     if "examples" in values:
@@ -59,6 +64,33 @@ def read_config(path: Path) -> dict[str, Any]:
 
 def _beside(config: Path, file: str) -> Path:
     return config.absolute().parent / Path(file).expanduser()
+
+
+def _anchor(table: dict[str, Any], config: Path) -> dict[str, Any]:
+    for name, value in table.items():
+        if name in PATHS and isinstance(value, str):
+            table[name] = _beside(config, value)
+        elif name in MODEL_NAMES:
+            table[name] = _model_beside(config, value)
+    return table
+
+
+def _model_beside(config: Path, name: Any) -> Any:
+    """For a name, or a list or a table of them. One is a path if it begins with a dot, or is found beside the file.
+
+    In the config file's own folder it stays as written, and so still matches the same name in a flag.
+    """
+    if isinstance(name, list):
+        return [_model_beside(config, each) for each in name]
+    if isinstance(name, dict):
+        return {key: _model_beside(config, each) for key, each in name.items()}
+    if not isinstance(name, str) or name.lower() in ("", "none") or config.parent.samefile(Path.cwd()):
+        return name
+    if name.startswith("sophgo:"):
+        return f"sophgo:{_beside(config, name.removeprefix('sophgo:'))}"
+    with_or_without_quant = (config.parent / path for path in (name, name.rpartition(":")[0] or name))
+    is_path = name.startswith(".") or any(map(os.path.exists, with_or_without_quant))
+    return str(_beside(config, name)) if is_path else name
 
 
 def _examples(table: object, config: Path) -> dict[str, Any]:

@@ -133,6 +133,23 @@ def test_a_page_and_a_models_sampling_from_a_file(tmp_path):
     assert settings.for_model("a/b").sampling == Sampling(temperature=0, stop=("END",), logit_bias={30: -5})
 
 
+def test_paths_count_from_the_config_file(tmp_path, monkeypatch):
+    (tmp_path / "runs/lora").mkdir(parents=True)
+    (path := tmp_path / "c.toml").write_text("""
+        chat = ["runs/lora:F16", "./gone", "a/b", "sophgo:m.bmodel", "openai:http://127.0.0.1:1/v1#m"]
+        cache_dir = "cache"
+        models."runs/lora:F16" = { base = "../base", projector = "mmproj.gguf", loras = { own = "runs/lora" } }
+    """)
+    settings = load_settings({"config": path}, {})
+    here = [f"{tmp_path}/runs/lora:F16", f"{tmp_path}/gone", "a/b", f"sophgo:{tmp_path}/m.bmodel"]
+    assert (list(settings.chat[:4]), settings.chat[4][:7]) == (here, "openai:")
+    assert settings.cache_dir == tmp_path / "cache"
+    own = settings.for_model(here[0])
+    assert (own.base, own.projector, own.loras) == (f"{tmp_path}/../base", "mmproj.gguf", {"own": here[0][:-4]})
+    monkeypatch.chdir(tmp_path)
+    assert load_settings({"config": path, "chat": ["runs/lora:F16"]}, {}).for_model("runs/lora:F16").base == "../base"
+
+
 def test_the_default_chat_model_has_a_longer_context_unless_one_is_given():
     def context(**flags):
         settings = load_settings(flags, {})
