@@ -6,6 +6,7 @@ from engines.bundle.export import export, role_of
 from engines.captions import Captions
 from engines.chat import Routing
 from engines.doctor import examine
+from engines.documents.figures import unsupported
 from engines.evaluation.measures import loops
 from engines.evaluation.prompts import Case, PromptFile, read_prompts
 from engines.evaluation.run import Evaluation, Scores
@@ -144,6 +145,7 @@ __all__ = [
     "split_prompt",
     "split_words",
     "stretched",
+    "unsupported",
     "visitor_at",
     "with_inaudible",
     "with_turns",

@@ -25,7 +25,7 @@ export function evidenceView(context, body) {
   function draw(answer, isWriting) {
     const { sources, state = "finished" } = answer;
     const { session, model } = context;
-    const isUnquoted = Boolean(sources?.total_passages && !sources.summary);
+    const isUnquoted = Boolean(sources?.total_passages && sources.passages.length && !sources.summary);
     quote.show([sources?.quote, isUnquoted], () =>
       sources?.quote ? quoteView(context, answer, sources.quote) : isUnquoted && make("p.unquoted", {}, UNQUOTED),
     );
@@ -68,11 +68,11 @@ function placeLink({ client, actions }, place, label) {
 /** One line that names the model and the files. It unfolds to the passages. @param {Context} context @param {Message} answer */
 function givenView(context, answer) {
   const { model, looked, sources, given = [] } = answer;
-  if (!looked && !sources) return null;
   const files = given.map(context.library.attachment);
   const passages = sources?.passages ?? [];
+  if (!looked && !passages.length && !sources?.from_notes) return null;
   const names = new Set([...files.map(({ name }) => name), ...passages.map(({ document }) => document)]);
-  const words = `${model || "The model"} ${extentOf(answer)} ${LIST.format(names) || "no file"}`;
+  const words = `${model || "The model"} ${extentOf(answer)} ${LIST.format(names)}`;
   const line = [words, files.map(thumbnail)];
   if (!passages.length) return make("p.given", {}, line);
   const quotes = () => passages.map((passage) => quoteView(context, answer, passage));
@@ -84,7 +84,6 @@ function extentOf({ looked, sources }) {
   if (looked) return LOOKS[looked];
   if (sources?.from_notes) return "wrote this from its own notes on each part of";
   const { passages = [], whole, total_passages: total = 0 } = sources ?? {};
-  if (!passages.length) return "read";
   if (whole || passages.length === total) return "read all of";
   const count = total ? `${passages.length} of ${total.toLocaleString("en")}` : `${passages.length}`;
   return `read ${count} ${count === "1" ? "passage" : "passages"} of`;
@@ -125,20 +124,17 @@ function choiceButtons(context, answer) {
 }
 
 /** @param {Message} answer */
-function warningView({ sources, state, content }) {
+function warningView({ sources, state, content, looked }) {
   const figures = [...new Set(sources?.unsupported)];
   if (state !== "finished" && sources && !figures.length && /\d/.test(content)) {
     return make("p.given", {}, "The answer did not end, so its figures were not checked.");
   }
   if (!figures.length) return null;
-  const [is, it] = figures.length > 1 ? ["are", "them"] : ["is", "it"];
-  const advice = `The model may have misread, calculated or invented ${it}, so check the file.`;
   const quoted = LIST.format(figures.map((figure) => `“${figure}”`));
-  return make(
-    "p.notice.unsupported",
-    { role: "status" },
-    `${quoted} ${is} not in the text that the model was given. ${advice}`,
-  );
+  const [is, it] = figures.length > 1 ? ["are", "them"] : ["is", "it"];
+  const finding = `${quoted} ${is} not in the text that ${looked ? "was read from the picture" : "the model was given"}.`;
+  const advice = `The model may have misread, calculated or invented ${it}, so check the file.`;
+  return make("p.notice.unsupported", { role: "status" }, `${finding} ${advice}`);
 }
 
 /** Those of an answer's own words. @param {HTMLElement} body */
@@ -155,8 +151,7 @@ function markFigures(body, figures) {
   if (!longestFirst.length) return;
   const escaped = longestFirst.map((figure) => figure.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
   const pattern = new RegExp(`(?<!\\d[.,]?)(${escaped.join("|")})(?![.,]?\\d)`);
-  const marked = (/** @type {string} */ figure) =>
-    make("mark.unsupported", { title: "Not in the text that the model was given" }, figure);
+  const marked = (/** @type {string} */ figure) => make("mark.unsupported", { title: "Not found in the file" }, figure);
   for (const node of textNodesOf(body)) {
     node.replaceWith(...node.data.split(pattern).map((text, index) => (index % 2 ? marked(text) : text)));
   }

@@ -17,7 +17,7 @@ from demos.ui.status import loading
 from demos.ui.widgets import label_of
 from demos.web.adaptation import read_adaptation
 from engines import AnswerOptions, BadInput, Passage, Quartet, Reply, Sampling, Sources, Stream
-from engines.internal import Capability, Model, ModelInfo, Part, Routing, SampledToken, TextEvent
+from engines.internal import Capability, Model, ModelInfo, Part, Routing, SampledToken, TextEvent, unsupported
 
 Frame = dict[str, Any]  # fields of a SavedMessage, with its `html` and `progress`
 
@@ -66,6 +66,8 @@ async def answer(quartet: Quartet, tab: ConversationTab, question: Question, run
             frame["notice"] = f"{unedited} {frame['notice']}".strip()
         if reply.sources and reply.sources is not earlier:
             frame |= _evidence(reply.sources, subject)
+        elif reply.finished and shown and all(picture.mostly_text for picture in shown):
+            frame["sources"] = await asyncio.to_thread(checked_against_print, reply.text, subject)
         yield frame
 
 
@@ -141,6 +143,13 @@ def _evidence(sources: Sources, subject: Subject) -> Frame:
             points=[SavedPoint(text=point.text, passage=saved(point.passage)) for point in sources.points],
         ),
     }
+
+
+def checked_against_print(text: str, subject: Subject) -> SavedSources:
+    """A model that looks at print invents figures too. What OCR read is the best account of that print."""
+    printed = [picture.document.text for picture in subject.attachments]
+    asked = [turn.content for turn in subject.turns if turn.role == "user"]
+    return SavedSources(passages=[], whole=True, unsupported=unsupported(text, "\n".join([*printed, *asked])))
 
 
 def _frame(reply: Reply, info: ModelInfo, verbatim: bool) -> Frame:

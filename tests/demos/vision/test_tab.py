@@ -42,7 +42,7 @@ def test_a_picture_of_text_is_read_by_the_chat_model_and_shown_with_its_boxes(vi
     vision.set(tokens=2)
     vision.button("What is the total on this receipt?").click()
     vision.answered()
-    expect(vision.answers).to_contain_text(re.compile("SmolLM2.* read all of receipt.png"))
+    expect(vision.answers).to_contain_text(re.compile("SmolLM2.* read .* receipt.png"))
     expect(vision.root.locator(".read-text")).to_contain_text("TOTAL", ignore_case=True)
     expect(vision.root.locator(".scan .box").first).to_be_visible()
     download = vision.download("Download")

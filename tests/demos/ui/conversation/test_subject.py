@@ -1,5 +1,6 @@
 import pytest
 
+from demos.ui.conversation.answers import checked_against_print
 from demos.ui.conversation.subject import Question, subject_of
 from engines import Message
 
@@ -36,3 +37,14 @@ def test_a_question_whose_answer_never_began_is_not_asked_again_but_its_file_sta
     ]
     subject = subject_of(Question.parse({"turns": turns, "settings": {}}), [0], looks=False)
     assert subject.messages("", ["the lease"]) == [Message("user", ("the lease", "New"))]
+
+
+def test_the_figures_of_a_model_that_looks_are_checked_against_the_print_and_not_its_own_earlier_words():
+    receipt = {"name": "receipt", "is_picture": True, "pages": [{"text": "Summe 8,83"}]}
+    turns = [
+        {"role": "user", "content": "Total?", "attachments": [receipt]},
+        {"role": "assistant", "content": "28.48"},
+        {"role": "user", "content": "Is it over 10?"},
+    ]
+    subject = subject_of(Question.parse({"turns": turns, "settings": {}}), [0], looks=True)
+    assert checked_against_print("8.83 or 28.48, so over 10.", subject).unsupported == ["28.48"]
