@@ -180,6 +180,8 @@ def _notice(reply: Reply) -> str:
 def _facts(reply: Reply, info: ModelInfo) -> list[str]:
     finished = reply.finished
     assert finished
+    if not finished.prompt_tokens and reply.sources:  # the question was declined, and no model ran
+        return []
     facts = []
     if finished.tokens_per_second:
         facts.append(f"{finished.tokens_per_second:.1f} tokens/s")
