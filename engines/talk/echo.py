@@ -25,7 +25,6 @@ REVERBERATION = 0.86  # what is left of an amplitude after a hop, in a room that
 MARGIN = 3.0  # times the estimate, from which an amplitude is the visitor's
 VISITORS_SHARE = 0.3  # of a hop's amplitude, that must be left for any of it to pass
 UNKNOWN_GAIN = 1.0
-GAIN_QUANTILE = 0.6  # low enough to pass over the visitor's own speech
 BAND = 16  # bins that share a gain
 SILENT = 0.01  # a bin's amplitude
 
@@ -40,7 +39,9 @@ class EchoSuppressor:
         self._ringing = np.zeros((LAGS, BINS), np.float32)  # the same, with a room's reverberation
         self._heard = np.zeros(BINS, np.float32)  # the last hop's amplitudes
         self._likeness = np.zeros(LAGS - 1)  # of the microphone to the speakers, at each delay
-        self._history: deque[tuple[Floats, Floats]] = deque(maxlen=MEMORY)  # by band: heard, and ringing at each lag
+        self._sounding = 0  # hops so far
+        # By band, for each recent hop: what was heard, and at each lag what was played and what rang.
+        self._history: deque[tuple[Floats, Floats, Floats]] = deque(maxlen=MEMORY)
 
     def clean(self, microphone: Floats, speakers: Floats) -> Floats:
         """Both are [FRAME]."""
@@ -71,17 +72,19 @@ class EchoSuppressor:
         changes = -np.diff(np.sqrt(self._played), axis=0)
         self._likeness = (1 - 1 / MEMORY) * self._likeness + changes @ (np.sqrt(heard) - np.sqrt(self._heard))
         self._heard = heard
-        if played.max() > SILENT:
-            self._history.append((_bands(heard), _bands(self._ringing)))
+        self._sounding += int(played.max() > SILENT)
+        if self._played.max() > SILENT:
+            self._history.append((_bands(heard), _bands(self._played), _bands(self._ringing)))
 
     def _echo(self) -> Floats:
         """[BINS], the amplitudes that the speakers are expected to cause in this hop."""
-        if len(self._history) < LEARNING:
+        if self._sounding < LEARNING:
             return np.asarray(UNKNOWN_GAIN * self._ringing.max(axis=0), np.float32)
         lag = int(self._likeness.argmax())
-        heard = np.array([bands for bands, _ in self._history])
-        ringing = np.array([bands[lag] for _, bands in self._history])
-        gains = np.quantile(heard / (ringing + SILENT), GAIN_QUANTILE, axis=0)
+        at_lag = [(heard, played[lag], rang[lag]) for heard, played, rang in self._history]
+        heard, played, rang = np.array(at_lag).swapaxes(0, 1)  # each [hops, bands]
+        # The median passes over the visitor's own speech. A pause says nothing of the gain, so loud hops count most.
+        gains = np.quantile(heard / (rang + SILENT), 0.5, axis=0, weights=played + SILENT, method="inverted_cdf")
         expected = self._ringing[max(0, lag - JITTER) : lag + JITTER + 1].max(axis=0)
         return np.asarray(expected * np.append(gains.repeat(BAND), gains[-1]), np.float32)
 

@@ -10,12 +10,14 @@ from openai.types.realtime import RealtimeServerEvent
 from pydantic import TypeAdapter
 
 from engines.internal import RATE, PcmFormat, Resampler
-from tests.support.audio import silence, words
+from tests.support.audio import note, silence, words
 
 EVENTS = TypeAdapter(RealtimeServerEvent)
 PCM = PcmFormat(24_000)
 ULAW = PcmFormat(8000, "ULAW")
 TRANSCRIBED = "conversation.item.input_audio_transcription.completed"
+# "The morning train leaves the station at nine." "Please bring a warm coat and a" "good book."
+TRAIN, COAT, BOOK = np.split(note(), [round(3.1 * RATE), round(4.77 * RATE)])
 STORY = "Tell me a very long story about a dragon."
 
 
@@ -66,21 +68,12 @@ def call(server):
         yield call
 
 
-@pytest.fixture(scope="module")
-def said(server):
-    def said(text):
-        speech = server.client().audio.speech.create(model="voice", voice="alloy", input=text, response_format="pcm")
-        return Resampler(PCM, RATE)(speech.content)[0]
-
-    return said
-
-
-def test_a_question_with_a_pause_in_it_is_one_turn_and_is_answered_aloud(call, said):
+def test_a_question_with_a_pause_in_it_is_one_turn_and_is_answered_aloud(call):
     call.configure(max_output_tokens=12, instructions="Answer briefly.")
-    call.speak(silence(0.5), said("Please tell me the name of the"), silence(0.8), said("longest river."), silence(2.5))
+    call.speak(silence(0.5), COAT, silence(0.9), BOOK, silence(2.5))
     response = call.until("response.done").response
     [heard] = call.of(TRANSCRIBED)
-    assert {"name", "river"} <= set(words(heard.transcript))
+    assert {"bring", "book"} <= set(words(heard.transcript))
     [started] = call.of("input_audio_buffer.speech_started")
     assert started.item_id == heard.item_id
     transcript = "".join(event.delta for event in call.of("response.output_audio_transcript.delta"))
@@ -90,10 +83,9 @@ def test_a_question_with_a_pause_in_it_is_one_turn_and_is_answered_aloud(call, s
     assert response.usage.output_tokens <= 12
 
 
-def test_speech_interrupts_and_truncation_keeps_what_was_played(call, said):
-    interruption = said("Wait, I have another question.")
+def test_speech_interrupts_and_truncation_keeps_what_was_played(call):
     call.configure(audio={"input": {"turn_detection": {"type": "server_vad", "create_response": False}}})
-    call.ask(STORY, max_output_tokens=30)
+    call.ask(STORY, max_output_tokens=16)
     item = call.until("response.done").response.output[0]
     call.connection.conversation.item.truncate(item_id=item.id, content_index=0, audio_end_ms=200)
     call.connection.conversation.item.retrieve(item_id=item.id)
@@ -102,11 +94,10 @@ def test_speech_interrupts_and_truncation_keeps_what_was_played(call, said):
     assert whole.startswith(kept) and len(kept) < len(whole)
 
     call.connection.response.create(response={"max_output_tokens": 2000})
-    call.speak(interruption, silence(2.5))
+    call.speak(TRAIN, silence(2.5))
     call.until(TRANSCRIBED)
-    assert "question" in words(call.of(TRANSCRIBED)[0].transcript)
-    ended = call.of("response.done")[1].response
-    assert ended.status == "completed" or ended.status_details.reason == "turn_detected"  # it may have been short
+    assert "station" in words(call.of(TRANSCRIBED)[0].transcript)
+    assert call.of("response.done")[1].response.status_details.reason == "turn_detected"
 
 
 def test_text_in_and_out_and_cancel(call):
@@ -135,13 +126,13 @@ def test_a_function_is_called_and_its_result_is_read(granite):
         assert "17" in call.until("response.output_text.done").text
 
 
-def test_transcription_alone_from_a_telephone_with_turns_ended_by_the_client(server, said):
+def test_transcription_alone_from_a_telephone_with_turns_ended_by_the_client(server):
     with calling(server, extra_query={"intent": "transcription"}) as call:
         heard = {"format": {"type": "audio/pcmu"}, "turn_detection": None, "transcription": {"language": "en"}}
         assert call.configure(type="transcription", audio={"input": heard}).type == "transcription"
-        call.speak(said("Good morning."), silence(3), said("The train is late."), audio_format=ULAW)
+        call.speak(TRAIN, silence(2.5), COAT, BOOK, audio_format=ULAW)
         call.connection.input_audio_buffer.commit()
-        assert {"morning", "late"} <= set(words(call.until(TRANSCRIBED).transcript))
+        assert {"station", "book"} <= set(words(call.until(TRANSCRIBED).transcript))
         call.connection.response.create()
         assert "no responses" in call.until("error").error.message
 

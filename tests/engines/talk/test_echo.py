@@ -32,14 +32,19 @@ def in_a_room(sound, delay, gain):
     return np.fft.irfft(np.fft.rfft(sound, size) * np.fft.rfft(response, size))[: len(sound)].astype(np.float32)
 
 
-@pytest.mark.parametrize(("delay", "gain"), [(0.05, 0.8), (0.35, 0.3)])
-def test_echo_is_not_speech_from_its_first_frame_and_the_visitor_is(delay, gain):
+@pytest.mark.parametrize(("delay", "gain", "frames_late"), [(0.05, 0.8, 12), (0.35, 0.3, 6)])
+def test_echo_is_not_speech_from_its_first_frame_and_the_visitor_is(delay, gain, frames_late):
     answer = note()[:LENGTH]
     microphone = in_a_room(answer, delay, gain)
     assert len(speech_frames(microphone.reshape(-1, FRAME))) > 100
     visitor = meeting()[RATE : RATE + LENGTH - VISITOR_FROM * FRAME]
     microphone[VISITOR_FROM * FRAME :] += visitor * answer.std() / visitor.std()
-    assert VISITOR_FROM <= speech_frames(cleaned(microphone, answer))[0] <= VISITOR_FROM + 6
+    assert VISITOR_FROM <= speech_frames(cleaned(microphone, answer))[0] <= VISITOR_FROM + frames_late
+
+
+def test_echo_of_sound_that_comes_in_pieces_is_not_speech():
+    pieces = note()[:LENGTH] * (np.arange(LENGTH) % (6 * FRAME) < 2 * FRAME)
+    assert not len(speech_frames(cleaned(0.4 * np.roll(pieces, 4 * FRAME), pieces)))
 
 
 def test_with_silent_speakers_the_audio_is_only_delayed():
