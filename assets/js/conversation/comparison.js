@@ -29,7 +29,7 @@ export function hidesNames({ setup, session }) {
 export function rivalPicker(context) {
   const { setup, session } = context;
   const picker = new Region("select", { ariaLabel: "Second model" });
-  const unnamed = make("span.unnamed", {}, "Two models, named after your vote");
+  const unnamed = make("span.unnamed", {}, "Blind test");
   const toggle = button("Side by side", () => {
     const { choices, name } = context.model;
     const other = [...setup.voting.compare, ...choices.map(([, each]) => each)].find((each) => each !== name);
@@ -115,16 +115,16 @@ function sideView(context, letter) {
 /** @param {Context} context @param {string} id of either side */
 function pickButtons(context, id) {
   const { session, actions } = context;
-  const sides = () => answersWith(session.conversation, id);
-  const pick = actions.action((/** @type {(typeof PICKS)[number][0]} */ choice) => pickSide(context, sides(), choice));
+  const sides = answersWith(session.conversation, id);
+  const pick = actions.action((/** @type {(typeof PICKS)[number][0]} */ choice) => pickSide(context, id, choice));
   const disabled = Boolean(session.writing);
-  if (sides().length === 2 && sides().every(({ state = "finished" }) => state === "finished")) {
-    const isPicked = (/** @type {string} */ choice) => `${sides()[0].pick === choice}`;
+  if (sides.length === 2 && sides.every(({ state = "finished" }) => state === "finished")) {
+    const isPicked = (/** @type {string} */ choice) => `${sides[0].pick === choice}`;
     return PICKS.map(([choice, label]) =>
       button(label, () => pick(choice), { disabled, ariaPressed: isPicked(choice) }),
     );
   }
-  const canName = sealOf(sides()) && !sides()[0].model;
+  const canName = sealOf(sides) && !sides[0].model;
   return [
     make("small", {}, "A vote needs two whole answers."),
     canName && button("Show the names", () => pick("neither"), { disabled }),

@@ -7,7 +7,6 @@ import { rate, sealOf } from "./votes.js";
 /** @import { Context } from "./main.js" */
 /** @import { Results, Table } from "./records.js" */
 /** @import { Message } from "./tree.js" */
-/** @import { Rating } from "./votes.js" */
 
 /** `buttons` go beside an answer's others, and `element` below them. @param {Context} context */
 export function ratingView(context) {
@@ -16,22 +15,16 @@ export function ratingView(context) {
   const sent = new Region("div.comment");
   const form = make("div.editing");
   let id = "";
-  let sending = Promise.resolve();
-
-  /** One at a time, since each sends the thumb and the comment as the one before it left them. @param {Rating} change */
-  function send(change) {
-    sending = sending.catch(() => {}).then(() => rate(context, id, change));
-    return sending;
-  }
 
   /** @param {string} value */
   function openForm(value) {
     if (form.hasChildNodes()) return;
     const field = make("textarea", { ariaLabel: "Comment for the owner", rows: 2, dir: "auto", value });
     const close = () => form.replaceChildren();
-    const submit = actions.action(() => send({ comment: field.value.trim() }).then(close));
+    const submit = actions.action(() => rate(context, id, { comment: field.value.trim() }).then(close));
     form.append(field, make("div.actions", {}, button("Cancel", close), button("Send the comment", submit)));
-    field.focus();
+    field.focus({ preventScroll: true });
+    form.scrollIntoView({ block: "nearest" });
   }
 
   /** @param {Message} answer */
@@ -42,7 +35,7 @@ export function ratingView(context) {
     id = answer.id;
     /** @param {"up" | "down"} way @param {string} label */
     const thumbButton = (way, label) => {
-      const toggle = actions.action(() => send({ thumb: thumb === way ? "" : way }));
+      const toggle = actions.action(() => rate(context, id, { thumb: thumb === way ? "" : way }));
       return iconButton(way, label, toggle, { ariaPressed: `${thumb === way}` });
     };
     const drawButtons = () => [

@@ -1,37 +1,57 @@
 // Casting a vote: a pick between two sides, or a thumb and a comment on one answer.
 
-import { answersWith, branch, find, showBranch } from "./tree.js";
+import { answersWith, branch, showBranch } from "./tree.js";
 
 /** @import { Context } from "./main.js" */
 /** @import { Ballot, SavedMessage } from "./records.js" */
 /** @import { Conversation, Fields, Message } from "./tree.js" */
-/** @typedef {Pick<Fields, "thumb" | "comment">} Rating */
+
+let lastVote = Promise.resolve(); // the server counts the vote that reaches it last, so none may overtake another
 
 /** The server's word that it wrote these answers. The side that ended last has it. @param {Message[]} answers */
 export function sealOf(answers) {
   return answers.find(({ seal }) => seal)?.seal;
 }
 
-/** Go on from the side that is picked, and learn the names. @param {Context} context @param {Message[]} sides @param {SavedMessage["pick"]} pick */
-export async function pickSide(context, sides, pick) {
-  const { library, session } = context;
-  const { conversation } = session;
-  const winner = sides[["a", "b"].indexOf(pick)];
-  if (winner && !branch(conversation).includes(winner)) await session.change((each) => showBranch(each, winner.id));
-  const withheld = sealOf(sides) ? await cast(context, conversation, sides, { choice: pick }) : [];
-  await library.change(conversation.id, (stored) => {
-    for (const [side, { id }] of sides.entries()) Object.assign(find(stored, id) ?? {}, withheld[side], { pick });
+/** Go on from the side that is picked, and learn the names. @param {Context} context @param {string} id of either side @param {SavedMessage["pick"]} pick */
+export async function pickSide(context, id, pick) {
+  const { setup, session } = context;
+  const winner = answersWith(session.conversation, id)[["a", "b"].indexOf(pick)];
+  const voted = inTurn(context, id, async (conversation, sides) => {
+    const needsServer = sealOf(sides) && (setup.voting.disclosure || !sides[0].model);
+    const withheld = needsServer ? await cast(context, conversation, sides, { choice: pick }) : [];
+    return sides.map((_, side) => ({ ...withheld[side], pick }));
+  });
+  const isElsewhere = winner && !branch(session.conversation).includes(winner);
+  await Promise.all([voted, isElsewhere && session.change((each) => showBranch(each, winner.id))]);
+}
+
+/** @param {Context} context @param {string} id of the answer @param {Pick<Fields, "thumb" | "comment">} change */
+export function rate(context, id, change) {
+  return inTurn(context, id, async (conversation, answers) => {
+    const side = answers.findIndex((answer) => answer.id === id);
+    const { thumb = "", comment = "" } = { ...answers[side], ...change };
+    await cast(context, conversation, answers, { side, choice: thumb, comment });
+    return answers.map((answer) => (answer.id === id ? { thumb, comment } : {}));
   });
 }
 
-/** @param {Context} context @param {string} id of the answer @param {Rating} change */
-export async function rate(context, id, change) {
-  const { conversation } = context.session;
-  const answers = answersWith(conversation, id);
-  const side = answers.findIndex((answer) => answer.id === id);
-  const { thumb = "", comment = "" } = { ...answers[side], ...change };
-  await cast(context, conversation, answers, { side, choice: thumb, comment });
-  await context.library.change(conversation.id, (stored) => Object.assign(find(stored, id) ?? {}, { thumb, comment }));
+/**
+ * Run `vote` on an answer or its pair once earlier votes have ended, and save the fields that it returns for each.
+ * @param {Context} context @param {string} id
+ * @param {(conversation: Conversation, answers: Message[]) => Promise<Fields[]>} vote
+ */
+function inTurn({ library, session }, id, vote) {
+  const conversationId = session.conversation.id;
+  async function run() {
+    const conversation = library.conversations.get(conversationId);
+    const changes = conversation ? await vote(conversation, answersWith(conversation, id)) : [];
+    await library.change(conversationId, (stored) => {
+      for (const [side, answer] of answersWith(stored, id).entries()) Object.assign(answer, changes[side]);
+    });
+  }
+  lastVote = lastVote.then(run, run);
+  return lastVote;
 }
 
 /**

@@ -27,7 +27,7 @@ async def compare(quartet: Quartet, tab: ConversationTab, question: Question, ru
     """Each frame has `sides`: what is new of each answer. It ends like `answer` if a model needs a picture's pixels."""
     is_blind = quartet.settings.blind
     models = _contenders(quartet, question)
-    async for progress in _loading(quartet, models):
+    async for progress in _loading(models):
         yield {"sides": [{"progress": progress}] * 2}
     question = _with_one_sampling(quartet, tab, question, models[0])
     if is_blind:
@@ -61,13 +61,13 @@ def _contenders(quartet: Quartet, question: Question) -> list[Model]:
     return [served[name] for name in names]
 
 
-async def _loading(quartet: Quartet, models: Sequence[Model]) -> AsyncIterator[Progress]:
+async def _loading(models: Sequence[Model]) -> AsyncIterator[Progress]:
     """Both load before the sides are drawn, so that neither has a head start."""
     for model in models:
         model.start_if_due()
     for model in models:
         while model.status.state == "loading":
-            yield Progress(f"{label_of(quartet, model)}: {model.status.detail}", model.status.fraction)
+            yield Progress(model.status.detail, model.status.fraction)
             await asyncio.sleep(POLL_SECONDS)
 
 
@@ -75,6 +75,8 @@ def _with_one_sampling(quartet: Quartet, tab: ConversationTab, question: Questio
     """The page shows the first model's defaults, so they hold for both. Steering fits only one, and is left out."""
     controls = shown_controls(first.info, tab.sampling_for(first), quartet.settings.limits, with_pictures=False)
     defaults = {each.name: each.default for each in controls if each.kind == "slider" and each.default is not None}
+    if question.attachments:
+        defaults["temperature"] = 0  # as for any question about a document
     return _with_settings(question, sampling=defaults | question.settings.sampling, adaptation=None)
 
 

@@ -26,8 +26,8 @@ from engines import BadInput, Quartet, Settings
 from engines.internal import address_of
 
 DISCLOSURE = (
-    "A vote, thumb or comment is sent to this page's owner{}, with the conversation up to that answer, its settings "
-    "and a random id of this browser. If it has an attachment, none of the conversation's text is sent."
+    "A vote, thumb or comment goes to this page's owner{} with the conversation so far, its settings and a random id "
+    "of your browser. If there is an attachment, no message goes with it."
 )
 
 
@@ -60,8 +60,10 @@ class Voting:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._store = VoteStore(settings) if settings.feedback else None
-        place = " (a private dataset on Hugging Face)" if settings.feedback_dataset else ""
+        place = ", in a private Hugging Face dataset," if settings.feedback_dataset else ""
         self.disclosure = DISCLOSURE.format(place) if settings.feedback else ""
+        if settings.blind or settings.feedback:
+            self._sealer = Sealer(settings)  # now, so that the owner hears of a key that cannot be kept
 
     @cached_property
     def _sealer(self) -> Sealer:
@@ -153,12 +155,13 @@ def voting_setup(quartet: Quartet, tab: ConversationTab) -> VotingSetup:
 
 async def sealed_answer(quartet: Quartet, tab: ConversationTab, question: Question, run: Run) -> AsyncIterator[Frame]:
     """`answer`, with a seal in its last frame if feedback is kept. A steered one is not the model's, and has none."""
+    names = {label_of(quartet, model): model.name for model in quartet.pool.of("chat", "vision")}
     fields: Frame = {}
     async for frame in answer(quartet, tab, question, run):
         fields |= frame
         if frame.get("state") == "finished" and quartet.settings.feedback and not question.settings.adaptation:
-            names = {label_of(quartet, model): model.name for model in quartet.pool.of("chat", "vision")}
-            author = SealedAnswer(model=names[fields["model"]], label=fields["model"])
+            label: str = fields["model"]
+            author = SealedAnswer(model=names.get(label, label), label=label)
             frame["seal"] = voting_of(quartet).seal(question, [author], [fields])
         yield frame
 

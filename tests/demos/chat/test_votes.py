@@ -63,7 +63,7 @@ def ballot_for(quartet, sides, **fields):
 
 def test_blind_sides_differ_only_in_their_text_until_a_restarted_server_names_them(arena):
     settings = arena.settings
-    without_feedback = Settings(signing_key=None, cache_dir=settings.feedback)  # where that server's key is
+    without_feedback = Settings(cache_dir=settings.feedback)  # where that server's key is
     firsts = set()
     for _ in range(40):
         *growing, sides = frames_of(arena, sampling={"logprobs": True})
@@ -107,6 +107,14 @@ def test_only_what_this_server_wrote_can_be_voted_on(arena):
     assert [vote.choice for vote in all_votes(arena.settings)[0][len(before[0]) :]] == ["up"]
 
 
+def test_both_sides_are_given_the_first_models_sampling(arena, monkeypatch):
+    given = []
+    stream = arena.chat.stream
+    monkeypatch.setattr(arena.chat, "stream", lambda *asked, **how: given.append(asked[1]) or stream(*asked, **how))
+    frames_of(arena, sampling={"top_k": 7})
+    assert [(each.temperature, each.top_k) for each in given] == [(0.3, 7)] * 2
+
+
 def test_nothing_of_a_conversation_with_an_attachment_is_kept(arena):
     turns = [TURNS[0] | {"attachments": [{"name": "pets.txt", "pages": [{"text": "Rex is the pet."}]}]}]
     sides = frames_of(arena, turns, system="Be brief")[-1]
@@ -138,7 +146,7 @@ def test_a_visitor_votes_and_goes_on_and_the_owner_downloads_the_pair(arena, cha
     expect(chat.button("B is better")).to_be_visible()
     expect(chat.root.locator(".side h3")).to_have_text(["A", "B"])
     assert not [name for name in ("Base", "Tuned", "tokens/s") if name in chat.root.inner_text()]
-    expect(chat.root.locator(".caution")).to_contain_text("sent to this page's owner")
+    expect(chat.root.locator(".caution")).to_contain_text("goes to this page's owner")
     page.reload()
     chat.button("B is better").click()
     expect(chat.button("B is better")).to_have_attribute("aria-pressed", "true")
