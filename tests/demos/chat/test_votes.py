@@ -167,7 +167,7 @@ def test_a_visitor_votes_and_goes_on_and_the_owner_downloads_the_pair(arena, cha
 
     exported = chat.exported() | {"title": "Imported"}
     chat.import_file(as_file("chat.json", exported))
-    expect(chat.saved).to_have_count(2)
+    expect(chat.root.locator(".saved [aria-current=true]")).to_contain_text("Imported")
     chat.button("Bad answer").last.click()
     expect(chat.button("Bad answer").last).to_have_attribute("aria-pressed", "false")
     expect(chat.button("B is better")).to_have_attribute("aria-pressed", "true")
