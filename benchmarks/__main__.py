@@ -11,7 +11,7 @@ from benchmarks.harness import NeedsData, Options
 from native.cpu import usable_cores
 
 SUITES = (
-    *("chat", "formats", "onnx", "draft", "speech", "vision"),
+    *("chat", "formats", "onnx", "draft", "adapter", "speech", "vision"),
     *("shortlist", "quality", "answers", "scoring", "tools", "models"),
     *("receipts", "documents", "passages", "embeddings", "speakers", "lab", "app", "response"),
     *("evidence", "totals", "reranking"),

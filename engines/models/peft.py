@@ -28,9 +28,17 @@ UNSUPPORTED = (
     "use_bdlora",
     "arrow_config",
     "kasa_config",
+    "monteclora_config",
 )
 # By how `init_lora_weights` begins. These change the model's own weights, and the adapter is trained on the result.
-CHANGES_THE_MODEL = {"pissa": "PiSSA", "olora": "OLoRA", "corda": "CorDA", "loftq": "LoftQ", "lora_ga": "LoRA-GA"}
+CHANGES_THE_MODEL = {
+    "pissa": "PiSSA",
+    "olora": "OLoRA",
+    "corda": "CorDA",
+    "astra": "Astra",
+    "loftq": "LoftQ",
+    "lora_ga": "LoRA-GA",
+}
 _SNAPSHOT = re.compile(r"/models--([^/]+?)--([^/]+)/snapshots/")  # in the Hub's cache, on any machine
 
 

@@ -137,7 +137,7 @@ class TextRunner(Runner):
             raise BadInput("The prompt is empty.")
         readers = [AnswerReader(form, self._text(request, form)) for _ in range(request.options.n)]
         started = Started(size, dropped_messages=len(request.messages) - len(kept), tiles_encoded=tiles_encoded)
-        author = Author(visitor, self._public_cells(spans[0]), self._adapter)
+        author = self._author(visitor, self._public_cells(spans[0]))
         yield from self._answerer.run(request, spans, author, started=started, readers=readers, meter=meter)
 
     def _predict(self, request: Predict, visitor: str) -> JobSteps:
@@ -145,9 +145,12 @@ class TextRunner(Runner):
         spans, _ = yield from self._spans(self._prompt(prompted, prompted.messages).parts, visitor)
         answer = self._builder.tokens(request.answer)
         self._check_size(self._size([*spans, answer]))
-        task = Predicting(spans, answer, request.like, Author(visitor), self._decoder.vocabulary)
+        task = Predicting(spans, answer, request.like, self._author(visitor), self._decoder.vocabulary)
         yield from self._batcher.run(task)
         yield task.result()
+
+    def _author(self, visitor: str, public_cells: int = 0) -> Author:
+        return Author(visitor, public_cells, self._adapter)
 
     def _public_cells(self, first: Span) -> int:
         """The length of the opening that the owner's template and system prompt give, if a prompt has all of it.
@@ -211,7 +214,7 @@ class TextRunner(Runner):
             spans, _ = yield from self._spans(self._builder.raw([part], special=False), visitor)
             size = self._size(spans)
             self._check_size(size)
-            pooling = Pooling(spans, Author(visitor, adapter=self._adapter))
+            pooling = Pooling(spans, self._author(visitor))
             yield from self._batcher.run(pooling)
             yield Embedding(pooling.vector(), size)
 

@@ -20,8 +20,8 @@ LONG_TURN = 4.0  # seconds of answering, for any other
 TURN_PER_READING = 4
 # The last cells of a prompt open the answer, and a template often writes them otherwise in the next turn.
 ANSWER_OPENING = 16
-# An adapter acts on a whole step, and changing it costs about as much as a step. So adapters and their base take turns.
-ADAPTER_TURN = 0.25  # seconds
+# An adapter acts on a whole step, and llama.cpp takes some 25 ms to change it. So adapters and their base take turns.
+ADAPTER_TURN = 0.5  # seconds
 
 
 @dataclass(frozen=True)

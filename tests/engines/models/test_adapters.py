@@ -4,13 +4,16 @@ import json
 import shutil
 from contextlib import closing
 
+import numpy as np
 import pytest
 
-from engines import HiddenStates, ModelSettings, Quartet, Reply, Sampling, Settings, Unavailable
+from engines import HiddenStates, Message, ModelSettings, Quartet, Reply, Sampling, Settings, Unavailable
 from engines.models import peft
 from engines.models.names import likeness
 from engines.models.selection import select
 from engines.models.sources import Folder
+from engines.types.events import Embedding, Predictions
+from engines.types.requests import Predict
 from tests.support import CHAT, greedy, spare_cache, tiny
 from tests.support.hub import running_hub
 
@@ -79,13 +82,13 @@ def test_the_lab_looks_inside_the_adapted_model(family):
     assert tuned == pytest.approx(merged, abs=0.01 * float(abs(merged).max()))
 
 
-def test_neither_waits_for_the_other_to_finish(family):
-    endless = greedy(4000, logit_bias={0: -100, 2: -100}, repeat_penalty=2)
-    for first, second in (("tuned", "base:F32"), ("base:F32", "tuned")):
-        family.chat.model(second).describe()
-        with family.chat.stream(QUESTION, endless, model=first) as long:
-            assert family.chat.reply(QUESTION, greedy(2), model=second).finished
-            assert not long.ended
+def test_evaluation_and_embeddings_use_the_adapter_too(family):
+    request = Predict((Message("user", QUESTION),), Sampling(), answer="Blue.")
+    models = ("tuned", "merged:F32")
+    tuned, merged = (family.chat.model(model).submit(request).result(Predictions).logprobs for model in models)
+    assert np.sort(tuned) == pytest.approx(np.sort(merged), abs=0.02)
+    tuned, merged = (family.chat.embed([QUESTION], model=model).result(Embedding).vector for model in models)
+    assert tuned == pytest.approx(merged, abs=0.01)
 
 
 def test_a_fine_tune_gets_the_prompt_and_sampling_of_its_base_unless_it_has_its_own(family):

@@ -11,6 +11,7 @@ from engines.worker.generation.decoder import Capacity
 from engines.worker.generation.pooling import Pooling
 from engines.worker.generation.prefix_cache import Author
 from engines.worker.generation.prompt.cells import keys_of
+from engines.worker.generation.scheduler import ADAPTER_TURN
 from engines.worker.generation.sequence import Sequence
 
 CONTEXT = 160
@@ -58,6 +59,7 @@ class ToyDecoder:
 
     def decode(self, entries, threads):
         assert len(entries) <= self.capacity.parallel
+        assert len({entry.adapter for entry in entries}) == 1
         return [self.evaluate(entry) for entry in entries]
 
     def evaluate(self, entry):
@@ -346,3 +348,21 @@ def test_a_prompt_that_fills_the_pool_makes_way_and_keeps_most_of_its_cells():
     assert long.sequence.evaluated > 880
     worker.finish()
     assert_right(long)
+
+
+def test_adapters_take_turns_with_their_base_and_share_no_cells_with_it():
+    worker = Worker()
+
+    def answer(adapter, length=60):
+        task = Answer([Tokens((1, 2, 3, 4))], length, right_drafts=2)
+        task.sequence.author = Author(adapter=adapter)
+        return task
+
+    tasks = [worker.start(answer(0))]
+    for adapter in (7, 9):
+        tasks.append(answer(adapter))
+        assert worker.seconds_until_answer(tasks[-1]) <= 3 * ADAPTER_TURN
+    assert not any(task.done for task in tasks)
+    worker.finish()
+    assert [(task.sequence.cached, task.sequence.cells.keys) for task in tasks] == [(0, tasks[0].expected)] * 3
+    assert worker.cached(answer(7, 1)) == 3
