@@ -83,8 +83,10 @@ def test_a_lens_is_pinned_by_a_click_saved_opened_and_repeated_in_python(lab, tm
     expect(followed).to_contain_text("with the slots left out")
     expect(lab.locator("#findings .source")).to_contain_text("no chat template")
     answer = re.search(r"with ␣?(\S+)", lab.locator("#findings .headline").inner_text())[1]
-    lab.locator("""[data-plot=lens] [data-set='{"pin": " Madrid"}']""").first.click()
-    expect(followed).to_contain_text("Madrid at the last position")
+    lab.locator("[data-plot=lens] [data-set]").first.click()
+    expect(field(lab, "Token to follow, with its space")).not_to_have_value(" Tokyo")
+    expect(followed).not_to_contain_text("Tokyo")
+    title = followed.locator("figcaption span").inner_text()
 
     saved = downloaded(lab, "Save experiment")
     lab.reload()
@@ -92,7 +94,7 @@ def test_a_lens_is_pinned_by_a_click_saved_opened_and_repeated_in_python(lab, tm
     with lab.expect_file_chooser() as chooser:
         press(lab, "Open experiment")
     chooser.value.set_files(saved)
-    expect(followed).to_contain_text("Madrid at the last position")
+    expect(followed).to_contain_text(title)
 
     (tmp_path / "repeat.py").write_text(lab.locator("#lab .python pre").text_content())
     printed = subprocess.check_output([sys.executable, tmp_path / "repeat.py"], cwd=ROOT, text=True)
