@@ -10,7 +10,7 @@ from engines.documents.conversation import Conversation, documents_in
 from engines.documents.counting import Count, counted, estimated, labelled
 from engines.documents.evidence import with_evidence
 from engines.documents.passages import MAX_CHARS_PER_TOKEN, render, whole_pages
-from engines.documents.questions import how_to_answer
+from engines.documents.questions import asks_for_a_fact, how_to_answer
 from engines.documents.receipts import labelled_line
 from engines.documents.retrieval import Findings, Match, Retriever
 from engines.documents.summary import PART_TOKENS, Summariser, summary_sampling
@@ -26,7 +26,7 @@ from engines.types.requests import Generate
 # Reading is most of the wait for the first word, so a model on this machine is given little of either kind.
 WHOLE_TOKENS = 800
 PASSAGE_TOKENS = 560
-# Where a sentence answers, other passages mislead a small model. Only those that rank near the best stay.
+# Where a sentence has the fact that is asked for, other passages mislead a small model. Those near the best stay.
 LEAST_PASSAGES = 2
 PASSAGE_MARGIN = 4
 SEAM_TOKENS = 4  # for each document: the blank line after it, and tokens that fall otherwise where two texts meet
@@ -161,17 +161,15 @@ class Grounding:
         return replace(self._request, messages=messages), replace(self._request, messages=least)
 
     def _passages(self, files: Sequence[int], tokens: int, count: Count) -> list[Passage]:
-        """The best passages that fit in `tokens`, in the files' order. Each file's best has first claim."""
+        """The best passages that fit in `tokens`, in the files' order. The quote's and each file's best go first."""
         findings = self._findings
         matches = [match for match in findings.matches if match.passage.file in files]
-        if not matches:
-            return []
+        quoted = [match for match in matches if findings.quote and _holds(match.passage, findings.quote)]
         best_of_file = {match.passage.file: match for match in reversed(matches)}
-        if findings.quote and findings.is_reranked:
-            close = [match for match in matches if match.rank >= matches[0].rank - PASSAGE_MARGIN]
-            quoted = [match for match in matches if _holds(match.passage, findings.quote)]
-            matches = [*quoted, *matches[:LEAST_PASSAGES], *close]
-        wanted = list(dict.fromkeys(match.passage for match in (matches[0], *best_of_file.values(), *matches)))
+        if findings.quote and findings.is_reranked and asks_for_a_fact(self._conversation.question):
+            close = [match for match in matches if match.rank >= findings.matches[0].rank - PASSAGE_MARGIN]
+            matches = [*matches[:LEAST_PASSAGES], *close]
+        wanted = list(dict.fromkeys(match.passage for match in (*quoted, *best_of_file.values(), *matches)))
         chosen: list[Passage] = []
         for passage, size in zip(wanted, count(list(map(labelled, wanted))), strict=True):
             if size <= tokens or not chosen:

@@ -96,11 +96,15 @@ def asks_for_summary(question: str, files: Sequence[Document] = ()) -> bool:
     return not wording or any(content_terms(each.groupdict().get("noun") or "") <= names for each in requests)
 
 
+def asks_for_a_fact(question: str) -> bool:
+    """Whether a message is one question and nothing more, and does not ask for steps or a list."""
+    return question.rstrip().endswith("?") and len(sentence_spans(question)) == 1 and not AT_LENGTH.search(question)
+
+
 def how_to_answer(question: str) -> str:
-    """An instruction for a message that is one question for a fact and nothing more, or else nothing."""
-    is_bare = question.rstrip().endswith("?") and len(sentence_spans(question)) == 1 and not AT_LENGTH.search(question)
+    """An instruction for a question that asks for a fact, or else nothing."""
     counts = {each: len(re.findall(rf"\b(?:{words})\b", question, re.I)) for each, words in INSTRUCTIONS.items()}
-    return max(counts, key=lambda each: counts[each]) if is_bare and any(counts.values()) else ""
+    return max(counts, key=lambda each: counts[each]) if asks_for_a_fact(question) and any(counts.values()) else ""
 
 
 def mentions(question: str, files: Sequence[Document], attached_in: Sequence[int]) -> Iterator[Mention]:
