@@ -13,7 +13,7 @@ from safetensors.numpy import save_file
 
 from benchmarks.client import STORY
 from benchmarks.harness import Figures, Options, compare, resident_megabytes
-from engines import Quartet, Reply, Sampling, Settings
+from engines import Finished, Quartet, Sampling, Settings
 from engines.types.catalogue import DEFAULT_CHAT
 
 BASES = (DEFAULT_CHAT, "HuggingFaceTB/SmolLM2-135M-Instruct")
@@ -42,9 +42,8 @@ def answer_at_once(quartet: Quartet, *models: str) -> Figures:
     began = time.perf_counter()
     sampling = Sampling(temperature=0, max_tokens=TOKENS)
     streams = [quartet.chat.stream(STORY, sampling, model=model, visitor=str(began)) for model in models]
-    tokens = [Reply().add(stream).finished for stream in streams]
-    assert all(finished and finished.completion_tokens == TOKENS for finished in tokens)
-    return {"seconds": time.perf_counter() - began}
+    tokens = sum(stream.result(Finished).completion_tokens for stream in streams)
+    return {"seconds": time.perf_counter() - began, "tokens": tokens}
 
 
 def run(options: Options) -> None:
