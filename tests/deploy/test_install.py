@@ -86,6 +86,12 @@ def test_the_wheel_holds_the_whole_program_under_one_name(checkout, wheel):
     assert all(name.startswith("quartet") for name in packed)
 
 
+def test_what_is_under_the_gpl_is_only_an_extra(wheel):
+    (metadata,) = (folder / "METADATA" for folder in zipfile.Path(wheel).iterdir() if "dist-info" in folder.name)
+    (piper,) = re.findall(r"(?m)^Requires-Dist: piper.*", metadata.read_text(encoding="utf-8"))
+    assert piper.endswith("extra == 'voice'")
+
+
 def test_a_git_url_installs_the_same_files(checkout, wheel, tmp_path):
     run(*PIP, "install", "--no-deps", "--no-compile", "--target", tmp_path / "git", f"git+{checkout.as_uri()}")
     zipfile.ZipFile(wheel).extractall(tmp_path / "wheel")
@@ -103,6 +109,8 @@ def test_the_command_deploys_the_same_program_as_a_checkout(installed, project, 
     flags = ["--chat", CHAT, "--tabs", "chat", "--embedding", "none", "--reranker", "none", "--no-trial"]
     run(installed / "quartet", "deploy", "owner/name", "--dry-run", "space", *flags, **project)
     written = contents(tmp_path / "space")
+    assert b"\npiper-tts" in written["requirements.txt"]
+    assert b"en_US-ljspeech-medium.onnx.json" in written["README.md"]  # among what the Space preloads
     program = Bundle(Settings(chat=(), vision=None, speech=None)).files
     assert all(written[name] == program[name] for name in program if name.endswith(".py") or "/" in name)
 

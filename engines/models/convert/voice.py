@@ -7,18 +7,18 @@ work, and each sample depends only on the frames near it, so it can run on a few
 from functools import partial
 from pathlib import Path
 
+from engines.models.convert.plan import CONVERTER_VERSION
 from engines.models.files import ModelFiles
 from engines.models.sources import Source
 from engines.models.store import build_once, digest, slug
 from engines.types.errors import Unavailable
 
-VERSION = 1
 NOT_A_VOICE = "Its ONNX file is damaged, or is not a Piper voice."
 
 
 def split_voice(source: Source, graph: str, cache_dir: Path) -> ModelFiles:
     """The weights are the encoder, and then the vocoder."""
-    version = f"{digest(source.revision([graph]), graph)}-v{VERSION}"
+    version = f"{digest(source.revision([graph]), graph)}-v{CONVERTER_VERSION}"
     folder = cache_dir / "converted" / slug(source.label) / version
     halves = (
         build_once(folder / f"{half}.onnx", partial(_write, source, graph, half)) for half in ("encoder", "vocoder")
