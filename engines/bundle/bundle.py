@@ -1,20 +1,24 @@
 """A folder that serves the same page and models on another machine."""
 
 import re
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from engines.bundle.checks import CheckedModel, check_local, check_on_hub
 from engines.bundle.config_text import ConfigWriter
+from engines.bundle.export import SUFFIXES, export
 from engines.config import DEFAULT_CONFIG
 from engines.installation import PREFIX, ROOT
 from engines.models.hub import HubUnreachable, Repository
-from engines.models.names import HubName, LocalName, PrefixedName, display_name, parse_name
+from engines.models.names import HubName, LocalName, PrefixedName, display_name, likeness, parse_name
 from engines.models.resolve import draft_spec
 from engines.models.selection import local_source
 from engines.quartet import Quartet
 from engines.supervisor.model import Model
+from engines.types.catalogue import DEFAULT_QUANT
 from engines.types.errors import BadInput, QuartetError, Unavailable
 from engines.types.model import WorkerSpec
 from engines.types.roles import ROLES
@@ -31,15 +35,26 @@ class Bundle:
     Making one checks every model that the settings serve, and raises if one could not start. It downloads no
     weights, and holds no credential. `token` is the one that the other machine will have for the Hub.
     With `offline_ok`, a Hub that cannot be reached gives a notice instead.
+    A local checkpoint goes along converted. `before_converting` is told of each, and may refuse it.
     """
 
-    def __init__(self, settings: Settings, token: str | None = None, *, offline_ok: bool = False) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        token: str | None = None,
+        *,
+        offline_ok: bool = False,
+        before_converting: Callable[[CheckedModel], object] = lambda _: None,
+    ) -> None:
         self.files: dict[str, bytes | Path] = dict(_program())  # by path in the folder
         self.models: list[CheckedModel] = []
         self.local_weights: list[str] = []  # the names of the models, projectors and adapters among the files
         self.notices: list[str] = []
         self._token = token
-        self._places: dict[Path, str] = {}
+        self._before_converting = before_converting
+        self._settings = settings
+        self._conversions = tempfile.TemporaryDirectory(prefix="quartet-bundle-")  # removed with the bundle
+        self._places: dict[tuple[Path, str | None], str] = {}
         self._new_names: dict[str, str] = {}
         self._options: dict[str, ModelSettings] = {}
         faults = []
@@ -79,7 +94,12 @@ class Bundle:
         if options and options.draft:
             draft, new_name = self._check(draft_spec(model.spec), display_name(options.draft))
             options = replace(options, draft=new_name)
-            checked = checked.with_draft(draft)
+            checked = checked.beside(draft)
+        if checked.base:
+            name = self._served_base(checked.base)
+            base, new_name = self._check(replace(model.spec, name=name, options=ModelSettings()), display_name(name))
+            options = replace(options or ModelSettings(), base=new_name)
+            checked = checked.beside(base)
         if options and options.projector and options.projector not in checked.files:
             projector = Path(options.projector).expanduser()
             self.local_weights.append(projector.name)
@@ -105,7 +125,29 @@ class Bundle:
         if isinstance(name, PrefixedName) or name.path.suffix == ".bmodel":
             raise BadInput("A remote server or a Sophgo device cannot be taken along.")
         checked = check_local(name, spec, label)
+        if checked.converted and spec.role in SUFFIXES:
+            return self._carry_converted(name, spec, checked)
         return checked, self._carry_model(name, checked.files)
+
+    def _served_base(self, base: str) -> str:
+        """The server's own name for it, if it has one, so that the two share a worker on the other machine too."""
+        served = (name for name in self._settings.chat if likeness(name, base))
+        return max(served, key=lambda name: likeness(name, base), default=base)
+
+    def _carry_converted(self, name: LocalName, spec: WorkerSpec, checked: CheckedModel) -> tuple[CheckedModel, str]:
+        """The file goes into a folder named as the checkpoint's is, so the model keeps its name."""
+        place = f"{self._place(name.path, name.quant)}/{name.path.name}"
+        folder = Path(self._conversions.name, place)
+        if not folder.exists():
+            self._before_converting(checked)
+            folder.mkdir(parents=True)
+            file = folder / f"ggml-model-{name.quant or DEFAULT_QUANT}{SUFFIXES[spec.role]}"
+            with closing(Quartet(self._settings)) as quartet:
+                export(quartet.pool.add(spec.name, spec.role), file)
+            self.local_weights.append(name.path.name)
+        self.files |= {f"{place}/{file.name}": file for file in folder.iterdir()}
+        converted = check_local(LocalName(folder), spec, checked.name)
+        return converted, f"./{place}:{name.quant}" if name.quant else f"./{place}"
 
     def _adapter(self, name: HubName | LocalName | PrefixedName) -> str:
         """Its name on the other machine."""
@@ -136,9 +178,9 @@ class Bundle:
         self.files[place] = path
         return place
 
-    def _place(self, path: Path) -> str:
+    def _place(self, path: Path, quant: str | None = None) -> str:
         """A folder of its own for each, since the page shows files' names, and two may have the same."""
-        return self._places.setdefault(path.absolute(), f"{CARRIED}/{len(self._places) + 1}")
+        return self._places.setdefault((path.absolute(), quant), f"{CARRIED}/{len(self._places) + 1}")
 
 
 def _program() -> Iterator[tuple[str, bytes]]:

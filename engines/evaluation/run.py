@@ -52,13 +52,15 @@ class Evaluation:
         try:
             info = model.describe()
             self._answer_all(model, scores, advance)
-            scores.memory = model.memory if info.uses_cores else None
+            scores.memory = (model.base or model).memory if info.uses_cores else None
             if compared:
                 self._compare(model, scores, advance)
         except QuartetError as error:
             scores.notice = f"There is no KL. {error}" if scores.answers else str(error)
         finally:
             model.unload()
+            if model.base:
+                model.base.unload()
         self.scores.append(scores)
         return scores
 

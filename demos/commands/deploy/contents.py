@@ -28,14 +28,18 @@ SHORT_DESCRIPTION_CHARS = 60
 CARD_COLOURS = {"red": 0, "yellow": 45, "green": 150, "blue": 215, "indigo": 240, "purple": 275, "pink": 330}
 
 
-def space_files(bundle: Bundle, settings: Settings) -> Files:
-    files = dict(bundle.files)
-    size = sum(map(_size, files.values()))
+def check_storage(size: int) -> None:
     if size > STORAGE_LIMIT:
         raise BadInput(
             f"The local files come to {size / 10**9:.1f} GB, and a Space holds 1 GB. "
-            "Publish the model with `hf upload OWNER/REPO PATH`, and name that repository."
+            "Write the model's file with `convert`, publish it with `hf upload OWNER/REPO FILE`, "
+            "and name that repository."
         )
+
+
+def space_files(bundle: Bundle, settings: Settings) -> Files:
+    files = dict(bundle.files)
+    check_storage(sum(map(_size, files.values())))
     files["README.md"] = card(_text(files["README.md"]), settings, bundle.models).encode()
     listed = _text(files["requirements.txt"])
     if settings.voice:
@@ -64,7 +68,7 @@ def requirements(listed: str) -> str:
 
 def card(readme: str, settings: Settings, models: Sequence[CheckedModel]) -> str:
     """The project's own front matter, made over for this page and these models."""
-    models = [*models, *(model.draft for model in models if model.draft)]
+    models = [*models, *(companion for model in models for companion in model.companions)]
     data = SpaceCard(readme).data
     data["title"] = settings.title
     data["models"] = list(dict.fromkeys(model.repo for model in models if model.repo))

@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 from secrets import token_urlsafe
 
-from demos.commands.deploy.contents import Files, space_files, write_files
+from demos.commands.deploy.contents import Files, check_storage, space_files, write_files
 from demos.commands.deploy.hardware import CPU_BASIC, check_fit, check_usable, describe
 from demos.commands.deploy.space import Space, Visibility
 from demos.commands.deploy.visibility import confidential, exposure, settle_visibility
 from engines import BadInput, Settings
-from engines.internal import Bundle
+from engines.internal import Bundle, CheckedModel
 
 TOKEN_VARIABLE = "SPACE_HF_TOKEN"
 SIGNING_KEY = "QUARTET_SIGNING_KEY"
@@ -103,12 +103,17 @@ def _publish(settings: Settings, space: Space, hardware: str | None, asked: Visi
 
 def _check(settings: Settings, hardware: str, *, offline_ok: bool) -> tuple[Bundle, Files]:
     say("Checking the models")
-    bundle = Bundle(settings, os.environ.get(TOKEN_VARIABLE), offline_ok=offline_ok)
+    bundle = Bundle(settings, os.environ.get(TOKEN_VARIABLE), offline_ok=offline_ok, before_converting=_announce)
     files = space_files(bundle, settings)
     for notice in bundle.notices:
         say(notice)
     say(check_fit(bundle.models, hardware))
     return bundle, files
+
+
+def _announce(model: CheckedModel) -> None:
+    check_storage(model.converted)
+    say(f"Converting {model.name}")
 
 
 def _try_here(settings: Settings, bundle: Bundle) -> None:

@@ -42,6 +42,8 @@ def try_here(settings: Settings, bundle: Bundle, say: Callable[[str], None]) -> 
                     raise
                 say(str(error))
             model.unload()
+            if model.base:
+                model.base.unload()
 
 
 def _judge(quartet: Quartet, model: Model, say: Callable[[str], None]) -> None:

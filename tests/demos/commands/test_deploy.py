@@ -1,5 +1,6 @@
 """`deploy`, against a stand-in hub."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -17,7 +18,7 @@ from engines.bundle.bundle import Bundle
 from engines.bundle.checks import CheckedModel
 from engines.config import load_settings
 from engines.types.catalogue import DEFAULT_CHAT, DEFAULT_CHAT_CONTEXT
-from tests.support import CHAT, EXAMPLES, ROOT, tiny
+from tests.support import CHAT, EXAMPLES, ROOT, spare_cache, tiny
 from tests.support.hub import commit_of, hub_of
 
 THE, END_OF_TURN = 260, 2  # tokens of CHAT
@@ -96,7 +97,7 @@ def test_a_page_of_ones_own_is_published_whole(hub, folders, tmp_path):
     assert (hub.space.hardware, hub.space.visibility, hub.space.ever_public) == ("cpu-basic", "protected", set())
     assert "Strangers can see its login form and /health, but none of its files" in printed
     assert not any(b"sesame-4711" in data or bytes(tmp_path) in data for data in files.values())
-    assert not any("optimizer" in name for name in files)
+    assert [name for name in files if "/mine/" in name] == ["files/1/mine/ggml-model-F16.gguf"]
 
     card = SpaceCard(files["README.md"].decode()).data
     assert (card["title"], card["colorFrom"], card["models"]) == ('Böb\'s "bot": 1', "red", ["test/checkpoint"])
@@ -185,6 +186,22 @@ def test_a_local_projector_and_adapters_go_along(folders, tmp_path):
     for path in (config["vision"], there["projector"], there["loras"]["ready"], f"{peft}/adapter_model.safetensors"):
         assert files[path.removeprefix("./")].name == path.rpartition("/")[2]
     assert not any("optimizer" in path for path in files)
+
+
+def test_an_adapter_takes_its_base_along_and_shares_it_there(folders, tmp_path):
+    base = str(folders / "checkpoint")
+    adapter = tmp_path / "tuned"
+    adapter.mkdir()
+    config = {"peft_type": "LORA", "r": 1, "lora_alpha": 1, "base_model_name_or_path": base}
+    (adapter / "adapter_config.json").write_text(json.dumps(config))
+    (adapter / "adapter_model.safetensors").write_text("weights")
+    settings = Settings(compare=(str(adapter), f"{base}:F16"), tabs=("chat",), cache_dir=spare_cache(tmp_path / "c"))
+    bundle = Bundle(replace(settings, embedding=None, reranker=None, voice=(), speech=None, speakers=None))
+    there = tomllib.loads(bundle.files["quartet.toml"].decode())
+    assert there["compare"] == ["./files/1/tuned", "./files/2/checkpoint:F16"]
+    assert there["models"]["./files/1/tuned"] == {"base": "./files/2/checkpoint:F16"}
+    assert [path.rpartition(".")[2] for path in bundle.carried] == ["safetensors", "json", "gguf"]
+    assert bundle.local_weights == ["tuned", "checkpoint"]
 
 
 def test_a_local_recogniser_goes_along(tmp_path):
