@@ -1,6 +1,7 @@
 import openai
 import pytest
 
+from demos.api.audio import AudioForm
 from tests.support import EXAMPLES
 from tests.support.speech_page import two_sided_call
 
@@ -26,6 +27,13 @@ def test_diarized_json_whole_and_streamed(transcribe):
     assert [whole.segments[0].speaker, whole.segments[-1].speaker] == ["A", "B"]
     streamed = [event for event in transcribe(**request, stream=True) if event.type == "transcript.text.segment"]
     assert [event.model_dump() for event in streamed] == [segment.model_dump() for segment in whole.segments]
+
+
+def test_languages_and_keywords(transcribe):
+    hints = {"languages": ["en"], "keywords": ["railway", "station"]}
+    assert "station" in transcribe(model="gpt-transcribe", file=EXAMPLES / "speech.wav", **hints).text
+    options = AudioForm.model_construct(prompt="Trains.", **hints).options(translate=False)
+    assert (options.language, options.prompt) == ("en", "Trains. railway, station")
 
 
 @pytest.mark.parametrize(

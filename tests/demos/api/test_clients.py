@@ -1,16 +1,20 @@
-"""Stock clients on the default model. Each is given the address, a key and a model's name, and nothing else."""
+"""Stock clients on the default model. Each is given the address, a key and at most a model's name."""
 
 import json
 import os
 import subprocess
 import sys
 
+import agents
 import numpy as np
 import openai
 import pytest
 from langchain_core.messages import HumanMessage
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI, OpenAIEmbeddings
+from llama_index.core import Document, VectorStoreIndex
+from llama_index.llms.openai import OpenAI
+from llama_index.postprocessor.jinaai_rerank import JinaRerank
 from pydantic import BaseModel
 from pydantic_ai import Agent
 
@@ -31,6 +35,7 @@ def get_weather(city: str) -> str:
 @pytest.fixture(autouse=True)
 def environment(granite, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", f"{granite.url}/v1")
+    monkeypatch.setenv("OPENAI_API_BASE", f"{granite.url}/v1")  # LlamaIndex's name for it
     monkeypatch.setenv("OPENAI_API_KEY", "none")
     monkeypatch.setenv("LANGSMITH_TRACING", "false")
 
@@ -85,6 +90,25 @@ def test_pydantic_ai_tool_loop(model):
 def test_pydantic_ai_typed_result():
     city = run_async(Agent("openai:chat", output_type=City).run("Paris is the capital of France.")).output
     assert city == City(name="Paris", country="France")
+
+
+def test_the_agents_sdk_with_its_default_model():
+    agents.set_tracing_disabled(True)
+    agent = agents.Agent("Forecaster", tools=[agents.function_tool(get_weather)])
+    assert "17" in run_async(agents.Runner.run(agent, QUESTION)).final_output
+
+
+def test_llamaindex_with_its_default_models_and_chunks(granite):
+    """It brings its tokenizer with it. The first text is one chunk, and two of the embedding model's windows."""
+    fact = "The Hotel Aurora is in Lisbon."
+    texts = ["The ferry leaves the north pier at seven every morning. " * 30, fact, "Interest rates rose."]
+    index = VectorStoreIndex.from_documents([Document(text=text) for text in texts])
+    reranker = JinaRerank(base_url=f"{granite.url}/v1", api_key="none", top_n=1)
+    # Left alone it asks for a temperature of 0.1, and the answer must not vary.
+    engine = index.as_query_engine(OpenAI(temperature=0), node_postprocessors=[reranker])
+    answer = engine.query("In which city is the Hotel Aurora?")
+    assert [source.text for source in answer.source_nodes] == [fact]
+    assert "Lisbon" in answer.response
 
 
 def test_llm(granite, tmp_path):

@@ -99,6 +99,7 @@ def test_an_overlong_conversation_is_refused_unless_it_may_be_truncated(server):
         ({"input": asking({"type": "input_file", "file_id": "file-1"})}, "file_id"),
         ({"input": [{"type": "web_search_call"}]}, "web_search_call"),
         ({"tools": [{"type": "web_search"}]}, "web_search"),
+        ({"tools": [{"type": "shell", "environment": {"type": "container_auto"}}]}, "shell"),
         ({"text": {"format": {"type": "yaml"}}}, "text.format"),
     ],
 )
@@ -119,6 +120,46 @@ def test_reasoning_text_and_calls_are_items_that_go_back_in_as_one_message():
     [message] = ResponseBody(input=output).chat_messages()
     assert (message["reasoning_content"], message["content"]) == ("Hm.", ["Wait"])
     assert message["tool_calls"] == [{"id": id, "function": {"name": "now", "arguments": "{}"}} for id in "ab"]
+
+
+@pytest.mark.parametrize(
+    ("tool", "name", "arguments", "fields"),
+    [
+        ({"type": "custom", "name": "edit"}, "edit", {"input": "a\nb"}, {"type": "custom_tool_call", "input": "a\nb"}),
+        (
+            {"type": "namespace", "name": "sky", "description": "", "tools": [{"type": "function", **WEATHER}]},
+            "sky.get_weather",
+            {"city": "Oslo"},
+            {"type": "function_call", "namespace": "sky", "name": "get_weather"},
+        ),
+        ({"type": "shell"}, "shell", {"commands": ["ls"]}, {"type": "shell_call", "action": {"commands": ["ls"]}}),
+        ({"type": "local_shell"}, "local_shell", {"type": "exec", "command": ["ls"], "env": {}}, {}),
+        ({"type": "apply_patch"}, "apply_patch", {"type": "create_file", "path": "a", "diff": "+b"}, {}),
+    ],
+)
+def test_each_kind_of_tool_that_a_client_runs_is_a_function_to_the_model(tool, name, arguments, fields):
+    body = ResponseBody(input="Hi", tools=[tool])
+    options = body.answer_options()
+    [offered] = options.tools
+    assert (offered.name, offered.parameters["required"]) == (name, list(arguments))
+    builder = ResponseBuilder(body, options, "m")
+    call = Delta("", tool_calls=(ToolCallDelta(0, "a", name, json.dumps(arguments)),))
+    *_, item_done, completed = builder.add([Started(3), call, Finished("tool_calls", 3, 9)])
+    EVENTS.validate_python([item_done, completed])
+    item = item_done["item"]
+    assert fields.items() <= item.items()
+
+    output = {"type": f"{item['type']}_output", "call_id": "a", "status": "completed", "output": "done"}
+    called, result = ResponseBody(input=[item, output]).chat_messages()
+    function = called["tool_calls"][0]["function"]
+    assert function["name"] == name
+    assert function["arguments"] in (arguments, json.dumps(arguments))
+    assert "done" in result["content"]
+
+
+def test_what_agents_send_unasked_is_taken(server):
+    usual = {"text": {"verbosity": "low"}, "max_tool_calls": 3, "reasoning": {"effort": "none", "summary": "auto"}}
+    assert respond(server, model="gpt-5.5", input="Hi", max_output_tokens=1, **usual).model == CHAT
 
 
 def test_a_failure_after_the_start_keeps_the_text():
