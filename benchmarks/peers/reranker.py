@@ -6,7 +6,7 @@ import sys
 import torch
 from sentence_transformers import CrossEncoder
 
-INPUTS = ("input_ids", "attention_mask", "token_type_ids")
+INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
 
 for line in sys.stdin:
     request = json.loads(line)
