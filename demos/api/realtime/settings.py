@@ -26,7 +26,7 @@ F = TypeVar("F", bound=Fields)
 
 class AudioFormat(Fields):
     type: Literal["audio/pcm", "audio/pcmu", "audio/pcma"] = "audio/pcm"
-    rate: Literal[24000] | None = Field(default=None, exclude_if=lambda rate: rate is None)
+    rate: Literal[24000] | None = None
 
     @property
     def pcm(self) -> PcmFormat:
@@ -117,8 +117,9 @@ class SessionSettings(Fields):
 
     def updated(self, changes: Json) -> "SessionSettings":
         """What `changes` leaves out stays as it is."""
-        changes = {name: value for name, value in changes.items() if name not in ("id", "object")}
-        return checked(SessionSettings, _merged(self.model_dump(), changes))
+        old = self.model_dump()
+        new = {name: _merged(old.get(name), value) for name, value in changes.items() if name not in ("id", "object")}
+        return checked(SessionSettings, old | new)
 
 
 def checked(kind: type[F], value: object) -> F:
@@ -136,6 +137,6 @@ def _merged(old: Any, new: Any) -> Any:
     """Objects of one `type` are merged, and anything else is replaced."""
     if not isinstance(old, dict) or not isinstance(new, dict):
         return new
-    if "audio" not in old and new.get("type", old.get("type")) != old.get("type"):
+    if new.get("type", old.get("type")) != old.get("type"):
         return new
     return old | {name: _merged(old.get(name), value) for name, value in new.items()}

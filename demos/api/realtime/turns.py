@@ -169,7 +169,7 @@ class Turns:
             case Heard(text, is_paused=True) if answers:
                 self._answer_ahead(text, self.settings)
             case SpeechResumed() if self._ahead and self._ahead.prompt.settings is self.settings:
-                self._drop_ahead()
+                self._drop_ahead()  # an answer, and not the reading of the history
             case TurnEnded():
                 self.emit("input_audio_buffer.speech_stopped", audio_end_ms=_ms(event.end), item_id=self._item_id)
                 self._commit(event)

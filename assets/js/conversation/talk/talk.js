@@ -1,6 +1,7 @@
 // A spoken conversation: each turn becomes an ordinary question, and its answer is played until it is interrupted.
 
 import { persist } from "../../kit/client.js";
+import { messageOf } from "../../kit/elements.js";
 import { Microphone } from "../../kit/microphone.js";
 import { Speaker } from "../../kit/speaker.js";
 import { append, find, retract } from "../tree.js";
@@ -20,6 +21,8 @@ const RENDER_MS = 3000;
 export class Talk {
   heard = ""; // the turn that is being spoken, or the last one
   problem = "";
+  /** A recording that the server refused, as it does when it is busy. @type {Blob | null} */
+  refused = null;
   #context;
   #onchange;
   #ended = new AbortController();
@@ -107,26 +110,30 @@ export class Talk {
     this.#microphone.onblock = null;
   }
 
-  /** The recording is dictation, which needs no socket. */
-  async letGo() {
+  letGo() {
     const microphone = this.#microphone;
     if (!microphone || microphone.onblock) return;
     microphone.onblock = () => {};
-    if (!microphone.hasSound) return;
+    if (microphone.hasSound) this.send(microphone.take());
+  }
+
+  /** A turn of push to talk is dictation, which needs no socket. @param {Blob} recording */
+  async send(recording) {
     const { client } = this.#context;
     const { signal } = this.#ended;
-    const recording = microphone.take();
     const dictate = async () =>
       client.call("dictate", { file: await client.upload(recording, { signal }) }, { signal });
     const onBreak = () => this.#onProblem("The connection to the server was lost. What you said is kept.");
     this.#isRecognising = true;
+    this.refused = null;
     try {
       this.#ask(await persist(dictate, { signal, onBreak }));
+      this.#onProblem("");
     } catch (error) {
-      if (!signal.aborted) this.#context.actions.report(error);
+      this.refused = recording;
+      this.#onProblem(messageOf(error));
     }
     this.#isRecognising = false;
-    this.#onProblem("");
   }
 
   /** @param {TurnEvent} event */

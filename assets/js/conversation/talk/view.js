@@ -24,8 +24,9 @@ export function talkView(context) {
   const problem = make("p.notice", { role: "alert" });
   const pushToTalk = make("input", { type: "checkbox", onchange: () => talk?.setHandsFree(!pushToTalk.checked) });
   const hold = make("button.labelled.hold", { type: "button", ariaPressed: "false" }, "Hold to speak");
+  const again = button("Send it again", () => talk?.refused && talk.send(talk.refused));
   const choice = make("label", {}, pushToTalk, "Push to talk");
-  const element = make("div.talking", {}, make("p.phase", {}, phase, heard), hold, choice, problem);
+  const element = make("div.talking", {}, make("p.phase", {}, phase, heard), hold, choice, problem, again);
 
   const start = actions.action(async () => {
     talk = new Talk(context, draw);
@@ -64,6 +65,7 @@ export function talkView(context) {
     setText(phase, isIdle ? "Ready" : PHASES[talk.phase]);
     setText(heard, talk.heard);
     tell(problem, talk.problem);
+    again.hidden = !talk.refused;
     hold.hidden = !pushToTalk.checked;
   }
   return { button: toggle, element, draw };
