@@ -54,6 +54,7 @@ def tunnel(server, visitor):
                 return
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        proxy.socket.listen(128)  # a browser opens more connections at once than the default of five
         threading.Thread(target=proxy.serve_forever, args=(0.01,)).start()
         address = f"http://127.0.0.1:{proxy.server_port}"
         try:
