@@ -15,7 +15,7 @@ SUITES = (
     *("shortlist", "quality", "answers", "scoring", "tools", "models"),
     *("receipts", "documents", "passages", "embeddings", "speakers", "lab", "app", "response"),
     *("evidence", "totals", "reranking"),
-    *("voice", "conversation"),
+    *("voice", "conversation", "interruption"),
 )
 # By suite, the published figures that need --data.
 NEED_DATA = {
