@@ -135,6 +135,7 @@ def chat(arena, page):
     with gr.Blocks(analytics_enabled=False) as blocks:
         chat_tab.build(arena)
     blocks.launch(server_port=free_port(), prevent_thread_lock=True, quiet=True, ssr_mode=False)
+    page.set_default_timeout(90_000)  # the server shares this process, and on a busy machine its page is slow to load
     page.goto(blocks.local_url)
     yield Talk(page)
     blocks.close(verbose=False)
