@@ -8,7 +8,7 @@ import pytest
 from demos.lab import guide
 from demos.lab.recipe import python_for
 from demos.lab.setup import LabSetup, open_setup, save_setup
-from engines import BadInput, Limits
+from engines import BadInput, Limits, Quartet, Settings
 
 AWKWARD = """ "quotes" 'and' \\ $prompt {a} \n</script> é """
 
@@ -63,3 +63,11 @@ def test_a_visitors_text_stays_text_in_the_python(example):
 def test_the_python_holds_the_pictures_that_it_needs():
     cat = guide.with_samples({})["cat.jpg"].read_bytes()
     assert base64.b64encode(cat) in constants(guide.PICTURE_EXAMPLES[1].setup)
+
+
+def test_only_the_lab_lists_the_gpt2_of_its_examples_and_it_is_not_fetched_at_start():
+    quartet = Quartet(Settings())
+    gpt2 = quartet.inject.model(guide.GPT2)
+    assert gpt2.status.state == "standby"
+    assert gpt2 not in quartet.pool.models + quartet.pool.essential
+    assert not Quartet(Settings(tabs=["chat"])).pool.lab_only
