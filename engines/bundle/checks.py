@@ -49,7 +49,7 @@ def check_on_hub(name: HubName, spec: WorkerSpec, label: str, token: str | None)
     files = selection.all_files
     if selection.form == "onnx":  # only the graph can say for sure, and it may be all of the download
         graph = selection.files[0]
-        files += [file for file in repository.files if file != graph and file.startswith(graph)]
+        files += [file for file in repository.files if file not in files and file.startswith(graph)]
     return replace(
         _checked(repository, selection, files, repository.size, spec, label),
         repo=name.repo,
