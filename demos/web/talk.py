@@ -17,7 +17,8 @@ from engines.internal import Listener
 T = TypeVar("T")
 
 LISTEN_ROUTE = "/listen"  # the page's socket
-BACKLOG_CHARS = 4_000_000  # that a client may leave unread, before the server waits for it
+BACKLOG_CHARS = 4_000_000  # that either side may have left unread, before the other waits for it
+MESSAGE_CHARS = 100  # counted for each message beside its own, so that empty ones fill the backlog too
 LAPSE_SECONDS = 1.5  # with no message, after which a pause that may be the end of a turn is taken for it
 WORD_STEP = 0.1  # seconds
 
@@ -29,6 +30,8 @@ class TalkSocket:
         self._socket = socket
         self._outbox: asyncio.Queue[str] = asyncio.Queue()
         self._backlog = 0  # characters
+        self._inbox: asyncio.Queue[str | bytes] = asyncio.Queue()
+        self._unhandled = 0  # characters or bytes
 
     def send(self, event: Json) -> None:
         text = json.dumps(event)
@@ -43,22 +46,38 @@ class TalkSocket:
     async def serve(self, listener: Listener, handle: Callable[[str | bytes], Awaitable[None]]) -> None:
         """Give each message to `handle`, until the client leaves."""
         await self._socket.accept(next(iter(self._socket.scope["subprotocols"]), None))
-        sending = asyncio.create_task(self._send_all())
+        work = (self._send_all(), self._receive_all(), self._handle_all(listener, handle))
+        tasks = list(map(asyncio.create_task, work))
         try:
-            while (message := await self._receive(listener)) is not None:
-                await handle(message)
-                await self.catch_up()
+            ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            ended.pop().result()
         finally:
-            sending.cancel()
+            for task in tasks:
+                task.cancel()
             listener.clear()
 
-    async def _receive(self, listener: Listener) -> str | bytes | None:
+    async def _receive_all(self) -> None:
+        """It reads on while a message waits for a model, since pings and a hang-up queue behind the audio."""
+        while (message := await self._socket.receive())["type"] == "websocket.receive":
+            data = message.get("text") or message.get("bytes") or ""
+            self._unhandled += len(data) + MESSAGE_CHARS
+            self._inbox.put_nowait(data)
+            if self._unhandled > BACKLOG_CHARS:
+                await self._inbox.join()
+
+    async def _handle_all(self, listener: Listener, handle: Callable[[str | bytes], Awaitable[None]]) -> None:
         while True:
-            with suppress(TimeoutError):
+            try:
                 async with asyncio.timeout(LAPSE_SECONDS if listener.is_waiting else None):
-                    message = await self._socket.receive()
-                return message.get("text") if message.get("bytes") is None else bytes(message["bytes"])
-            await listener.conclude()
+                    message = await self._inbox.get()
+            except TimeoutError:
+                await listener.conclude()
+                continue
+            await handle(message)
+            await self.catch_up()
+            self._unhandled -= len(message) + MESSAGE_CHARS
+            self._inbox.task_done()
+            await asyncio.sleep(0)  # a flood of small messages must not hold the event loop
 
     async def _send_all(self) -> None:
         while True:
