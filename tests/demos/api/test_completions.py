@@ -138,7 +138,7 @@ def test_a_file_is_read_and_its_passages_are_named(granite):
     assert completion.sources["whole"]
     assert [passage["filename"] for passage in completion.sources["passages"]] == ["notes.txt"]
     quote = completion.sources["quote"]
-    assert (quote["filename"], quote["label"], completion.sources["unsupported"]) == ("notes.txt", "line 1", [])
+    assert (quote["filename"], quote["label"], completion.sources["unsupported"]) == ("notes.txt", "line 2", [])
     assert "4711" in quote["text"]
 
 
