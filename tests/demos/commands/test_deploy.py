@@ -22,7 +22,7 @@ from tests.support import CHAT, EXAMPLES, ROOT, spare_cache, tiny
 from tests.support.hub import commit_of, hub_of
 
 THE, END_OF_TURN = 260, 2  # tokens of CHAT
-ONLY_CHAT = ["--vision", "none", "--speech", "none", "--embedding", "none"]
+ONLY_CHAT = ["--vision", "none", "--speech", "none", "--embedding", "none", "--reranker", "none", "--voice", "none"]
 WITHOUT_WAITING = "import app; from demos.commands.deploy import space; space.POLL_SECONDS = 0; app.main()"
 CONFIG = '''
 title = "Böb's \\"bot\\": 1"
@@ -32,6 +32,8 @@ logo = "my logo.jpg"
 tabs = ["chat"]
 chat = ["test/checkpoint@v1", "mine:F16"]
 embedding = "none"
+reranker = "none"
+voice = "none"
 port = 1234
 
 [limits]
