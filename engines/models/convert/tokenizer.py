@@ -99,7 +99,7 @@ def _from_tokenizer_json(file: Json) -> Tokenizer:
 
 def _from_sentencepiece(checkpoint: Checkpoint) -> Tokenizer:
     # SentencePieceProcessor does not tell which pieces are user-defined, so the file is read as the message it is.
-    from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+    from google.protobuf.message import DecodeError
     from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec  # type: ignore[attr-defined]
 
     try:
