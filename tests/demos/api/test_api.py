@@ -143,7 +143,7 @@ def test_images_come_as_data_urls_and_nothing_is_fetched(client):
         ({"messages": [{"role": "assistant", "tool_calls": [5]}]}, 400, "tool_calls needs an id"),
         (asking({"type": "file", "file": {"file_id": "file-1"}}), 400, "file_id"),
         ({"temperature": -1}, 400, "temperature"),
-        ({"model": "gpt-4"}, 404, "gpt-4"),
+        ({"model": "llama-3"}, 404, "llama-3"),
         ({"messages": []}, 400, "no messages"),
         ({"messages": [{"role": "user", "content": "word " * 5000}], "stream": True}, 400, r"5,0\d\d tokens.*4,096"),
         ({"messages": [{"role": "user", "content": "a" * 600_000}]}, 413, "text_chars"),

@@ -103,7 +103,8 @@ def test_a_full_disk_leaves_nothing_behind(hub, tmp_path):
     next(tmp_path.rglob("model.gguf")).unlink()
     result = command("fetch", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_000,) * 2))
     assert b"disk is full" in result.stderr
-    assert [path.name for path in tmp_path.rglob("model.gguf*")] == ["model.gguf.lock"]
+    left = {path.name for path in tmp_path.rglob("model.gguf*")}
+    assert left == {"model.gguf.lock", "model.gguf.head.json", "model.gguf.head.json.lock"}  # of the first fetch
     assert answer("test/checkpoint")
 
 
