@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image
 
 from engines import Document, Message, Page, Picture, Reply, Started, Steering
+from engines.documents.retrieval import RERANKED
 from tests.support import greedy
 
 VISITORS = ("203.0.113.5#ann", "203.0.113.5#bob", "203.0.113.5#ann")
@@ -69,7 +70,7 @@ def test_read_documents_are_private(quartet):
 
 
 def test_indexes_are_private(quartet):
-    document = Document("diary.txt", [Page("", " " * 40_000 + SECRET)])  # too long to go in whole, and quick to embed
+    document = Document("diary.txt", [Page("", SECRET)] * (RERANKED + 1))  # fewer passages are not embedded
 
     def is_indexed_afresh(visitor):
         return bool(list(quartet.documents.prepare(document, visitor=visitor)))

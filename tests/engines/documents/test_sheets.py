@@ -11,7 +11,7 @@ from openpyxl.comments import Comment
 from openpyxl.styles import Font
 
 from engines import Document, Page
-from engines.documents.passages import split
+from engines.documents.passages import split, with_header
 from tests.support.documents import office_file, pages_of
 
 
@@ -92,7 +92,7 @@ def test_a_passage_has_its_header_and_the_number_of_its_first_row(documents, wri
     assert passages[0].label == 'sheet "Sales", row 3'
     assert len(passages) > 3
     for passage in passages[1:]:
-        header, first, *_ = passage.text.splitlines()
+        header, first, *_ = with_header(passage).splitlines()
         assert (header, first) == ("Item | Row", f"Bolt | {passage.label.split()[-1]}")
 
 
@@ -102,4 +102,4 @@ def test_each_passage_of_a_csv_file_repeats_its_header(header):
     delimiter = max(",;\t", key=names.count)
     rows = [delimiter.join([str(number)] * len(names.split(delimiter))) for number in range(100)]
     passages = split(Document("prices.csv", [Page("", "\n".join([header, *rows]))]), 60)
-    assert {passage.text.splitlines()[0] for passage in passages[1:]} == {names}
+    assert {with_header(passage).splitlines()[0] for passage in passages[1:]} == {names}

@@ -83,7 +83,7 @@ def test_doctor_runs_every_role_on_such_a_build(faulty, own_cache):
     result = doctor(own_cache, "--chat", CHAT, "--vision", VISION, "--speech", SPEECH, "--speakers", "none")
     assert result.returncode == 0, result.stderr
     answering = [line.split()[0] for line in result.stdout.splitlines() if line.endswith(" answers.")]
-    assert answering == ["chat", "vision", "speech", "embedding", "voice", "documents"]
+    assert answering == ["chat", "vision", "speech", "embedding", "reranker", "voice", "documents"]
     assert all(subject in result.stdout for subject in ("llama-cpp-python", "CPU features", "Threads", "devices"))
     assert ("Q8_0" in result.stdout) == bool(instruction_sets().get("AVX2"))
 
