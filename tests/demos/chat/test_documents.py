@@ -25,7 +25,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 def long_report():
     pages = [
-        "\n".join(f"Shelf {page}-{line} holds spare bolts and washers." for line in range(20)) for page in range(60)
+        "\n".join(f"Shelf {page}-{line} holds spare bolts and washers." for line in range(20)) for page in range(24)
     ]
     pages[16] = PORTER
     return pdf_of(pages)

@@ -23,7 +23,10 @@ from tests.support.hub import commit_of, hub_of
 
 THE, END_OF_TURN = 260, 2  # tokens of CHAT
 ONLY_CHAT = ["--vision", "none", "--speech", "none", "--embedding", "none", "--reranker", "none", "--voice", "none"]
-WITHOUT_WAITING = "import app; from demos.commands.deploy import space; space.POLL_SECONDS = 0; app.main()"
+WITHOUT_WAITING = """import app
+from demos.commands.deploy import space
+space.POLL_SECONDS, space.STALE_SECONDS = 0, 1
+app.main()"""
 CONFIG = '''
 title = "Böb's \\"bot\\": 1"
 description = """Answers **briefly**, and [cites](https://example.invalid) nothing at all, ever, to anybody. 🎻"""
