@@ -83,10 +83,10 @@ def run(options: Options) -> None:
         service(quartet(options.threads, chat=DEFAULT_CHAT)) as server,
         peer("lm_eval_runs.py", options.threads) as harness,
     ):
-        backends = {f"transformers, {dtype}": {"folder": folder, "dtype": dtype} for dtype in ("bfloat16", "float32")}
-        backends["Quartet, Q8_0"] = {"url": server.url}
+        # In bfloat16, transformers takes four times as long on a CPU that must emulate it.
+        backends = {"transformers": {"folder": folder, "dtype": "float32"}, "Quartet, Q8_0": {"url": server.url}}
         for backend in backends.values():  # to load and to warm up
             harness(tasks(1)["Perplexity"] | backend)
         for title, task in tasks().items():
             contenders = {name: partial(timed, harness, task | backend) for name, backend in backends.items()}
-            compare(title, contenders, options.rounds, "transformers, bfloat16")
+            compare(title, contenders, options.rounds, "transformers")

@@ -32,7 +32,9 @@ from engines.types.transcription import Segment, clock
 File = bytes | str | os.PathLike[str]
 
 MAX_NAME_CHARS = 120
-NEVER_MARKUP = (".jpg", ".jpeg", ".png", ".webp", ".heic", ".avif", ".gif", ".bmp", ".tif", ".tiff", ".pdf")
+PICTURES = (".jpg", ".jpeg", ".png", ".webp", ".heic", ".avif", ".gif", ".bmp", ".tif", ".tiff")
+NEVER_MARKUP = (*PICTURES, ".pdf")
+LONG_FILE_BYTES = 100_000
 ENTRY_BYTES = 400  # taken by a page or a box beside its text
 # A question about a document has one right answer, and a small model finds it most often when greedy.
 FACTUAL = Sampling(temperature=0)
@@ -120,6 +122,8 @@ class Documents:
         if known:
             yield replace(known, name=name)
             return
+        if len(data) > LONG_FILE_BYTES and not name.lower().endswith(PICTURES):
+            self._retriever.start_encoders()  # it will be searched, and reading it leaves a core free
         restarts = jobs.model.restarts
         try:
             for event in jobs.submit(ReadDocument(data)):

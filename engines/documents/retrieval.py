@@ -113,6 +113,11 @@ class Retriever:
         """A search by words alone, which takes no model."""
         return Search({file: self.index(document, visitor) for file, document in files.items()}, question, earlier)
 
+    def start_encoders(self) -> None:
+        """Begin to load them, side by side, and return at once."""
+        for encoder in self._pool.of("embedding", "reranker"):
+            encoder.start_if_due()
+
     def prepare(self, jobs: JobGroup, document: Document) -> Iterator[Progress]:
         """Load the reranker and embed every passage, pausing whenever another model has work."""
         if reranker := self._encoder("reranker"):
@@ -154,8 +159,7 @@ class Retriever:
         if not embedder:
             notices.append("Passages were found by their words alone, since this server has no embedding model.")
             return None
-        if reranker := self._encoder("reranker"):
-            reranker.start_if_due()  # so that the two load side by side
+        self.start_encoders()
         numbers = search.unembedded()
         numbers = numbers[: EMBEDDED_AT_FIRST if len(numbers) == len(search.passages) else EMBEDDED_LATER]
         try:
