@@ -19,7 +19,7 @@ from native.cpu import instruction_sets, usable_cores
 FOLDER = Path(__file__).parent
 # The releases whose structs ggml.h was written against. With any other, the kernels stay out.
 CHECKED = {"llama-cpp-python": "0.3.38", "pywhispercpp": "1.5.1"}
-FORMATS = ("Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "IQ4_NL", "Q4_K", "Q5_K", "Q6_K")
+FORMATS = ("Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "IQ4_NL", "Q4_K", "Q5_K", "Q6_K", "IQ4_XS", "MXFP4", "F16", "BF16")
 WORK = (*FORMATS, "attention", "the rest")  # in the order of the bits in nodes.h
 _library: ctypes.CDLL | None = None
 _wrong: Collection[str] = ()

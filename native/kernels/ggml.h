@@ -9,14 +9,24 @@ enum { TYPE_F32 = 0, TYPE_F16 = 1, TYPE_I32 = 26 };  // of enum ggml_type
 enum { USAGE_WEIGHTS = 1 };                          // of enum ggml_backend_buffer_usage
 enum { SOURCES = 10, MOST_OPS = 128 };
 
-// Each format's number in enum ggml_type, and the name in its functions.
+// Each format's number in enum ggml_type, and the function that turns a row of it into floats.
 static const struct {
     int number;
-    const char *name;
+    const char *to_floats;
 } TYPES[FORMATS] = {
-    [Q4_0] = {2, "q4_0"},  [Q4_1] = {3, "q4_1"},  [Q5_0] = {6, "q5_0"},
-    [Q5_1] = {7, "q5_1"},  [Q8_0] = {8, "q8_0"},  [IQ4_NL] = {20, "iq4_nl"},
-    [Q4_K] = {12, "q4_K"}, [Q5_K] = {13, "q5_K"}, [Q6_K] = {14, "q6_K"},
+    [Q4_0] = {2, "dequantize_row_q4_0"},
+    [Q4_1] = {3, "dequantize_row_q4_1"},
+    [Q5_0] = {6, "dequantize_row_q5_0"},
+    [Q5_1] = {7, "dequantize_row_q5_1"},
+    [Q8_0] = {8, "dequantize_row_q8_0"},
+    [IQ4_NL] = {20, "dequantize_row_iq4_nl"},
+    [Q4_K] = {12, "dequantize_row_q4_K"},
+    [Q5_K] = {13, "dequantize_row_q5_K"},
+    [Q6_K] = {14, "dequantize_row_q6_K"},
+    [IQ4_XS] = {23, "dequantize_row_iq4_xs"},
+    [MXFP4] = {39, "dequantize_row_mxfp4"},
+    [F16] = {1, "ggml_fp16_to_fp32_row"},
+    [BF16] = {30, "ggml_bf16_to_fp32_row"},
 };
 
 typedef struct Tensor {

@@ -67,14 +67,14 @@ class Graphs(ExitStack):
         return rows
 
     def weights(self, rows: NDArray[np.uint8], name: str, *, repacked: bool = False) -> int:
-        """`repacked`: in the layout that ggml prefers on this CPU, if it has one for the format."""
+        """`rows` may be a stack of matrices. `repacked`: in the layout that ggml prefers on this CPU, if it has one."""
         kind = GGMLQuantizationType[name]
         block, block_bytes = GGML_QUANT_SIZES[kind]
-        width = rows.shape[1] // block_bytes * block
+        width = rows.shape[-1] // block_bytes * block
         column = self.tensor(np.zeros((1, width), np.float32))
         for buffer_type in [*(layouts(self.ggml) if repacked else ()), self.ggml.ggml_backend_cpu_buffer_type()]:
-            made, buffer = self._allocate(kind, (len(rows), width), buffer_type)
-            if self.ggml.ggml_backend_supports_op(self._backend, self.ggml.ggml_mul_mat(self._arena(), made, column)):
+            made, buffer = self._allocate(kind, (*rows.shape[:-1], width), buffer_type)
+            if not repacked or self._supports(self.ggml.ggml_mul_mat(self._arena(), made, column)):
                 break
         self.ggml.ggml_backend_buffer_set_usage(buffer, _WEIGHTS)
         self._fill(made, rows)
@@ -101,6 +101,9 @@ class Graphs(ExitStack):
         values = np.empty(self.ggml.ggml_nbytes(tensor) // 4, np.float32)
         self.ggml.ggml_backend_tensor_get(tensor, values.ctypes.data, 0, values.nbytes)
         return values
+
+    def _supports(self, node: int) -> bool:
+        return bool(self.ggml.ggml_backend_supports_op(self._backend, node))
 
     def _arena(self) -> int:
         arena: int = self.ggml.ggml_init(ArenaParams(size=_HEADER_BYTES, no_alloc=True))

@@ -5,7 +5,6 @@
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "nodes.h"
@@ -26,11 +25,8 @@ static void look_up(Ggml *ggml, void *library) {
         .buffer_usage = dlsym(library, "ggml_backend_buffer_get_usage"),
         .to_q4_0 = dlsym(library, "quantize_row_q4_0"),
     };
-    for (Format format = 0; format < FORMATS; format++) {
-        char name[32];
-        snprintf(name, sizeof name, "dequantize_row_%s", TYPES[format].name);
-        ggml->to_floats[format] = dlsym(library, name);
-    }
+    for (Format format = 0; format < FORMATS; format++)
+        ggml->to_floats[format] = dlsym(library, TYPES[format].to_floats);
     for (const Kernel *kernel = KERNELS; kernel->op; kernel++) {
         int op = 0;
         while (strcmp(ggml->op_name(op), kernel->op)) op++;
@@ -60,15 +56,13 @@ static ptrdiff_t scratch_for(const Ggml *ggml, const Tensor *node, int threads) 
 }
 
 // A loader tries each of ggml's repacked layouts for a tensor, and plain memory last. Refusing the layouts keeps that
-// one tensor for the kernels. Experts, and formats that fall back, are still repacked.
+// one tensor for the kernels. Formats that fall back are still repacked.
 EXPORTED bool ggml_backend_dev_supports_op(Device *device, const Tensor *node) {
     static _Thread_local Known known;
     if (quartet_reserves) {
         const Ggml *ggml = ggml_of(device->supports, &known);
-        const Tensor *source = node->sources[0];
-        Weights weights;
-        const bool is_ours = ggml->kernels[node->op] == PRODUCT_KERNEL && weights_of(source, &weights);
-        if (is_ours && source->buffer && strcmp(ggml->buffer_name(source->buffer), "CPU")) return false;
+        void *buffer = multiplies_panels(ggml, node) ? node->sources[0]->buffer : NULL;
+        if (buffer && strcmp(ggml->buffer_name(buffer), "CPU")) return false;
     }
     return device->supports(device, node);
 }

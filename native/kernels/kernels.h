@@ -16,19 +16,23 @@ enum {
 };
 
 // The block formats of GGUF files.
-typedef enum { Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, IQ4_NL, Q4_K, Q5_K, Q6_K, FORMATS } Format;
+typedef enum { Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, IQ4_NL, Q4_K, Q5_K, Q6_K, IQ4_XS, MXFP4, F16, BF16, FORMATS } Format;
 
-// A block is some halves, which scale it, and some 32-bit words.
+// A block holds its values in single bytes, halves of 16 bits and words of 32. The bytes and halves mostly scale it.
 typedef struct {
-    int values, halves, words;
+    int values, bytes, halves, words;
 } Layout;
 
 static const Layout LAYOUTS[FORMATS] = {
-    [Q4_0] = {32, 1, 4},   [Q4_1] = {32, 2, 4},   [Q5_0] = {32, 1, 5},   [Q5_1] = {32, 2, 5},   [Q8_0] = {32, 1, 8},
-    [IQ4_NL] = {32, 1, 4}, [Q4_K] = {256, 2, 35}, [Q5_K] = {256, 2, 43}, [Q6_K] = {256, 1, 52},
+    [Q4_0] = {32, 0, 1, 4},   [Q4_1] = {32, 0, 2, 4},     [Q5_0] = {32, 0, 1, 5},   [Q5_1] = {32, 0, 2, 5},
+    [Q8_0] = {32, 0, 1, 8},   [IQ4_NL] = {32, 0, 1, 4},   [Q4_K] = {256, 0, 2, 35}, [Q5_K] = {256, 0, 2, 43},
+    [Q6_K] = {256, 0, 1, 52}, [IQ4_XS] = {256, 0, 2, 33}, [MXFP4] = {32, 1, 0, 4},  [F16] = {32, 0, 32, 0},
+    [BF16] = {32, 0, 32, 0},
 };
 
-INLINE size_t block_bytes(Format format) { return 2 * LAYOUTS[format].halves + 4 * LAYOUTS[format].words; }
+INLINE bool is_unscaled(Format format) { return format == F16 || format == BF16; }
+INLINE size_t bytes_before_words(Format format) { return LAYOUTS[format].bytes + 2 * LAYOUTS[format].halves; }
+INLINE size_t block_bytes(Format format) { return bytes_before_words(format) + 4 * LAYOUTS[format].words; }
 INLINE size_t row_bytes(Format format, int64_t width) { return width / LAYOUTS[format].values * block_bytes(format); }
 
 typedef struct {
@@ -57,6 +61,21 @@ void multiply(const Team *, const Product *);
 // As `multiply` for the highest outputs of each column. The others come from `rough`, the same weights at fewer bits.
 size_t shortlist_scratch(const Product *, int threads);
 void multiply_shortlist(const Team *, const Product *, const Weights *rough);
+
+// A mixture of experts: each token is multiplied by the few matrices that it has chosen.
+typedef struct {
+    Weights weights;  // packed, with the experts one below another
+    int64_t experts, tokens;
+    int64_t choices;       // of each token
+    const char *chosen;    // [tokens, choices] 32-bit numbers of experts
+    size_t chosen_stride;  // bytes from one token's to the next's
+    bool shares_input;     // among a token's choices
+    const float *inputs;   // [tokens, 1 or choices, width]
+    float *outputs;        // [tokens, choices, an expert's height]
+} Mixture;
+
+size_t mixture_scratch(const Mixture *, int threads);
+void multiply_mixture(const Team *, const Mixture *);
 
 // A convolution, once its patches are laid out as rows.
 typedef struct {

@@ -5,7 +5,9 @@
 #include <string.h>
 
 enum {
-    WORTH_PACKING = 4,  // columns, from which it pays to pack each panel of mapped weights as it comes
+    // Columns, from which it pays to pack each panel of mapped weights as it comes.
+    WORTH_PACKING = 4,
+    WORTH_PACKING_UNSCALED = 64,
     WIDEST_HEAD = 1024,
     WIDEST_PATCH = 8192,
 };
@@ -19,7 +21,7 @@ static bool is_dense(const Ggml *ggml, const Tensor *tensor, int type) {
 static bool product_of(const Ggml *ggml, const Tensor *node, Product *product) {
     const Tensor *inputs = node->sources[1];
     *product = (Product){.columns = rows_of(inputs), .inputs = (float *)inputs->data, .outputs = (float *)node->data};
-    if (!weights_of(node->sources[0], &product->weights)) return false;
+    if (node->sources[0]->shape[2] > 1 || !weights_of(node->sources[0], &product->weights)) return false;
     return is_dense(ggml, inputs, TYPE_F32) && is_dense(ggml, node, TYPE_F32);
 }
 
@@ -44,7 +46,8 @@ static ptrdiff_t product_needs(const Ggml *ggml, const Tensor *node, int threads
     if (!product_of(ggml, node, &product))
         return convolution_of(ggml, node, &convolution) ? convolution_scratch(&convolution, threads) : DECLINED;
     if (rough_copy_of(node->sources[0])) return shortlist_scratch(&product, threads);
-    return product.weights.packed || product.columns >= WORTH_PACKING ? product_scratch(&product, threads) : DECLINED;
+    const int64_t enough = is_unscaled(product.weights.format) ? WORTH_PACKING_UNSCALED : WORTH_PACKING;
+    return product.weights.packed || product.columns >= enough ? product_scratch(&product, threads) : DECLINED;
 }
 
 static void run_product(const Ggml *ggml, const Team *team, const Tensor *node) {
@@ -61,11 +64,36 @@ static void run_product(const Ggml *ggml, const Team *team, const Tensor *node) 
     }
 }
 
-// A table of tokens' rows is packed where it is the output head too.
-static bool is_plain_lookup(const Ggml *ggml, const Tensor *node) {
-    return is_dense(ggml, node->sources[1], TYPE_I32) && is_dense(ggml, node, TYPE_F32);
+static bool mixture_of(const Ggml *ggml, const Tensor *node, Mixture *mixture) {
+    const Tensor *experts = node->sources[0], *inputs = node->sources[1], *chosen = node->sources[2];
+    *mixture = (Mixture){
+        .experts = experts->shape[2],
+        .tokens = chosen->shape[1],
+        .choices = chosen->shape[0],
+        .chosen = chosen->data,
+        .chosen_stride = chosen->stride[1],
+        .shares_input = inputs->shape[1] == 1,
+        .inputs = (float *)inputs->data,
+        .outputs = (float *)node->data,
+    };
+    if (!weights_of(experts, &mixture->weights) || experts->shape[1] % PANEL) return false;
+    if (chosen->stride[0] != sizeof(int32_t)) return false;
+    if (!mixture->shares_input && inputs->shape[1] != mixture->choices) return false;
+    return is_dense(ggml, inputs, TYPE_F32) && is_dense(ggml, node, TYPE_F32);
 }
 
+static ptrdiff_t mixture_needs(const Ggml *ggml, const Tensor *node, int threads) {
+    Mixture mixture;
+    return mixture_of(ggml, node, &mixture) && mixture.weights.packed ? mixture_scratch(&mixture, threads) : DECLINED;
+}
+
+static void run_mixture(const Ggml *ggml, const Team *team, const Tensor *node) {
+    Mixture mixture;
+    mixture_of(ggml, node, &mixture);
+    multiply_mixture(team, &mixture);
+}
+
+// A table of tokens' rows is packed where it is the output head too.
 static ptrdiff_t lookup_needs(const Ggml *ggml, const Tensor *node, int threads) {
     Weights table;
     return weights_of(node->sources[0], &table) && table.packed ? 0 : DECLINED;
@@ -82,11 +110,6 @@ static void run_lookup(const Ggml *ggml, const Team *team, const Tensor *node) {
         read_row(&table, ids[at], stored);
         ggml->to_floats[table.format](stored, (float *)node->data + at * table.width, table.width);
     }
-}
-
-bool reads_panels(const Ggml *ggml, const Tensor *node) {
-    Product product;
-    return ggml->kernels[node->op] == ROWS_KERNEL ? is_plain_lookup(ggml, node) : product_of(ggml, node, &product);
 }
 
 static Heads heads_of(const Tensor *tensor) {
@@ -181,6 +204,7 @@ static void run_norm(const Ggml *ggml, const Team *team, const Tensor *node) {
 
 const Kernel KERNELS[] = {
     {"MUL_MAT", product_needs, run_product},
+    {"MUL_MAT_ID", mixture_needs, run_mixture},
     {"GET_ROWS", lookup_needs, run_lookup},
     {"FLASH_ATTN_EXT", attention_needs, run_attention},
     {"UNARY", gelu_needs, run_gelu},
@@ -188,4 +212,16 @@ const Kernel KERNELS[] = {
     {"NORM", norm_needs, run_norm},
     {0},
 };
-const Kernel *const PRODUCT_KERNEL = &KERNELS[0], *const ROWS_KERNEL = &KERNELS[1];
+const Kernel *const PRODUCT_KERNEL = &KERNELS[0];
+
+bool multiplies_panels(const Ggml *ggml, const Tensor *node) {
+    const Kernel *kernel = ggml->kernels[node->op];
+    if (kernel == PRODUCT_KERNEL) return product_of(ggml, node, &(Product){0});
+    return kernel && kernel->run == run_mixture && mixture_of(ggml, node, &(Mixture){0});
+}
+
+bool looks_up_panels(const Ggml *ggml, const Tensor *node) {
+    const Kernel *kernel = ggml->kernels[node->op];
+    if (!kernel || kernel->run != run_lookup || node->sources[0]->shape[2] > 1) return false;
+    return is_dense(ggml, node->sources[1], TYPE_I32) && is_dense(ggml, node, TYPE_F32);
+}

@@ -15,7 +15,7 @@ typedef struct Kernel {
 } Kernel;
 
 extern const Kernel KERNELS[];  // ends with an empty one
-extern const Kernel *const PRODUCT_KERNEL, *const ROWS_KERNEL;
+extern const Kernel *const PRODUCT_KERNEL;
 
 enum { ATTENTION = FORMATS, THE_REST };  // kinds of work, after the product of each format
 
@@ -28,8 +28,9 @@ extern EXPORTED bool quartet_skips;          // no product's result will be used
 
 INLINE bool falls_back(int work) { return quartet_fallbacks >> work & 1; }
 
-// Whether a product or a lookup of rows could run on its first source, were that packed.
-bool reads_panels(const Ggml *, const Tensor *node);
+// Whether the node is a product, or a lookup of rows, that could run on its first source were that packed.
+bool multiplies_panels(const Ggml *, const Tensor *node);
+bool looks_up_panels(const Ggml *, const Tensor *node);
 
 // weights.c
 bool weights_of(const Tensor *, Weights *);

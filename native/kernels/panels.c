@@ -1,7 +1,7 @@
 // Laying weights out in panels.
 //
-// In a file, a row is a run of blocks. In a panel, the same block of all its rows is interleaved: first each half
-// of them all, then each word. A register then holds the same 4 bytes of several rows, so that sums never cross
+// In a file, a row is a run of blocks. In a panel, the same block of all its rows is interleaved: first each byte or
+// half of them all, then each word. A register then holds the same 4 bytes of several rows, so that sums never cross
 // lanes, and a product reads memory as one stream.
 
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 #include "kernels.h"
 
 INLINE size_t halves_at(Format format) { return format == Q6_K ? 4 * LAYOUTS[format].words : 0; }
-INLINE size_t words_at(Format format) { return format == Q6_K ? 0 : 2 * LAYOUTS[format].halves; }
+INLINE size_t words_at(Format format) { return format == Q6_K ? 0 : bytes_before_words(format); }
 
 // Q5_0 and Q5_1 keep the fifth bit of value 4q + i in bit 4q + i. A panel wants it in byte i, as bit q.
 static uint32_t reordered_bits(uint32_t bits, bool packing) {
@@ -35,7 +35,8 @@ INLINE void move_row(Format format, int64_t width, char *stored, char *panel, in
     const Layout layout = LAYOUTS[format];
     for (int64_t block = 0; block < width / layout.values; block++) {
         char *halves = panel + 2 * lane;
-        char *words = panel + 2 * PANEL * layout.halves + 4 * lane;
+        char *words = panel + PANEL * bytes_before_words(format) + 4 * lane;
+        if (layout.bytes) move(stored, panel + lane, 1, packing);  // no format has both a byte and halves
         for (int h = 0; h < layout.halves; h++)
             move(stored + halves_at(format) + 2 * h, halves + 2 * PANEL * h, 2, packing);
         for (int w = 0; w < layout.words; w++)
@@ -58,7 +59,8 @@ void pack_panel(Format format, int64_t width, int rows, const char *stored, char
     if (rows < PANEL) memset(panel, 0, PANEL * bytes);
     for (int row = 0; row < rows; row++) {
         char *source = (char *)stored + row * bytes;
-        if (format == Q8_0) move_row(Q8_0, width, source, panel, row, true);  // the usual one, unrolled
+        if (format == Q8_0) move_row(Q8_0, width, source, panel, row, true);  // the usual ones are unrolled
+        else if (is_unscaled(format)) move_row(F16, width, source, panel, row, true);
         else move_row(format, width, source, panel, row, true);
     }
 }

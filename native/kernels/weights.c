@@ -17,12 +17,16 @@ static char PACKED, LEFT_ALONE;
 
 static bool is_packed(const Tensor *tensor) { return tensor->extra && tensor->extra != &LEFT_ALONE; }
 
+// A stack of matrices counts as one tall matrix, where no panel would span two of them.
 bool weights_of(const Tensor *tensor, Weights *weights) {
     for (Format format = 0; format < FORMATS; format++) {
         if (TYPES[format].number != tensor->type || (falls_back(format) && !is_packed(tensor))) continue;
-        *weights = (Weights){format, tensor->shape[1], tensor->shape[0], tensor->data, is_packed(tensor)};
-        const bool is_matrix = tensor->shape[2] * tensor->shape[3] == 1;
-        return is_matrix && weights->width <= WIDEST && tensor->stride[1] == row_bytes(format, weights->width);
+        const int64_t width = tensor->shape[0], height = tensor->shape[1], matrices = tensor->shape[2];
+        *weights = (Weights){format, matrices * height, width, tensor->data, is_packed(tensor)};
+        if (width > WIDEST || width % GROUP || tensor->shape[3] > 1) return false;
+        if (is_unscaled(format) && tensor->view_of) return false;  // not weights, but a KV cache or patches
+        if (tensor->stride[1] != row_bytes(format, width)) return false;
+        return matrices == 1 || (height % PANEL == 0 && tensor->stride[2] == height * tensor->stride[1]);
     }
     return false;
 }
@@ -39,7 +43,8 @@ static bool is_plain_weight(const Ggml *ggml, const Tensor *tensor, Weights *wei
 
 static bool is_large_head(const Tensor *tensor, const Weights *weights) {
     const bool is_head = !strcmp(tensor->name, "output.weight") || !strcmp(tensor->name, "token_embd.weight");
-    return is_head && weights->height >= SMALLEST_HEAD && (weights->format == Q8_0 || weights->format == Q6_K);
+    const bool has_many_bits = weights->format == Q8_0 || weights->format == Q6_K || is_unscaled(weights->format);
+    return is_head && has_many_bits && weights->height >= SMALLEST_HEAD;
 }
 
 // NULL when memory is short.
@@ -60,12 +65,11 @@ static Weights *copy_at_four_bits(const Ggml *ggml, const Weights *weights) {
 }
 
 static void restore_if_used_otherwise(const Ggml *ggml, const Tensor *node) {
-    const Kernel *kernel = ggml->kernels[node->op];
     for (int index = 0; index < SOURCES; index++) {
         Tensor *source = node->sources[index];
         Weights weights;
-        if (!source || source->type <= TYPE_F16 || source->extra == &LEFT_ALONE) continue;
-        if (index == 0 && (kernel == PRODUCT_KERNEL || kernel == ROWS_KERNEL) && reads_panels(ggml, node)) continue;
+        if (!source || source->type == TYPE_F32 || source->extra == &LEFT_ALONE) continue;
+        if (index == 0 && (multiplies_panels(ggml, node) || looks_up_panels(ggml, node))) continue;
         if (!is_plain_weight(ggml, source, &weights)) continue;
         if (weights.packed) unpack(&weights);
         source->extra = &LEFT_ALONE;
@@ -89,6 +93,6 @@ void lay_out_weights(const Ggml *ggml, const Graph *graph) {
     pthread_mutex_lock(&lock);
     for (int at = 0; at < graph->count; at++) restore_if_used_otherwise(ggml, graph->nodes[at]);
     for (int at = 0; at < graph->count; at++)
-        if (ggml->kernels[graph->nodes[at]->op] == PRODUCT_KERNEL) pack_if_new(ggml, graph->nodes[at]->sources[0]);
+        if (multiplies_panels(ggml, graph->nodes[at])) pack_if_new(ggml, graph->nodes[at]->sources[0]);
     pthread_mutex_unlock(&lock);
 }

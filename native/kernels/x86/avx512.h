@@ -9,6 +9,8 @@ typedef __m512i Bits;
 
 INLINE Floats load_halves(const void *halves) { return _mm512_cvtph_ps(_mm256_loadu_si256(halves)); }
 INLINE void store_halves(void *halves, Floats x) { _mm256_storeu_si256(halves, _mm512_cvtps_ph(x, 0)); }
+INLINE Bits load_shorts(const void *shorts) { return _mm512_cvtepu16_epi32(_mm256_loadu_si256(shorts)); }
+INLINE Bits load_bytes(const void *bytes) { return _mm512_cvtepu8_epi32(_mm_loadu_si128(bytes)); }
 INLINE Bits table_of(__m128i bytes) { return _mm512_broadcast_i32x4(bytes); }
 INLINE void store_shorts(void *shorts, Bits x) { _mm256_storeu_si256(shorts, _mm512_cvtsepi32_epi16(x)); }
 

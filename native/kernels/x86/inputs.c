@@ -1,7 +1,7 @@
-// Rounding activations to 8 bits, as ggml does.
+// Rounding activations to 8 bits, as ggml does, or to 16 for weights that have as many.
 
-#include "product.h"
-#include "slabs.h"
+#include "../arithmetic/product.h"
+#include "../arithmetic/slabs.h"
 
 // A group as 16-bit integers.
 typedef __m256i Shorts[2];
@@ -43,6 +43,10 @@ INLINE void lay_out_narrow(Format format, const Shorts shorts, Input *input) {
 
 void round_inputs(Format format, const float *values, Input *inputs, int64_t groups) {
     for (int64_t group = 0; group < groups; group++) {
+        if (is_unscaled(format)) {
+            inputs[group].scale = to_integers(values + group * GROUP, false, GROUP, inputs[group].pairs);
+            continue;
+        }
         Shorts shorts;
         inputs[group].scale = round_group(values + group * GROUP, shorts);
         if (method_of(format) == WIDE) lay_out_wide(shorts, inputs + group);

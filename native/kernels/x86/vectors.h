@@ -1,4 +1,4 @@
-// Small operations on registers of any width, which the kernels share.
+// Small operations on registers of any width. The files in arithmetic/ are written with these alone.
 
 #pragma once
 
@@ -13,10 +13,16 @@
 #include "avx2.h"
 #endif
 
+enum { INTO_L2 = 2, INTO_L1 = 3 };  // for __builtin_prefetch
+
+// A core reads memory faster in several STREAMS at once than in one. The next AHEAD bytes of each are asked for
+// before their turn, into the cache that LEVEL names.
 #ifdef __AVX512VNNI__
 #include "vnni.h"
+enum { STREAMS = 2, AHEAD = 2048, LEVEL = INTO_L2 };  // Zen 4 reads 1.4 times as fast into L2 as into L1
 #else
 #include "madd.h"
+enum { STREAMS = 4, AHEAD = 1024, LEVEL = INTO_L1 };
 #endif
 
 #define ROLLED _Pragma("GCC unroll 1")
@@ -38,9 +44,32 @@ INLINE Bits all_words(int32_t word) { return SIMD(set1_epi32)(word); }
 INLINE Floats larger(Floats a, Floats b) { return SIMD(max_ps)(a, b); }
 INLINE Floats smaller(Floats a, Floats b) { return SIMD(min_ps)(a, b); }
 INLINE Floats magnitude(Floats x) { return SIMD(andnot_ps)(all(-0.0f), x); }
+INLINE Floats square_root(Floats x) { return SIMD(sqrt_ps)(x); }
 INLINE Floats as_floats(Bits integers) { return SIMD(cvtepi32_ps)(integers); }
 INLINE Bits rounded(Floats x) { return SIMD(cvtps_epi32)(x); }
+INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return SIMD(fmadd_ps)(a, b, c); }
+INLINE Bits all_bytes(int8_t byte) { return SIMD(set1_epi8)(byte); }
 INLINE Bits shifted_up(Bits x, int bits) { return SIMD(slli_epi32)(x, bits); }
+INLINE Bits shorts_shifted_up(Bits x, int bits) { return SIMD(slli_epi16)(x, bits); }
+
+INLINE Bits shifted_down(Bits x, int bits) {
+    if (__builtin_constant_p(bits)) return SIMD(srli_epi32)(x, bits);
+    return SIMD(srlv_epi32)(x, all_words(bits));
+}
+
+// Each byte of `nibbles` picks one of 16 levels, to which `centre` is added.
+INLINE Bits looked_up(const int8_t levels[16], int centre, Bits nibbles) {
+    const __m128i table = _mm_add_epi8(_mm_loadu_si128((const __m128i *)levels), _mm_set1_epi8(centre));
+    return SIMD(shuffle_epi8)(table_of(table), nibbles);
+}
+
+// A bit for each of 32 shorts that equals `value`.
+INLINE uint32_t shorts_equal(const uint16_t *shorts, uint16_t value) {
+    const __m256i wanted = _mm256_set1_epi16(value);
+    const __m256i low = _mm256_cmpeq_epi16(_mm256_loadu_si256((const __m256i *)shorts), wanted);
+    const __m256i high = _mm256_cmpeq_epi16(_mm256_loadu_si256((const __m256i *)shorts + 1), wanted);
+    return _mm256_movemask_epi8(_mm256_permute4x64_epi64(_mm256_packs_epi16(low, high), 0xD8));
+}
 
 INLINE Floats where(Integers condition, Floats yes, Floats no) {
     return (Floats)((condition & (Integers)yes) | (~condition & (Integers)no));
@@ -54,10 +83,13 @@ INLINE float sum_of(Floats x) {
     return four[0] + four[1];
 }
 
-INLINE __m128 sums_of(Floats a, Floats b, Floats c, Floats d) {
+// Writes the sums of a and b to `upper`, and those of c and d to `lower`.
+INLINE void store_sums(float *upper, float *lower, Floats a, Floats b, Floats c, Floats d) {
     const __m256 first = _mm256_hadd_ps(folded_by_sum(a), folded_by_sum(b));
     const __m256 second = _mm256_hadd_ps(folded_by_sum(c), folded_by_sum(d));
-    return halves_added(_mm256_hadd_ps(first, second));
+    const __m128 sums = halves_added(_mm256_hadd_ps(first, second));
+    _mm_storel_pi((__m64 *)upper, sums);
+    _mm_storeh_pi((__m64 *)lower, sums);
 }
 
 INLINE float largest_of(Floats x) {

@@ -9,6 +9,7 @@ from ctypes import c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 
 import numpy as np
+from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, dequantize
 
 from native import kernels
 from native.binding import declare
@@ -18,12 +19,20 @@ from native.whisper.library import whisper
 
 SIGNATURES = {
     "ggml_get_rows": (c_void_p, c_void_p, c_void_p, c_void_p),
+    "ggml_mul_mat_id": (c_void_p, c_void_p, c_void_p, c_void_p, c_void_p),
     "ggml_view_2d": (c_void_p, c_void_p, c_void_p, c_int64, c_int64, c_size_t, c_size_t),
     "ggml_permute": (c_void_p, c_void_p, c_void_p, c_int, c_int, c_int, c_int),
     "ggml_cast": (c_void_p, c_void_p, c_void_p, c_int),
     "ggml_set_name": (c_void_p, c_void_p, c_char_p),
 }
 random = np.random.default_rng(0)
+# For two formats, ggml rounds the sum of each block's activations to half precision. The kernels round two others.
+TOLERANCES = {"Q4_1": 1e-3, "Q5_1": 1e-3, "F16": 2e-4, "BF16": 2e-4}
+QUANTISED = [name for name in kernels.FORMATS if not name.endswith("F16")]
+
+
+def block_of(name):
+    return GGML_QUANT_SIZES[GGMLQuantizationType[name]][0]
 
 
 def normal(*shape):
@@ -58,14 +67,13 @@ def assert_alike(graphs, node, tolerance, case, *, taken=True):
 def products(graphs):
     """Heights that leave rows over or threads idle, and every size of a last tile of columns."""
     for name, height, blocks in itertools.product(kernels.FORMATS, (7, 32, 67, 357), (1, 5)):
-        width = blocks * (256 if name.endswith("_K") else 32)
+        width = blocks * max(32, block_of(name))
         rows = graphs.quantised(normal(height, width) + normal(height, 1), name)
         ours, theirs = graphs.weights(rows, name), graphs.weights(rows, name)
         inputs = whole_numbers(38, width)
         expected = result(graphs, graphs.node("mul_mat", theirs, graphs.tensor(inputs)), ours=False)
         together = result(graphs, graphs.node("mul_mat", ours, graphs.tensor(inputs)), ours=True)
-        # For these two, ggml rounds the sum of each block's activations to half precision.
-        assert_close(together, expected, 1e-3 if name in ("Q4_1", "Q5_1") else 2e-5, (name, height, width))
+        assert_close(together, expected, TOLERANCES.get(name, 2e-5), (name, height, width))
         for columns in (1, 2, 3, 4, 5, 8, 9, 11):
             alone = result(graphs, graphs.node("mul_mat", ours, graphs.tensor(inputs[:columns])), ours=True)
             assert np.array_equal(alone, together[: columns * height]), (name, height, width, columns)
@@ -73,9 +81,9 @@ def products(graphs):
 
 def extremes(graphs):
     """The largest sums that each format can make, and activations that need rounding."""
-    for name, fill, sign in itertools.product(kernels.FORMATS, (0x00, 0x80, 0xFF), (1, -1)):
+    for name, fill, sign in itertools.product(QUANTISED, (0x00, 0x80, 0xFF), (1, -1)):
         rows = graphs.quantised(normal(32, 256), name)
-        blocks = rows.reshape(32, 1 if name.endswith("_K") else 8, -1)
+        blocks = rows.reshape(32, 256 // block_of(name), -1)
         blocks[..., slice(0, -18) if name == "Q6_K" else slice(4, None)] = fill
         inputs = graphs.tensor(np.full((12, 256), 127 * sign, "f4"))
         expected = result(graphs, graphs.node("mul_mat", graphs.weights(rows, name), inputs), ours=False)
@@ -87,6 +95,35 @@ def extremes(graphs):
     assert_close(
         result(graphs, graphs.node("mul_mat", graphs.weights(rows, "Q8_0"), inputs), ours=True), expected, 2e-5, 0
     )
+
+
+def unscaled_extremes(graphs):
+    """Against float64: rows of one value, which make the largest sums, zeros, and outliers among the activations."""
+    values = normal(32, 256) * np.geomspace(1e-4, 1e3, 32, dtype="f4")[:, None]
+    values[:3] = [[1], [-60000], [0]]
+    inputs = normal(12, 256)
+    inputs[:2] = [[-3], [0]]
+    inputs[2:6, 7] = 1e4
+    for name in ("F16", "BF16"):
+        rows = graphs.quantised(values, name)
+        stored = dequantize(rows, GGMLQuantizationType[name]).astype("f8")
+        got = result(graphs, graphs.node("mul_mat", graphs.weights(rows, name), graphs.tensor(inputs)), ours=True)
+        lengths = np.outer(np.linalg.norm(inputs, axis=1), np.linalg.norm(stored, axis=1))
+        assert (np.abs(got.reshape(12, 32) - inputs @ stored.T) <= 1e-4 * lengths).all(), name
+
+
+def mixtures(graphs):
+    """One token and many, with more columns for an expert than are gathered at once, and an expert that none chose."""
+    for name, tokens, inputs_each in itertools.product(("MXFP4", "Q4_K", "Q8_0", "BF16"), (1, 3, 300), (1, 2)):
+        rows = graphs.quantised(normal(5 * 96, 256), name).reshape(5, 96, -1)
+        inputs = graphs.tensor(whole_numbers(tokens * inputs_each, 256).reshape(tokens, inputs_each, 256))
+        ranking = graphs.tensor(np.argsort(normal(tokens, 4)).astype("i4"))
+        chosen = graphs.node("view_2d", ranking, 2, tokens, 16, 0)
+        ours, theirs = (graphs.node("mul_mat_id", graphs.weights(rows, name), inputs, chosen) for _ in range(2))
+        expected = result(graphs, theirs, ours=False)
+        assert_close(result(graphs, ours, ours=True), expected, TOLERANCES.get(name, 2e-5), (name, tokens))
+    ragged = graphs.weights(graphs.quantised(normal(5 * 9, 256), "Q8_0").reshape(5, 9, -1), "Q8_0")
+    assert_alike(graphs, graphs.node("mul_mat_id", ragged, inputs, chosen), 0, "a height left to ggml", taken=False)
 
 
 def other_uses(graphs):
@@ -103,12 +140,12 @@ def other_uses(graphs):
         assert_close(result(graphs, part, ours=True, taken=False), whole[3:12], 1e-3, name)
         assert np.array_equal(result(graphs, lookup, ours=True, taken=False), expected), name
         # They now count as mapped weights do, which are packed a panel at a time.
-        several = graphs.node("mul_mat", table, graphs.tensor(whole_numbers(6, 256)))
+        several = graphs.node("mul_mat", table, graphs.tensor(whole_numbers(66, 256)))
         assert_alike(graphs, several, 1e-3, name)
 
 
 def shortlist(graphs):
-    for name in ("Q8_0", "Q6_K"):
+    for name in ("Q8_0", "Q6_K", "BF16"):
         head = graphs.weights(np.array(graphs.quantised(normal(16391, 256), name)), name)
         graphs.ggml.ggml_set_name(head, b"output.weight")
         logits = graphs.node("mul_mat", head, graphs.tensor(normal(5, 256)))

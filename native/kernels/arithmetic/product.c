@@ -13,19 +13,9 @@
 
 enum { FEW_COLUMNS = 8 };  // up to here memory sets the pace; past it, a panel is read into slabs once for all columns
 
-// A core reads memory faster in several STREAMS at once than in one. The next AHEAD bytes of each are asked for
-// before their turn, into the cache that LEVEL names.
-#ifdef __AVX512VNNI__
-enum { STREAMS = 2, AHEAD = 2048 };
-#define LEVEL _MM_HINT_T1  // Zen 4 reads 1.4 times as fast into L2 as into L1
-#else
-enum { STREAMS = 4, AHEAD = 1024 };
-#define LEVEL _MM_HINT_T0
-#endif
-
 // A prefetch past the end of the weights does not fault.
 INLINE void prefetch(const char *first, size_t bytes) {
-    UNROLLED for (size_t at = 0; at < bytes; at += CACHE_LINE) _mm_prefetch(first + at, LEVEL);
+    UNROLLED for (size_t at = 0; at < bytes; at += CACHE_LINE) __builtin_prefetch(first + at, 0, LEVEL);
 }
 
 INLINE Bits add_products(Method method, Bits sums, Bits weights, Bits inputs) {
@@ -72,8 +62,8 @@ INLINE void accumulate(Source source, const Input *inputs, int64_t groups, int c
             UNROLLED for (int c = 0; c < columns; c++) {
                 const Input *input = inputs + c * groups;
                 const Floats sum = as_floats(method == WIDE ? sums[c][s] : byte_sums_end(sums[c][s]));
-                totals[c][s] = SIMD(fmadd_ps)(sum, scales[part] * input->scale, totals[c][s]);
-                if (method == SHIFTED) totals[c][s] = SIMD(fmadd_ps)(scales[1], all(input->total), totals[c][s]);
+                totals[c][s] = multiply_add(sum, scales[part] * input->scale, totals[c][s]);
+                if (method == SHIFTED) totals[c][s] = multiply_add(scales[1], all(input->total), totals[c][s]);
             }
         }
     }
@@ -101,7 +91,9 @@ INLINE void tile_of_panels(Format format, Streams streams, const Input *inputs, 
             UNROLLED for (unsigned next = 0; next < together; next++) {
                 const unsigned g = (group / together * together + next) % in_block;
                 prefetch(block + (in_block > 1 ? in_block * group_bytes : AHEAD) + g * group_bytes, group_bytes);
-                const Source source = {.format = format, .block = block, .g = g};
+                Slab slabs[SIDES];
+                if (is_unscaled(format)) UNROLLED for (int s = 0; s < SIDES; s++) read_slab(format, block, 0, s, slabs + s);
+                const Source source = {is_unscaled(format), format, slabs, block, g};
                 accumulate(source, inputs + group + next, groups, columns, totals[stream]);
             }
     }
@@ -116,7 +108,8 @@ INLINE void tile_of_slabs(Format format, const Slab *slabs, const Input *inputs,
 }
 
 // Formats, methods and counts of columns become constants in these switches, so that the sums stay in registers.
-#define EACH_FORMAT(DO) DO(Q4_0) DO(Q4_1) DO(Q5_0) DO(Q5_1) DO(Q8_0) DO(IQ4_NL) DO(Q4_K) DO(Q5_K) DO(Q6_K)
+#define EACH_FORMAT(DO) \
+    DO(Q4_0) DO(Q4_1) DO(Q5_0) DO(Q5_1) DO(Q8_0) DO(IQ4_NL) DO(Q4_K) DO(Q5_K) DO(Q6_K) DO(IQ4_XS) DO(MXFP4) DO(F16) DO(BF16)
 
 static void panels_times_columns(Format format, Streams streams, const Input *inputs, int64_t groups, int columns,
                                  Totals *restrict totals) {
@@ -134,7 +127,7 @@ __attribute__((noinline))
 static void slabs_times_columns(Method method, const Slab *slabs, const Input *inputs, int64_t groups,
                                 Lanes *restrict results) {
     switch (method) {
-        case WIDE: return tile_of_slabs(Q8_0, slabs, inputs, groups, results);
+        case WIDE: return tile_of_slabs(F16, slabs, inputs, groups, results);
         case NARROW: return tile_of_slabs(Q4_0, slabs, inputs, groups, results);
         case SHIFTED: return tile_of_slabs(Q4_K, slabs, inputs, groups, results);
         case SPLIT: return tile_of_slabs(Q6_K, slabs, inputs, groups, results);
@@ -229,7 +222,7 @@ static void multiply_many(const Team *team, const Product *product) {
         read_slabs(weights->format, panel, groups, slabs);
         for (int64_t first = 0; first < product->columns; first += COLUMNS) {
             for (size_t at = 0; at < fetched; at += CACHE_LINE)
-                _mm_prefetch(weights->data + next * panel_bytes + first / COLUMNS * fetched + at, _MM_HINT_T1);
+                __builtin_prefetch(weights->data + next * panel_bytes + first / COLUMNS * fetched + at, 0, INTO_L2);
             const int count = least(COLUMNS, product->columns - first);
             Totals results;
             UNROLLED for (int c = 0; c < COLUMNS; c++) results[c][0] = results[c][1] = all(0);

@@ -2,13 +2,13 @@
 
 #pragma once
 
-#include "vectors.h"
+#include "../x86/vectors.h"
 
-// A group of activations, rounded to 8 bits and laid out for one format.
+// A group of activations, rounded to integers and laid out for one format.
 typedef struct {
     float scale;
     union {
-        Pair pairs[SUMS_WHOLE_BYTES ? GROUP / 4 : GROUP / 2];  // in the order of a slab's values
+        Pair pairs[GROUP / 2];  // in the order of a slab's values
         struct {
             Pair quads[GROUP / 4];  // the same place, for narrow formats
             Pair starts[2];         // of the sums, for the group or for each half: minus the centre times the inputs

@@ -1,6 +1,6 @@
 // The steps between an encoder's products, which ggml takes one value at a time. 16 divides each count.
 
-#include "vectors.h"
+#include "../x86/vectors.h"
 
 // The tanh form, written as x times a sigmoid.
 void gelu(const float *in, float *out, int64_t count) {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "vectors.h"
+#include "../x86/vectors.h"
 
 static size_t filter_bytes(const Convolution *c) { return whole_lines(c->columns * c->width * sizeof(int16_t)); }
 static size_t scale_bytes(const Convolution *c) { return whole_lines(c->columns * sizeof(float)); }

@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "vectors.h"
+#include "../x86/vectors.h"
 
 enum { TILE = 64 };  // cells: a bit each in a uint64_t
 
@@ -44,15 +44,7 @@ INLINE const uint16_t *mask_of(const Attention *a, Place place, int64_t query, i
 
 // A bit for each cell of a tile whose mask is `value`.
 INLINE uint64_t cells_with(const uint16_t *mask, uint16_t value) {
-    uint64_t bits = 0;
-    const __m256i wanted = _mm256_set1_epi16(value);
-    UNROLLED for (int at = 0; at < TILE; at += 32) {
-        const __m256i low = _mm256_cmpeq_epi16(_mm256_loadu_si256((const __m256i *)(mask + at)), wanted);
-        const __m256i high = _mm256_cmpeq_epi16(_mm256_loadu_si256((const __m256i *)(mask + at + 16)), wanted);
-        const __m256i bytes = _mm256_permute4x64_epi64(_mm256_packs_epi16(low, high), 0xD8);
-        bits |= (uint64_t)(uint32_t)_mm256_movemask_epi8(bytes) << at;
-    }
-    return bits;
+    return shorts_equal(mask, value) | (uint64_t)shorts_equal(mask + TILE / 2, value) << TILE / 2;
 }
 
 // The part of a tile that holds every cell in `seen`, in whole multiples of `step`.

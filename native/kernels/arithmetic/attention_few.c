@@ -16,7 +16,7 @@ typedef struct {
 } Running;
 
 INLINE void prefetch_row(const uint16_t *row, int64_t width) {
-    for (int64_t at = 0; at < width; at += CACHE_LINE / 2) _mm_prefetch((const char *)(row + at), _MM_HINT_T0);
+    for (int64_t at = 0; at < width; at += CACHE_LINE / 2) __builtin_prefetch(row + at, 0, INTO_L1);
 }
 
 // Meanwhile it asks for these cells' values, and for the next tile's keys.
@@ -35,11 +35,8 @@ INLINE void score(const Attention *a, Place place, int64_t first, Range span, co
                 const Floats key = load_halves(keys[k] + at);
                 UNROLLED for (int q = 0; q < count; q++) sums[q][k] += key * load(queries[q] + at);
             }
-        UNROLLED for (int q = 0; q < count; q += 2) {
-            const __m128 dots = sums_of(sums[q][0], sums[q][1], sums[q + 1][0], sums[q + 1][1]);
-            _mm_storel_pi((__m64 *)(scores[q] + cell), dots);
-            _mm_storeh_pi((__m64 *)(scores[q + 1] + cell), dots);
-        }
+        UNROLLED for (int q = 0; q < count; q += 2)
+            store_sums(scores[q] + cell, scores[q + 1] + cell, sums[q][0], sums[q][1], sums[q + 1][0], sums[q + 1][1]);
     }
 }
 
