@@ -52,7 +52,7 @@ fuzz: .venv/ready-test
 stress: .venv/ready-bench
 	$(BIN)/python -m benchmarks.stress $(ARGS)
 
-bench: .venv/ready-bench .venv-peers/ready .venv-lens/ready .venv-peers/bin/llama-server
+bench: .venv/ready-bench .venv-peers/ready .venv-lens/ready .venv-openvino/ready .venv-peers/bin/llama-server
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # llama.cpp goes first, built for this CPU and with the parts that never run hot left unoptimised.
@@ -83,6 +83,12 @@ $(JS_TOOLS)/ready: tests/scripts/package-lock.json
 .venv-lens/ready:
 	$(PYTHON) -m venv .venv-lens
 	.venv-lens/bin/python -m pip install --quiet transformer-lens
+	touch $@
+
+# So would OpenVINO's exporter.
+.venv-openvino/ready:
+	$(PYTHON) -m venv .venv-openvino
+	.venv-openvino/bin/python -m pip install --quiet openvino-genai 'optimum-intel[openvino]'
 	touch $@
 
 .venv-peers/bin/llama-server: benchmarks/peers/build-llama-server.sh requirements.txt | .venv-peers/ready

@@ -2,6 +2,7 @@
 
 import argparse
 import multiprocessing
+import os
 import sys
 import time
 from importlib import import_module
@@ -11,7 +12,7 @@ from benchmarks.harness import NeedsData, Options
 from native.cpu import usable_cores
 
 SUITES = (
-    *("chat", "formats", "onnx", "draft", "adapter", "speech", "vision"),
+    *("chat", "formats", "onnx", "draft", "hybrid", "adapter", "speech", "vision"),
     *("shortlist", "quality", "answers", "scoring", "tools", "models"),
     *("receipts", "documents", "passages", "embeddings", "speakers", "lab", "app", "response"),
     *("evidence", "totals", "reranking"),
@@ -33,6 +34,7 @@ DATA_SOURCES = """The recordings are from LibriSpeech (CC BY 4.0) and LJ Speech 
 The pictures are scikit-image's samples, and receipts from Softmatic GmbH's vision-data (CC BY 4.0).
 The questions are XQuAD's (CC BY-SA 4.0).
 docs/benchmarks.md gives the folder's layout."""
+NO_TELEMETRY = {"OPENVINO_TELEMETRY_OPTOUT": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}  # for the peers
 STOPPED_FOR_DATA = 3  # an exit status
 OUTCOMES = {0: "done", STOPPED_FOR_DATA: "stopped where it needs --data"}
 
@@ -70,6 +72,7 @@ def run_apart(suite: str, options: Options) -> str:
 
 
 def main() -> None:
+    os.environ |= NO_TELEMETRY
     arguments = parse_arguments()
     options = Options(arguments.data, arguments.rounds, arguments.threads)
     results = []

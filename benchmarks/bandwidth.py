@@ -11,6 +11,7 @@ from benchmarks.harness import Figures
 
 BYTES_EACH = 400_000_000  # for each thread; far more than any CPU's cache
 PASSES = 5
+LIMIT = "Reading the whole file"
 
 
 def bytes_per_second(threads: int) -> float:
@@ -32,4 +33,4 @@ def limit(weights: Path, threads: int) -> dict[str, Callable[[], Figures]]:
         speed = bytes_per_second(threads)
         return {"tokens/s": speed / weights.stat().st_size, "GB/s": speed / 1e9}
 
-    return {"Reading the whole file": figures}
+    return {LIMIT: figures}

@@ -35,9 +35,9 @@ def opened(name: str, threads: int, *, stock: bool = False) -> Iterator[tuple[Ll
 class Reference:
     """The F16 file's predictions after each token of the prose's first window."""
 
-    def __init__(self, model: str, threads: int) -> None:
+    def __init__(self, f16: str, threads: int) -> None:
         self._threads = threads
-        self.ids, logits = self._predict(f"{model}:F16", stock=True)
+        self.ids, logits = self._predict(f16, stock=True)
         self._logprobs = [log_softmax(row) for row in logits]
 
     def judge(self, name: str, *, stock: bool = False) -> Figures:

@@ -21,6 +21,7 @@ import psutil
 
 ROOT = Path(__file__).resolve().parents[1]
 PEER_PYTHON = ROOT / ".venv-peers" / "bin" / "python"
+OPENVINO_PYTHON = ROOT / ".venv-openvino" / "bin" / "python"
 PEERS = ROOT / "benchmarks" / "peers"
 LLAMA_SERVER = PEER_PYTHON.with_name("llama-server")
 SETTLE_SECONDS = 0.2  # the last contender's threads spin on for a while

@@ -10,7 +10,7 @@ from pydoc_data.topics import topics
 import numpy as np
 from huggingface_hub import snapshot_download
 
-from benchmarks.harness import ROOT, NeedsData, Options
+from benchmarks.harness import OPENVINO_PYTHON, ROOT, NeedsData, Options
 from engines import Limits, Quartet, Settings
 from engines.media.audio import Recording
 from engines.models.files import ModelFiles
@@ -39,12 +39,20 @@ def exported(repository: str, label: str, command: Callable[[str, Path], Sequenc
     """A checkpoint in a peer's own format, made once by that peer's `command(source, target)`."""
     target = Settings().cache_dir / "benchmarks" / label
     if not target.exists():
-        source = snapshot_download(repository, allow_patterns=["*.json", "*.txt", "model.safetensors"])
+        source = snapshot_download(repository, allow_patterns=["*.json", "*.txt", "*.jinja", "model.safetensors"])
         partial = target.with_suffix(".partial")
         target.parent.mkdir(parents=True, exist_ok=True)
         subprocess.run([*map(str, command(source, partial))], check=True, cwd=target.parent, capture_output=True)
         partial.rename(target)
     return target
+
+
+def for_openvino(repository: str, task: str) -> Path:
+    """With weights of 8 bits, as Quartet's have."""
+    exporter = [OPENVINO_PYTHON.with_name("optimum-cli"), "export", "openvino", "--weight-format", "int8"]
+    return exported(
+        repository, f"openvino-{task}", lambda source, target: [*exporter, "--task", task, "--model", source, target]
+    )
 
 
 def manifest(options: Options, kind: str) -> list[dict[str, str]]:

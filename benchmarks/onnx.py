@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.client import STORY, SYSTEM, ask
+from benchmarks.client import STORY, ask
 from benchmarks.divergence import Reference
 from benchmarks.harness import (
     PEER_PYTHON,
@@ -22,7 +22,7 @@ from benchmarks.harness import (
     services,
 )
 from benchmarks.materials import exported, files_of, prose
-from benchmarks.workloads import QUESTION, fresh, reading, warm_up
+from benchmarks.workloads import fresh, library_decoding, library_reading, reading, warm_up
 from engines.types.catalogue import LAB_MODEL
 
 GGUF = f"{LAB_MODEL}:Q4_0"
@@ -31,28 +31,13 @@ TOKENS = 128
 PROMPT_CHARACTERS = 2700  # about 600 tokens
 
 
-def templated(text: str) -> str:
-    system = f"<|im_start|>system\n{SYSTEM['content']}<|im_end|>\n"
-    return f"{system}<|im_start|>user\n{fresh(GENAI, text)}<|im_end|>\n<|im_start|>assistant\n"
-
-
 def our_decoding(url: str) -> Figures:
     answer = ask(url, fresh(url, STORY), TOKENS)
     return {"tokens/s": answer.rate, "tokens": answer.tokens}
 
 
-def genai_decoding(genai: Peer) -> Figures:
-    times = genai({"prompt": templated(STORY), "tokens": TOKENS})["times"]
-    return {"tokens/s": (len(times) - 1) / (times[-1] - times[0]), "tokens": len(times)}
-
-
-def genai_reading(genai: Peer, text: str) -> Figures:
-    answer = genai({"prompt": templated(f"{text}\n\n{QUESTION}"), "tokens": 1})
-    return {"tokens/s": answer["prompt_tokens"] / answer["times"][0], "tokens": answer["prompt_tokens"]}
-
-
 def compare_quality(genai: Peer, threads: int) -> None:
-    reference = Reference(LAB_MODEL, threads)
+    reference = Reference(f"{LAB_MODEL}:F16", threads)
     with TemporaryDirectory() as folder:
         path = Path(folder, "logits.npy")
         genai({"ids": reference.ids, "save_logits": str(path)})
@@ -77,11 +62,12 @@ def run(options: Options) -> None:
         }
         with services(commands) as servers:
             warm_up(servers)
-            genai({"prompt": STORY, "tokens": 8})
-            decoders = each_server(servers, our_decoding) | {GENAI: partial(genai_decoding, genai)}
+            library_decoding(genai, 8)
+            decoders = each_server(servers, our_decoding) | {GENAI: partial(library_decoding, genai, TOKENS)}
             compare("Decoding", decoders, options.rounds, GENAI)
             text = prose()[:PROMPT_CHARACTERS]
-            readers = each_server(servers, partial(reading, text=text)) | {GENAI: partial(genai_reading, genai, text)}
+            readers = each_server(servers, partial(reading, text=text))
+            readers[GENAI] = partial(library_reading, genai, text)
             compare("Reading a prompt", readers, options.rounds, GENAI)
             compare_memory({**servers, GENAI: genai}, GENAI)
         compare_quality(genai, options.threads)

@@ -11,7 +11,7 @@ QUANTS = ("F16", "Q8_0", "Q4_K_M")
 
 
 def run(options: Options) -> None:
-    reference = Reference(DEFAULT_CHAT, options.threads)
+    reference = Reference(f"{DEFAULT_CHAT}:F16", options.threads)
 
     def judge(name: str) -> Figures:
         return {**chat_score(name, options.threads), **reference.judge(name)}

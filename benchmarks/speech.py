@@ -1,4 +1,4 @@
-"""whisper-base against faster-whisper, plain and batched."""
+"""whisper-base against faster-whisper, plain and batched, and against OpenVINO."""
 
 import re
 import tempfile
@@ -12,8 +12,19 @@ import numpy as np
 
 from benchmarks.answers import english_clips, word_error_rate
 from benchmarks.client import transcribe
-from benchmarks.harness import PEER_PYTHON, Figures, Options, Peer, compare, compare_memory, peer, quartet, service
-from benchmarks.materials import EXAMPLES, exported, samples_of
+from benchmarks.harness import (
+    OPENVINO_PYTHON,
+    PEER_PYTHON,
+    Figures,
+    Options,
+    Peer,
+    compare,
+    compare_memory,
+    peer,
+    quartet,
+    service,
+)
+from benchmarks.materials import EXAMPLES, exported, for_openvino, samples_of
 from engines.media.audio import RATE, wav_bytes
 from engines.types.catalogue import DEFAULT_SPEECH
 
@@ -21,8 +32,9 @@ SHORT_SECONDS = 6
 GAP_SECONDS = 0.5
 PLAIN = "faster-whisper"
 BATCHED = "faster-whisper, batched"
+OPENVINO = "OpenVINO GenAI"
 SYNTHESISED = ("speech.wav", *["speech-meeting.mp3"] * 4)  # for want of --data
-Engine = Callable[[str, str | None], str]  # a path and a language, to text
+Engine = Callable[[str], str]  # from the path of English speech to its text
 
 
 @dataclass(frozen=True)
@@ -50,9 +62,9 @@ def clips_of(options: Options, folder: Path) -> tuple[list[Clip], Clip]:
     return clips[:-1], clips[-1]
 
 
-def measure(engine: Engine, clips: Sequence[Clip], language: str | None) -> Figures:
+def measure(engine: Engine, clips: Sequence[Clip]) -> Figures:
     began = time.perf_counter()
-    texts = [engine(clip.path, language) for clip in clips]
+    texts = [engine(clip.path) for clip in clips]
     seconds = time.perf_counter() - began
     figures = {"x real time": sum(clip.seconds for clip in clips) / seconds, "s each": seconds / len(clips)}
     if all(clip.text for clip in clips):
@@ -60,8 +72,8 @@ def measure(engine: Engine, clips: Sequence[Clip], language: str | None) -> Figu
     return figures
 
 
-def through(process: Peer, path: str, language: str | None) -> str:
-    return process({"audio": path, "language": language})
+def through(process: Peer, path: str) -> str:
+    return process({"audio": path, "language": "en"})
 
 
 def cue_starts(url: str, clips: Sequence[Clip], folder: Path) -> Figures:
@@ -86,32 +98,33 @@ def ctranslate2_whisper() -> Path:
 
 def run(options: Options) -> None:
     ct2 = ctranslate2_whisper()
+    export = for_openvino(DEFAULT_SPEECH, "automatic-speech-recognition-with-past")
     with (
         tempfile.TemporaryDirectory() as folder,
         service(quartet(options.threads, speech=DEFAULT_SPEECH)) as ours,
         peer("faster.py", ct2, options.threads, "plain") as plain,
         peer("faster.py", ct2, options.threads, "batched") as batched,
+        peer("openvino_speech.py", export, options.threads, python=OPENVINO_PYTHON) as openvino,
     ):
         clips, joined = clips_of(options, Path(folder))
         engines: dict[str, Engine] = {
             "Quartet": partial(transcribe, ours.url),
             PLAIN: partial(through, plain),
             BATCHED: partial(through, batched),
+            OPENVINO: partial(through, openvino),
         }
 
-        def table(title: str, what: list[Clip], rounds: int, language: str | None = "en") -> None:
+        def table(title: str, what: list[Clip], rounds: int) -> None:
             # A clip that fits one window leaves nothing to batch.
-            peers = [PLAIN, BATCHED] if what == [joined] else [PLAIN]
-            contenders = {name: partial(measure, engines[name], what, language) for name in ["Quartet", *peers]}
+            peers = [PLAIN, BATCHED, OPENVINO] if what == [joined] else [PLAIN, OPENVINO]
+            contenders = {name: partial(measure, engines[name], what) for name in ["Quartet", *peers]}
             compare(title, contenders, rounds, PLAIN, peers)
 
         for engine in engines.values():
-            engine(clips[0].path, "en")
+            engine(clips[0].path)
         short = [clip for clip in clips if clip.seconds <= SHORT_SECONDS]
         table(f"Clips of up to {SHORT_SECONDS} s ({len(short)})", short, options.rounds)
-        table("The same, detecting the language", short, 1, language=None)
         table(f"The clips joined, {joined.seconds:.0f} s", [joined], options.rounds)
-        compare_memory({"Quartet": ours, PLAIN: plain, BATCHED: batched}, PLAIN)
+        compare_memory({"Quartet": ours, PLAIN: plain, BATCHED: batched, OPENVINO: openvino}, PLAIN)
         if options.data:
-            table(f"All {len(clips)} clips", clips, 1)
             compare("Cue starts", {"Quartet": partial(cue_starts, ours.url, clips, Path(folder))}, 1, "Quartet")

@@ -8,9 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from difflib import SequenceMatcher
+from typing import Any
 
 from benchmarks.client import SAMPLING, STORY, SYSTEM, ask
-from benchmarks.harness import Figures, Service
+from benchmarks.harness import Figures, Peer, Service
 
 TOPICS = ("a lighthouse keeper", "a night train", "an old orchard", "a lost violin", "a river ferry")
 PASSAGE = (
@@ -98,6 +99,22 @@ def copy_edit(url: str) -> Figures:
 def reading(url: str, text: str) -> Figures:
     answer = ask(url, fresh(url, f"{text}\n\n{QUESTION}"), 1)
     return {"tokens/s": answer.prompt_tokens / answer.first_token, "tokens": answer.prompt_tokens}
+
+
+def library_decoding(library: Peer, tokens: int = 48) -> Figures:
+    """Greedy, which is a library's quickest."""
+    times = _ask_library(library, STORY, tokens)["times"]
+    return {"tokens/s": (len(times) - 1) / (times[-1] - times[0]), "tokens": len(times)}
+
+
+def library_reading(library: Peer, text: str) -> Figures:
+    answer = _ask_library(library, f"{text}\n\n{QUESTION}", 1)
+    return {"tokens/s": answer["prompt_tokens"] / answer["times"][0], "tokens": answer["prompt_tokens"]}
+
+
+def _ask_library(library: Peer, text: str, tokens: int) -> Any:
+    messages = [SYSTEM, {"role": "user", "content": fresh(str(library.pid), text)}]
+    return library({"messages": messages, "tokens": tokens})
 
 
 def follow_up(url: str, text: str) -> Figures:

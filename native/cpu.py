@@ -34,6 +34,12 @@ def usable_memory(cgroup: Path = CGROUP) -> int:
     return int(min(psutil.virtual_memory().total, *limits))
 
 
+def seconds_waited_for_cores() -> float:
+    """How long this process's threads have been ready to run but without a core, in all. 0 except on Linux."""
+    statistics = (_read(path).split() for path in Path("/proc/self/task").glob("*/schedstat"))
+    return sum(int(fields[1]) for fields in statistics if fields) / 1e9
+
+
 def instruction_sets() -> dict[str, bool]:
     """Whether this CPU has each vector extension, under ggml's names. Empty where the system does not say."""
     flags = _cpu_info("flags", "Features").split()

@@ -21,10 +21,10 @@ def started(ids, tokens):
     return generator
 
 
-def generate(prompt, tokens):
+def generate(messages, tokens):
     """The seconds from the request to each token."""
     began = time.perf_counter()
-    ids = tokenizer.encode(prompt)
+    ids = tokenizer.encode(tokenizer.apply_chat_template(json.dumps(messages), add_generation_prompt=True))
     generator = started(ids, tokens)
     times = []
     while not generator.is_done():

@@ -94,7 +94,8 @@ class Documents:
         conversation = Conversation(request.messages)
         conversation.checked(request.options.use_files or ())
         self._check(list(dict.fromkeys(conversation.files)))
-        request = replace(request, sampling=request.sampling.over(FACTUAL))
+        configured = model.spec.options.sampling or Sampling()
+        request = replace(request, sampling=request.sampling.over(configured).over(FACTUAL))
         return compose(
             model, visitor, lambda jobs: Grounding(request, jobs, self._retriever, self._summariser).answer()
         )

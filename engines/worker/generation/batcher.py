@@ -8,6 +8,7 @@ from engines.protocol.heartbeat import NO_JOB, heartbeat
 from engines.protocol.runner import JobSteps
 from engines.types.events import Progress
 from engines.types.messages import Floats
+from engines.worker.generation.contention import Contention
 from engines.worker.generation.decoder import BatchEntry, Decoder
 from engines.worker.generation.draft_model import DraftModel, DraftOrder
 from engines.worker.generation.scheduler import Scheduler
@@ -20,6 +21,8 @@ MOST_TOKEN_COST = 0.5
 STEPS = 48
 MIN_SPREAD = 8  # of the steps' sizes, as a sum of squares; with less, the slope is noise
 FORGETTING = 0.02
+# Running sequences. With more, a step is bound by arithmetic and not by memory, so a draft model only adds to it.
+MOST_DRAFTED = 2
 
 
 class StepCost:
@@ -97,6 +100,7 @@ class Batcher:
         self._speculate = speculate and decoder.capacity.can_cut
         self._draft_model = draft_model
         self._cost = StepCost()
+        self._contention = Contention()
         self._tasks: dict[Sequence, Task] = {}
         self._cells_per_second = 50.0
 
@@ -115,13 +119,16 @@ class Batcher:
             task.close()
 
     def step(self, threads: int) -> None:
+        usable = self._contention.usable(threads)
         if self._speculate:
-            self._renew_drafts(threads)
+            self._renew_drafts(usable)
         plan = self._scheduler.plan(self._prefill_budget())
         for sequence in plan.preempted:
             self._tasks[sequence].restart()
         if plan.entries:
-            results = self._decode(plan.entries, threads)
+            # A prompt's products are long and shared out as they go, so even part of a core helps there.
+            reads_prompt = any(sequence.pending > 1 for sequence in plan.entries)
+            results = self._decode(plan.entries, threads if reads_prompt else usable)
             for (sequence, entry), outputs in zip(plan.entries.items(), results, strict=True):
                 self._deliver(self._tasks[sequence], entry, outputs)
 
@@ -139,11 +146,12 @@ class Batcher:
         """N-grams cost nothing to find, so the draft model is asked only where they have nothing likely to offer."""
         answering = [sequence for sequence in self._scheduler.in_turn if sequence.pending == 1]
         cost = self._cost.of_drafted_token(len(answering))
+        wants_orders = self._draft_model and len(self._scheduler.running) <= MOST_DRAFTED
         orders = {}
         for sequence in answering:
             task = self._tasks[sequence]
             sequence.draft = task.draft(cost)
-            if self._draft_model and (order := task.draft_order()):
+            if wants_orders and (order := task.draft_order()):
                 orders[sequence] = order
         if self._draft_model:
             self._draft_model.keep_only(self._scheduler.running)
