@@ -18,6 +18,10 @@ enum {
 // The block formats of GGUF files.
 typedef enum { Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, IQ4_NL, Q4_K, Q5_K, Q6_K, IQ4_XS, MXFP4, F16, BF16, FORMATS } Format;
 
+// For a switch that makes the format a constant.
+#define EACH_FORMAT(DO) DO(Q4_0) DO(Q4_1) DO(Q5_0) DO(Q5_1) DO(Q8_0) DO(IQ4_NL) DO(MXFP4) \
+                        DO(Q4_K) DO(Q5_K) DO(Q6_K) DO(IQ4_XS) DO(F16) DO(BF16)
+
 // A block holds its values in single bytes, halves of 16 bits and words of 32. The bytes and halves mostly scale it.
 typedef struct {
     int values, bytes, halves, words;

@@ -3,7 +3,7 @@
 // The arithmetic is ggml's: activations are rounded to 8 bits, each group of 32 is summed exactly in integers, and
 // the groups are scaled and added as floats. ggml keeps a group in one register, so it converts and scales after
 // every 32 products. Here a register holds a few weights from each of 8 or 16 rows, so that happens that much less
-// often. A column's result does not depend on the other columns, or on the number of threads.
+// often. A column's result does not depend on the number of threads or, for quantised weights, on the other columns.
 
 #include "product.h"
 
@@ -28,7 +28,7 @@ typedef struct {
     Format format;
     const Slab *slabs;
     const char *block;
-    unsigned g;
+    size_t g;
 } Source;
 
 INLINE Bits weights_in(Source source, int s, int step) {
@@ -78,24 +78,43 @@ typedef struct {
 
 typedef Lanes Totals[COLUMNS];
 
+// Some columns of a product: as they were given, and rounded.
+typedef struct {
+    const float *floats;
+    const Input *inputs;
+    int64_t groups;  // in each
+} Columns;
+
+// Rounding unscaled weights pays only for many columns, so here they are multiplied as floats.
+INLINE void accumulate_floats(Format format, const char *block, const float *inputs, int64_t width, int count,
+                              Lanes *totals) {
+    Lanes sums[COLUMNS] = {0};
+    _Pragma("GCC unroll 8") for (int at = 0; at < GROUP; at++)
+        UNROLLED for (int s = 0; s < SIDES; s++) {
+            const Floats weights = unscaled_value(format, side_of(format, block, s), at);
+            UNROLLED for (int c = 0; c < count; c++) sums[c][s] += weights * inputs[c * width + at];
+        }
+    UNROLLED for (int c = 0; c < count; c++) UNROLLED for (int s = 0; s < SIDES; s++) totals[c][s] += sums[c][s];
+}
+
 // Panels times up to 4 columns, reading the weights as they are needed, a group of each panel in turn.
-INLINE void tile_of_panels(Format format, Streams streams, const Input *inputs, int64_t groups, int columns,
-                           Totals *totals) {
-    const unsigned in_block = LAYOUTS[format].values / GROUP;
+INLINE void tile_of_panels(Format format, Streams streams, Columns columns, int count, Totals *totals) {
+    const size_t in_block = LAYOUTS[format].values / GROUP;
     const size_t group_bytes = PANEL * block_bytes(format) / in_block;
-    // Two groups share each byte of a long block. For one column, choosing between them at run time would show.
-    const unsigned together = in_block > 1 && columns == 1 ? 2 : 1;
-    ROLLED for (uint32_t group = 0; group < groups; group += together) {
-        const char *block = streams.first + group / in_block * in_block * group_bytes;
-        ROLLED for (int stream = 0; stream < streams.count; stream++, block += streams.apart)
-            UNROLLED for (unsigned next = 0; next < together; next++) {
-                const unsigned g = (group / together * together + next) % in_block;
-                prefetch(block + (in_block > 1 ? in_block * group_bytes : AHEAD) + g * group_bytes, group_bytes);
-                Slab slabs[SIDES];
-                if (is_unscaled(format)) UNROLLED for (int s = 0; s < SIDES; s++) read_slab(format, block, 0, s, slabs + s);
-                const Source source = {is_unscaled(format), format, slabs, block, g};
-                accumulate(source, inputs + group + next, groups, columns, totals[stream]);
+    const size_t ahead = in_block > 1 ? in_block * group_bytes : AHEAD;
+    ROLLED for (size_t group = 0; group < columns.groups; group++) {
+        const size_t g = group % in_block;
+        const char *block = streams.first + (group - g) * group_bytes;
+        ROLLED for (int stream = 0; stream < streams.count; stream++, block += streams.apart) {
+            prefetch(block + g * group_bytes + ahead, group_bytes);
+            if (is_unscaled(format)) {
+                const float *floats = columns.floats + group * GROUP;
+                accumulate_floats(format, block, floats, columns.groups * GROUP, count, totals[stream]);
+            } else {
+                const Source source = {.format = format, .block = block, .g = g};
+                accumulate(source, columns.inputs + group, columns.groups, count, totals[stream]);
             }
+        }
     }
 }
 
@@ -108,14 +127,10 @@ INLINE void tile_of_slabs(Format format, const Slab *slabs, const Input *inputs,
 }
 
 // Formats, methods and counts of columns become constants in these switches, so that the sums stay in registers.
-#define EACH_FORMAT(DO) \
-    DO(Q4_0) DO(Q4_1) DO(Q5_0) DO(Q5_1) DO(Q8_0) DO(IQ4_NL) DO(Q4_K) DO(Q5_K) DO(Q6_K) DO(IQ4_XS) DO(MXFP4) DO(F16) DO(BF16)
-
-static void panels_times_columns(Format format, Streams streams, const Input *inputs, int64_t groups, int columns,
-                                 Totals *restrict totals) {
-#define TILE(F, C) case F * COLUMNS + C: return tile_of_panels(F, streams, inputs, groups, C, totals);
+static void panels_times_columns(Format format, Streams streams, Columns columns, int count, Totals *restrict totals) {
+#define TILE(F, C) case F * COLUMNS + C: return tile_of_panels(F, streams, columns, C, totals);
 #define TILES(F) TILE(F, 1) TILE(F, 2) TILE(F, 3) TILE(F, 4)
-    switch (format * COLUMNS + columns) { EACH_FORMAT(TILES) }
+    switch (format * COLUMNS + count) { EACH_FORMAT(TILES) }
 }
 
 static void read_slabs(Format format, const char *panel, int64_t groups, Slab *slabs) {
@@ -153,16 +168,20 @@ INLINE void write_outputs(const Weights *weights, int64_t index, Lanes *results,
     }
 }
 
+static Columns columns_from(const Product *product, const Input *inputs, int64_t first) {
+    const int64_t width = product->weights.width;
+    return (Columns){product->inputs + first * width, inputs + first * width / GROUP, width / GROUP};
+}
+
 // The panels `index`, `index + step` and so on.
 static void multiply_streams(const Product *product, const Input *inputs, Streams streams, int64_t index,
                              int64_t step) {
     const Weights *weights = &product->weights;
-    const int64_t groups = weights->width / GROUP;
     for (int64_t first = 0; first < product->columns; first += COLUMNS) {
         const int count = least(COLUMNS, product->columns - first);
         Totals totals[STREAMS];
         memset(totals, 0, streams.count * sizeof(Totals));
-        panels_times_columns(weights->format, streams, inputs + first * groups, groups, count, totals);
+        panels_times_columns(weights->format, streams, columns_from(product, inputs, first), count, totals);
         float *outputs = product->outputs + first * weights->height;
         for (int stream = 0; stream < streams.count; stream++)
             write_outputs(weights, index + stream * step, totals[stream], count, outputs);
@@ -226,9 +245,9 @@ static void multiply_many(const Team *team, const Product *product) {
             const int count = least(COLUMNS, product->columns - first);
             Totals results;
             UNROLLED for (int c = 0; c < COLUMNS; c++) results[c][0] = results[c][1] = all(0);
-            const Input *tile = inputs + first * groups;
-            if (count == COLUMNS) slabs_times_columns(method_of(weights->format), slabs, tile, groups, results);
-            else panels_times_columns(weights->format, (Streams){panel, 0, 1}, tile, groups, count, &results);
+            const Columns tile = columns_from(product, inputs, first);
+            if (count == COLUMNS) slabs_times_columns(method_of(weights->format), slabs, tile.inputs, groups, results);
+            else panels_times_columns(weights->format, (Streams){panel, 0, 1}, tile, count, &results);
             write_outputs(weights, index, results, count, product->outputs + first * weights->height);
         }
     }

@@ -66,7 +66,7 @@ void multiply_shortlist(const Team *team, const Product *product, const Weights 
     round_inputs(product->weights.format, product->inputs, inputs, product->columns * groups);
     for (int64_t c = 0; c < product->columns; c++, peaks += sizes.panels) {
         const float threshold = threshold_of(peaks, sizes.panels);
-        const Product column = {.weights = product->weights, .columns = 1, .outputs = product->outputs + c * height};
+        const Product column = {product->weights, 1, product->inputs + c * rough->width, product->outputs + c * height};
         int64_t leading = 0;
         for (int64_t panel = 0; panel < sizes.panels; panel++)
             if (peaks[panel] >= threshold && leading++ % team->threads == team->thread)

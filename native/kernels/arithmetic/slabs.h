@@ -41,9 +41,9 @@ typedef struct {
     const char *bytes, *halves, *words;
 } Side;
 
-INLINE Floats half_of(Side side, unsigned index) { return load_halves(side.halves + 2 * PANEL * index); }
-INLINE Bits short_of(Side side, unsigned index) { return load_shorts(side.halves + 2 * PANEL * index); }
-INLINE Bits word_of(Side side, unsigned index) { return (Bits)load((const float *)side.words + PANEL * index); }
+INLINE Floats half_of(Side side, size_t index) { return load_halves(side.halves + 2 * PANEL * index); }
+INLINE Bits short_of(Side side, size_t index) { return load_shorts(side.halves + 2 * PANEL * index); }
+INLINE Bits word_of(Side side, size_t index) { return (Bits)load((const float *)side.words + PANEL * index); }
 
 // From each byte, or each lane, `count` bits that begin at bit `first`.
 INLINE Bits byte_bits(Bits x, int first, int count) {
@@ -55,9 +55,7 @@ INLINE Bits lane_bits(Bits x, int first, int count) {
 
 // The same, moved up to lie above a nibble.
 INLINE Bits high_bits(Bits x, int first, int count) {
-    Bits moved;
-    if (__builtin_constant_p(first)) moved = first < 4 ? shifted_up(x, 4 - first) : shifted_down(x, first - 4);
-    else moved = shifted_up(shifted_down(x, first), 4);
+    const Bits moved = first < 4 ? shifted_up(x, 4 - first) : shifted_down(x, first - 4);
     return moved & all_bytes(((1 << count) - 1) << 4);
 }
 
@@ -65,10 +63,12 @@ static const int8_t IQ4_LEVELS[] = {-127, -104, -83, -65, -49, -35, -22, -10, 1,
 static const int8_t FP4_LEVELS[] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};  // doubled
 
 // Four words from `first` on hold 32 nibbles: the low ones, and then the high.
-INLINE Bits nibbles_of(Side side, unsigned first, int q) { return byte_bits(word_of(side, first + q % 4), q / 4 * 4, 4); }
+INLINE Bits nibbles_of(Side side, size_t first, int q) {
+    return byte_bits(word_of(side, first + q % 4), q / 4 * 4, 4);
+}
 
 // Values 4q to 4q + 3 of a block's group g, a byte each.
-INLINE Bits quad_of(Format format, Side side, unsigned g, int q) {
+INLINE Bits quad_of(Format format, Side side, size_t g, int q) {
     const int centre = method_of(format) == WIDE ? 0 : centre_of(format);
     switch (format) {
         case Q8_0: return word_of(side, q) ^ all_bytes(centre);  // flipping a sign adds 128
@@ -77,18 +77,17 @@ INLINE Bits quad_of(Format format, Side side, unsigned g, int q) {
         case MXFP4: return looked_up(FP4_LEVELS, centre, nibbles_of(side, 0, q));
         case Q5_0:
         case Q5_1: return nibbles_of(side, 1, q) | high_bits(word_of(side, 0), q, 1);
-        case Q4_K: return byte_bits(word_of(side, 3 + g / 2 * 8 + q), g % 2 * 4, 4);
-        case Q5_K:
-            return byte_bits(word_of(side, 11 + g / 2 * 8 + q), g % 2 * 4, 4) | high_bits(word_of(side, 3 + q), g, 1);
-        case Q6_K:
-            return byte_bits(word_of(side, g / 4 * 16 + g % 2 * 8 + q), g % 4 / 2 * 4, 4) |
-                   high_bits(word_of(side, 32 + g / 4 * 8 + q), g % 4 * 2, 2);
+        case Q4_K: return nibbles_of(side, 3 + 4 * g, q);
+        case Q5_K: return nibbles_of(side, 11 + 4 * g, q) | high_bits(word_of(side, 3 + g), q, 1);
+        case Q6_K:  // the nibbles of four groups lie in the order 0, 2, 1, 3
+            return nibbles_of(side, g / 4 * 16 + g % 2 * 8 + g % 4 / 2 * 4, q) |
+                   high_bits(word_of(side, 32 + g / 4 * 8 + g % 4 + q / 4 * 4), q % 4 * 2, 2);
         default: return nibbles_of(side, 0, q);
     }
 }
 
 // Q4_K and Q5_K give each group 6 bits of scale (0) and of minimum (1). The last four groups' are split over two words.
-INLINE Floats six_bits(Side side, unsigned g, int which) {
+INLINE Floats six_bits(Side side, size_t g, int which) {
     const int byte = g % 4 * 8;
     if (g < 4) return as_floats(lane_bits(word_of(side, which), byte, 6));
     const Bits low = lane_bits(word_of(side, 2), byte + 4 * which, 4);
@@ -96,13 +95,13 @@ INLINE Floats six_bits(Side side, unsigned g, int which) {
 }
 
 // Q6_K gives each 16 values a signed byte of scale.
-INLINE Floats signed_byte(Side side, unsigned index) {
+INLINE Floats signed_byte(Side side, size_t index) {
     const Bits lowest = shifted_down(word_of(side, 48 + index / 4), index % 4 * 8);
     return as_floats((Bits)((Integers)shifted_up(lowest, 24) >> 24));
 }
 
 // IQ4_XS gives each group 6 bits of scale, from -32 up: 4 in its first word, and 2 in its second half.
-INLINE Floats split_scale(Side side, unsigned g) {
+INLINE Floats split_scale(Side side, size_t g) {
     const Bits low = lane_bits(word_of(side, 0), 4 * g, 4);
     return as_floats(low | shifted_up(lane_bits(short_of(side, 1), 2 * g, 2), 4)) - 32;
 }
@@ -110,7 +109,7 @@ INLINE Floats split_scale(Side side, unsigned g) {
 // MXFP4's scale is a float's exponent, and here it also undoes the doubling of the levels.
 INLINE Floats exponent_scale(Side side) { return (Floats)shifted_up(load_bytes(side.bytes), 23) * 0.5f; }
 
-INLINE void read_scales(Format format, Side side, unsigned g, Floats *scales) {
+INLINE void read_scales(Format format, Side side, size_t g, Floats *scales) {
     const float centre = centre_of(format);
     scales[0] = format == MXFP4 ? exponent_scale(side) : half_of(side, 0);
     if (format == IQ4_XS) scales[0] *= split_scale(side, g);
@@ -132,7 +131,7 @@ INLINE Side side_of(Format format, const char *block, int s) {
 INLINE int steps_of(Method method) { return method == WIDE ? GROUP / 2 : GROUP / 4; }
 
 // What a slab's values[step] holds.
-INLINE Bits values_of(Format format, Side side, unsigned g, int step) {
+INLINE Bits values_of(Format format, Side side, size_t g, int step) {
     if (method_of(format) != WIDE) return quad_of(format, side, g, step);
     // Each weight becomes the high byte of 16 bits: 256 times too large, but with its sign, in one step.
     const Bits quad = quad_of(format, side, g, step / 2);
@@ -140,7 +139,7 @@ INLINE Bits values_of(Format format, Side side, unsigned g, int step) {
     return shorts_shifted_up(quad, 8);
 }
 
-INLINE Floats unscaled_value(Format format, Side side, unsigned index) {
+INLINE Floats unscaled_value(Format format, Side side, size_t index) {
     return format == F16 ? half_of(side, index) : (Floats)shifted_up(short_of(side, index), 16);
 }
 

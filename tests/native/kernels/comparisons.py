@@ -26,7 +26,8 @@ SIGNATURES = {
     "ggml_set_name": (c_void_p, c_void_p, c_char_p),
 }
 random = np.random.default_rng(0)
-# For two formats, ggml rounds the sum of each block's activations to half precision. The kernels round two others.
+# For two formats, ggml rounds the sum of each block's activations to half precision. For many columns, the kernels
+# round F16 and BF16 to 16-bit integers.
 TOLERANCES = {"Q4_1": 1e-3, "Q5_1": 1e-3, "F16": 2e-4, "BF16": 2e-4}
 QUANTISED = [name for name in kernels.FORMATS if not name.endswith("F16")]
 
@@ -76,7 +77,8 @@ def products(graphs):
         assert_close(together, expected, TOLERANCES.get(name, 2e-5), (name, height, width))
         for columns in (1, 2, 3, 4, 5, 8, 9, 11):
             alone = result(graphs, graphs.node("mul_mat", ours, graphs.tensor(inputs[:columns])), ours=True)
-            assert np.array_equal(alone, together[: columns * height]), (name, height, width, columns)
+            drift = 0 if name in QUANTISED else TOLERANCES[name] * np.abs(together).max()
+            assert np.abs(alone - together[: columns * height]).max() <= drift, (name, height, width, columns)
 
 
 def extremes(graphs):
