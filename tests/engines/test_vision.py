@@ -5,7 +5,19 @@ import math
 import numpy as np
 import pytest
 
-from engines import Message, ModelSettings, Picture, Progress, Quartet, Reply, Sampling, Settings, TooLarge
+from engines import (
+    Document,
+    Message,
+    ModelSettings,
+    Page,
+    Picture,
+    Progress,
+    Quartet,
+    Reply,
+    Sampling,
+    Settings,
+    TooLarge,
+)
 from tests.support import EXAMPLES, VISION, greedy, tiny, wait_for_rest
 
 
@@ -75,8 +87,11 @@ def test_m_rope_and_non_causal_projectors(tmp_path, text, projector):
 
 
 def test_the_owners_sampling_comes_before_the_greedy_default():
+    note = Message("user", (Document("note.txt", [Page("", "The ferry leaves at nine.")]), "When does it leave?"))
     hot = ModelSettings(sampling=Sampling(temperature=5, top_k=0, top_p=1, min_p=0, max_tokens=4))
     with Quartet(Settings(tabs=["vision"], vision=VISION, models={VISION: hot})) as quartet:
         streams = [quartet.vision.stream([Message("user", "Hi")], Sampling(seed=seed)) for seed in (1, 2)]
-        first, second = (Reply().add(stream).text for stream in streams)
-    assert first != second
+        streams += [quartet.chat.stream([note], Sampling(seed=seed), model=VISION) for seed in (1, 2)]
+        answers = [Reply().add(stream).text for stream in streams]
+    assert answers[0] != answers[1]
+    assert answers[2] != answers[3]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from engines import ModelSettings, Reply, Sampling, Settings, Unavailable
 from engines.bundle.bundle import Bundle
 from engines.worker.backends.llama.sampler import ChainSampler, GumbelSampler
-from engines.worker.generation.batcher import Batcher, StepCost
+from engines.worker.generation.batcher import MOST_DRAFTED, Batcher, StepCost
 from engines.worker.generation.draft_model import MAX_DRAFT, DraftModel, DraftOrder
 from tests.engines.worker.generation.test_scheduler import (
     CONTEXT,
@@ -90,6 +90,17 @@ def test_every_answer_is_what_it_would_be_alone_and_neither_pool_overflows(work,
     worker.finish()
     for task, _ in work:
         assert_right(task)
+
+
+def test_a_draft_model_rests_under_load():
+    guesses = {}
+    for users in (MOST_DRAFTED, MOST_DRAFTED + 1):
+        worker = drafting_worker()
+        answers = [worker.start(DraftedAnswer([run_of(user + 1, 5)], 60, 1000)) for user in range(users)]
+        for _ in range(8):
+            worker.step()
+        guesses[users] = sum(answer.guesses for answer in answers)
+    assert guesses[MOST_DRAFTED] > 0 == guesses[MOST_DRAFTED + 1]
 
 
 def test_a_good_draft_model_saves_steps_and_a_bad_one_is_soon_left_alone():
