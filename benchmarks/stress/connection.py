@@ -112,8 +112,8 @@ class Connection:
 
 
 def parsed(response: httpx2.Response) -> Any:
-    if response.content.startswith((b"data: ", b":")):  # an action's events
-        events = [_checked(json.loads(line[6:])) for line in response.text.split("\n") if line.startswith("data: ")]
+    if response.content.startswith((b"data: ", b":")):  # server-sent events
+        events = [_checked(json.loads(line[6:])) for line in response.text.split("\n") if line.startswith("data: {")]
         return [event["frame"] for event in events if "frame" in event]
     try:
         body = response.json()

@@ -15,6 +15,7 @@ log = logging.getLogger("quartet.http")
 
 IDLE_SECONDS = 30.0  # for all of a request's headers to arrive
 READ_BYTES = 1 << 20  # at a time. In asyncio's own 256 kB, a large upload takes far more CPU.
+SOCKET_READ_BYTES = 1 << 16  # a WebSocket's read is parsed in one go, and may hold thousands of messages
 OPEN_FILES = 10_240  # the most that macOS grants. Shells often start a program with 256 or 1,024.
 COMPLAINT_SECONDS = 60.0
 
@@ -44,9 +45,12 @@ class _Connection(H11Protocol):
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
-        if hasattr(transport, "max_size"):  # uvloop's has none
-            transport.max_size = READ_BYTES
+        self._read_at_most(READ_BYTES)
         self._idle.add(transport)
+
+    def handle_websocket_upgrade(self, event: Any) -> None:
+        self._read_at_most(SOCKET_READ_BYTES)
+        super().handle_websocket_upgrade(event)
 
     def handle_events(self) -> None:
         request = self.scope
@@ -61,6 +65,10 @@ class _Connection(H11Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._idle.discard(self.transport)
         super().connection_lost(exc)
+
+    def _read_at_most(self, size: int) -> None:
+        if hasattr(self.transport, "max_size"):  # uvloop's has none
+            self.transport.max_size = size
 
 
 class _IdleConnections:

@@ -18,7 +18,8 @@ T = TypeVar("T")
 
 LISTEN_ROUTE = "/listen"  # the page's socket
 BACKLOG_CHARS = 4_000_000  # that either side may have left unread, before the other waits for it
-MESSAGE_CHARS = 100  # counted for each message beside its own, so that empty ones fill the backlog too
+MESSAGE_CHARS = 1000  # counted for each message beside its own, so that empty ones fill the backlog too
+REST_SECONDS = 0.002  # after each message, so that a flood of small ones leaves the event loop to others
 LAPSE_SECONDS = 1.5  # with no message, after which a pause that may be the end of a turn is taken for it
 WORD_STEP = 0.1  # seconds
 
@@ -77,15 +78,16 @@ class TalkSocket:
             await self.catch_up()
             self._unhandled -= len(message) + MESSAGE_CHARS
             self._inbox.task_done()
-            await asyncio.sleep(0)  # a flood of small messages must not hold the event loop
+            await asyncio.sleep(REST_SECONDS)
 
     async def _send_all(self) -> None:
-        while True:
-            text = await self._outbox.get()
-            with suppress(WebSocketDisconnect, RuntimeError):  # the client has left, which `serve` learns too
+        """It ends once the client has left. Behind a full backlog, nothing else would learn of that."""
+        with suppress(WebSocketDisconnect, RuntimeError):
+            while True:
+                text = await self._outbox.get()
                 await self._socket.send_text(text)
-            self._backlog -= len(text)
-            self._outbox.task_done()
+                self._backlog -= len(text)
+                self._outbox.task_done()
 
 
 class SpokenAnswer(Generic[T]):

@@ -94,7 +94,7 @@ def unpack(data: bytes) -> Request[Any]:
 
 
 def send(pipe: IO[bytes], message: object) -> None:
-    pipe.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+    pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)  # which writes large bytes without copying them
     pipe.flush()
 
 

@@ -23,6 +23,8 @@ from engines.internal import RATE, Resampler, parse_json
 T = TypeVar("T")
 
 MAX_SETTINGS_CHARS = 1_000_000
+AUDIO_BYTES = 240_000  # heard at a time. On its way to the listener, audio takes some twenty times its size.
+RESPONSE_SECONDS = 0.1  # between two that a client asks for, since each gives the workers a prompt to read
 
 
 async def serve(quartet: Quartet, scope: Scope, receive: Receive, send: Send) -> None:
@@ -51,6 +53,7 @@ class _Session:
         self._turns = Turns(quartet, socket, visitor)
         self._conversation = self._turns.conversation
         self._emit = self._turns.emit
+        self._next_response = 0.0  # by the event loop's clock
         self._resampler = Resampler(self._settings.audio.input.format.pcm, RATE)
 
     @property
@@ -108,10 +111,7 @@ class _Session:
                 self.configure(self._settings.updated(_field(event, "session", dict)))
                 self._emit_settings("session.updated")
             case "input_audio_buffer.append":
-                audio = _field(event, "audio", str)
-                self._quartet.speech.model(self._turns.listener.model)  # refuses, on a server that has none
-                samples = await work_on(len(audio), lambda: self._resampler(from_base64(audio, "audio")))
-                await self._turns.hear(samples[0])
+                await self._append(_field(event, "audio", str))
             case "input_audio_buffer.commit":
                 await self._turns.commit()
             case "input_audio_buffer.clear":
@@ -135,10 +135,20 @@ class _Session:
             case _:
                 raise HttpError(400, f"The event type {str(kind)[:60]!r} is not supported.", "invalid_event")
 
+    async def _append(self, encoded: str) -> None:
+        self._quartet.speech.model(self._turns.listener.model)  # refuses, on a server that has none
+        audio = await work_on(len(encoded), lambda: from_base64(encoded, "audio"))
+        for start in range(0, len(audio), AUDIO_BYTES):
+            await self._turns.hear(self._resampler(audio[start : start + AUDIO_BYTES])[0])
+
     async def _create_response(self, fields: Json) -> None:
         """All but three of its fields are settings for this response alone."""
         if self._settings.type == "transcription":
             raise BadInput("A transcription session has no responses.")
+        loop = asyncio.get_running_loop()
+        if self._next_response > loop.time():
+            await asyncio.sleep(self._next_response - loop.time())
+        self._next_response = loop.time() + RESPONSE_SECONDS
         is_apart = fields.pop("conversation", "auto") == "none"
         metadata = _field(fields, "metadata", dict, {}) or None
         entries = None if fields.get("input") is None else _field(fields, "input", list)

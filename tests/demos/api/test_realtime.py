@@ -42,11 +42,11 @@ class Call:
         self.connection.session.update(session=settings)
         return self.until("session.updated").session
 
-    def speak(self, *pieces, audio_format=PCM):
+    def speak(self, *pieces, audio_format=PCM, size=4800):
         samples = Resampler(PcmFormat(RATE), audio_format.rate)(PcmFormat(RATE).encode(np.concatenate(pieces)))
         data = audio_format.encode(samples)
-        for start in range(0, len(data), 4800):
-            self.connection.input_audio_buffer.append(audio=base64.b64encode(data[start : start + 4800]).decode())
+        for start in range(0, len(data), size):
+            self.connection.input_audio_buffer.append(audio=base64.b64encode(data[start : start + size]).decode())
 
     def ask(self, text, **response):
         item = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]}
@@ -68,9 +68,10 @@ def call(server):
         yield call
 
 
-def test_a_question_with_a_pause_in_it_is_one_turn_and_is_answered_aloud(call):
+@pytest.mark.parametrize("size", [4800, 1_000_000], ids=["as spoken", "in one event"])
+def test_a_question_with_a_pause_in_it_is_one_turn_and_is_answered_aloud(call, size):
     call.configure(max_output_tokens=12, instructions="Answer briefly.")
-    call.speak(silence(0.5), COAT, silence(0.9), BOOK, silence(2.5))
+    call.speak(silence(0.5), COAT, silence(0.9), BOOK, silence(2.5), size=size)
     response = call.until("response.done").response
     [heard] = call.of(TRANSCRIBED)
     assert {"bring", "book"} <= set(words(heard.transcript))

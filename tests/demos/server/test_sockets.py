@@ -1,15 +1,18 @@
 """The guard's limits on a WebSocket."""
 
+import asyncio
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 from anyio.from_thread import start_blocking_portal
 from starlette.testclient import TestClient, WebSocketDenialResponse
-from starlette.websockets import WebSocket
+from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from demos.server.guard import Guard
 from demos.web.access import KEY
 from demos.web.routes import Route, SizeLimit
+from demos.web.talk import BACKLOG_CHARS, TalkSocket
 from engines import Limits, Settings
 
 
@@ -77,3 +80,33 @@ def test_an_address_has_its_share_and_a_newcomer_gets_in(connector):
     for socket in (first, newcomer):
         socket.send_text("Still here")
         assert socket.receive_text() == "Still here"
+
+
+class DepartedClient:
+    """It has sent more than will ever be read, and has hung up behind that."""
+
+    def __init__(self):
+        self.scope = {"subprotocols": ()}
+
+    async def accept(self, _protocol):
+        pass
+
+    async def receive(self):
+        return {"type": "websocket.receive", "text": "a" * BACKLOG_CHARS}
+
+    async def send_text(self, _text):
+        raise WebSocketDisconnect
+
+
+def test_a_hang_up_behind_a_full_backlog_ends_the_work():
+    socket = TalkSocket(DepartedClient())
+    handled = []
+
+    async def handle(message):
+        handled.append(message)
+        socket.send({"type": "heard"})
+
+    listener = SimpleNamespace(is_waiting=False, clear=lambda: None)
+    with start_blocking_portal() as portal:
+        portal.call(asyncio.wait_for, socket.serve(listener, handle), 30)
+    assert 0 < len(handled) < 5
