@@ -49,9 +49,17 @@ class Describe(Request[Progress | ModelInfo]):
 
 
 @dataclass(frozen=True)
+class Packed:
+    """A request that is pickled apart, so that one which cannot be read fails its own job and not the pipe."""
+
+    pickled: bytes
+    buffers: tuple[bytearray, ...]  # of its arrays, which the worker then uses without copying them
+
+
+@dataclass(frozen=True)
 class Submit:
     job: int
-    request: bytes  # pickled apart, so that one which cannot be read fails its own job and not the pipe
+    request: Packed
     visitor: str
     adapter: Adapter | None = None  # it answers, and not the model itself
 
@@ -78,16 +86,18 @@ class End:
     error: QuartetError | None = None
 
 
-def pack(request: Request[Any]) -> bytes:
+def pack(request: Request[Any]) -> Packed:
+    buffers: list[pickle.PickleBuffer] = []
     try:
-        return pickle.dumps(request, pickle.HIGHEST_PROTOCOL)
+        pickled = pickle.dumps(request, pickle.HIGHEST_PROTOCOL, buffer_callback=buffers.append)
     except (pickle.PicklingError, AttributeError, TypeError, RecursionError):
         raise BadInput(_NOT_PLAIN) from None
+    return Packed(pickled, tuple(bytearray(buffer.raw()) for buffer in buffers))
 
 
-def unpack(data: bytes) -> Request[Any]:
+def unpack(packed: Packed) -> Request[Any]:
     try:
-        request: Request[Any] = pickle.loads(data)
+        request: Request[Any] = pickle.loads(packed.pickled, buffers=packed.buffers)
     except (AttributeError, ImportError):  # a class that only the caller's program has
         raise BadInput(_NOT_PLAIN) from None
     return request

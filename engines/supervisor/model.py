@@ -147,7 +147,7 @@ class Model:
         """Start a job. While the model loads, the job waits and is told the progress."""
         return self.submit_packed(wire.pack(request), visitor)
 
-    def submit_packed(self, request: bytes, visitor: str, adapter: Adapter | None = None) -> Stream[Any]:
+    def submit_packed(self, request: wire.Packed, visitor: str, adapter: Adapter | None = None) -> Stream[Any]:
         with self._host.lock:
             self._check_open(visitor)
             self.start_if_due()
