@@ -258,8 +258,9 @@ def test_a_page_that_is_left_open_outlives_a_killed_server_a_change_of_model_and
             re.compile("answered by SmolLM2.*late.gguf answers.*not in GGUF format")
         )
         expect(chat.box).to_have_value("Keep me")
-        tiny.text_gguf(late, "llama")
-        chat.button("Load it again").click()
+        load_again = chat.button("Load it again").element_handle()
+        tiny.text_gguf(tmp_path / "whole.gguf", "llama").replace(late)
+        load_again.evaluate("button => button.click()")  # a request under way may load it first, and remove the button
         chat.set(tokens=2)
         chat.button("Retry").click()
         chat.answered()
