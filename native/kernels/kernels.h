@@ -66,6 +66,17 @@ void multiply(const Team *, const Product *);
 size_t shortlist_scratch(const Product *, int threads);
 void multiply_shortlist(const Team *, const Product *, const Weights *rough);
 
+enum { SMALL_ROWS = 4 };  // multiplied together
+
+typedef struct {
+    int64_t height, width, columns;  // SMALL_ROWS divides the height, and LANES the width
+    const float *weights;            // [height, width]
+    const float *inputs;             // [columns, width]
+    float *outputs;                  // [columns, height]
+} SmallProduct;
+
+void multiply_small(const Team *, const SmallProduct *);
+
 // A mixture of experts: each token is multiplied by the few matrices that it has chosen.
 typedef struct {
     Weights weights;  // packed, with the experts one below another

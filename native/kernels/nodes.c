@@ -8,6 +8,8 @@ enum {
     // Columns, from which it pays to pack each panel of mapped weights as it comes.
     WORTH_PACKING = 4,
     WORTH_PACKING_UNSCALED = 64,
+    HIGHEST_RANK = 128,  // of a small product
+    SMALL_COLUMNS = 8,
     WIDEST_HEAD = 1024,
     WIDEST_PATCH = 8192,
 };
@@ -40,9 +42,26 @@ static bool convolution_of(const Ggml *ggml, const Tensor *node, Convolution *c)
     return is_dense(ggml, patches, TYPE_F16) && is_dense(ggml, filters, TYPE_F16) && is_dense(ggml, node, TYPE_F32);
 }
 
+static bool small_product_of(const Ggml *ggml, const Tensor *node, SmallProduct *p) {
+    const Tensor *weights = node->sources[0], *inputs = node->sources[1];
+    *p = (SmallProduct){
+        .height = weights->shape[1],
+        .width = weights->shape[0],
+        .columns = rows_of(inputs),
+        .weights = (float *)weights->data,
+        .inputs = (float *)inputs->data,
+        .outputs = (float *)node->data,
+    };
+    if (falls_back(THE_REST) || !is_dense(ggml, weights, TYPE_F32) || rows_of(weights) != p->height) return false;
+    if (least(p->height, p->width) > HIGHEST_RANK || p->columns > SMALL_COLUMNS) return false;
+    if (p->height % SMALL_ROWS || p->width % LANES) return false;
+    return is_dense(ggml, inputs, TYPE_F32) && is_dense(ggml, node, TYPE_F32);
+}
+
 static ptrdiff_t product_needs(const Ggml *ggml, const Tensor *node, int threads) {
     Product product;
     Convolution convolution;
+    if (small_product_of(ggml, node, &(SmallProduct){0})) return 0;
     if (!product_of(ggml, node, &product))
         return convolution_of(ggml, node, &convolution) ? convolution_scratch(&convolution, threads) : DECLINED;
     if (rough_copy_of(node->sources[0])) return shortlist_scratch(&product, threads);
@@ -54,7 +73,10 @@ static void run_product(const Ggml *ggml, const Team *team, const Tensor *node) 
     Product product;
     Convolution convolution;
     const Weights *rough = rough_copy_of(node->sources[0]);
-    if (!product_of(ggml, node, &product)) {
+    SmallProduct small;
+    if (small_product_of(ggml, node, &small)) {
+        multiply_small(team, &small);
+    } else if (!product_of(ggml, node, &product)) {
         convolution_of(ggml, node, &convolution);
         convolve(team, &convolution);
     } else if (rough) {

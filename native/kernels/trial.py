@@ -20,6 +20,7 @@ from native.llama.ggml import ggml
 WIDTH = 1024
 COLUMNS = (1, 64)  # as in decoding, and in reading a prompt
 HEAD_WIDTH = 64
+RANK = 16
 RUNS = 7
 TOLERANCE = 0.05  # of the largest result; ggml rounds activations more coarsely for some formats
 _random = np.random.default_rng(0)
@@ -68,13 +69,14 @@ def _attention(graphs: Graphs) -> Iterator[float]:
 
 
 def _the_rest(graphs: Graphs) -> Iterator[float]:
-    """The steps that only the encoders have. A product of halves is their convolution."""
+    """The steps that only encoders and adapters have. A product of halves is a convolution."""
     values = _normal(64, WIDTH)
     floats = graphs.tensor(values)
     halves = graphs.tensor(values.astype(np.float16))
     yield _twins(graphs, "gelu", floats)
     yield _twins(graphs, "norm", floats, 1e-5)
     yield _twins(graphs, "mul_mat", halves, halves)
+    yield _twins(graphs, "mul_mat", graphs.tensor(_normal(WIDTH, RANK)), graphs.tensor(_normal(1, RANK)))
 
 
 def speed_ups() -> dict[str, float]:

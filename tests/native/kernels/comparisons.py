@@ -128,6 +128,14 @@ def mixtures(graphs):
     assert_alike(graphs, graphs.node("mul_mat_id", ragged, inputs, chosen), 0, "a height left to ggml", taken=False)
 
 
+def small_products(graphs):
+    """A LoRA's two halves, and shapes that are left to ggml."""
+    shapes = [(16, 576, 1, True), (580, 16, 3, True), (4, 16, 8, True), (18, 64, 1, False), (16, 64, 9, False)]
+    for height, width, columns, taken in shapes:
+        node = graphs.node("mul_mat", graphs.tensor(normal(height, width)), graphs.tensor(normal(columns, width)))
+        assert_alike(graphs, node, 2e-6, (height, width, columns), taken=taken)
+
+
 def other_uses(graphs):
     """Packed weights can still be looked up, and are put back for a view."""
     for name in kernels.FORMATS:

@@ -27,7 +27,7 @@ def compare(request):
 
 @pytest.mark.parametrize("library", ["llama", "whisper"])
 def test_products_equal_ggmls_in_every_format_whatever_the_batch(compare, library):
-    compare(library, "products", "extremes", "unscaled_extremes", "other_uses")
+    compare(library, "products", "extremes", "unscaled_extremes", "small_products", "other_uses")
 
 
 def test_mixtures_of_experts_equal_ggmls(compare):
