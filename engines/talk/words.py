@@ -20,6 +20,7 @@ SENTENCE_ENDS = tuple(".?!。？！؟।")
 
 ECHO_SHARE = 0.75  # of the letters heard, that are found in one place of the answer
 MIN_MATCH = 3  # letters
+FEW_LETTERS = 8  # with fewer, most would be found by chance, as those of "stop" are in "towns to"
 
 
 def spoken_words(text: str) -> list[str]:
@@ -42,6 +43,8 @@ def is_backchannel(text: str) -> bool:
 def is_echo(text: str, answer: str) -> bool:
     """Whether `text` is a stretch of `answer`, give or take what was misheard."""
     heard = "".join(spoken_words(text))
+    if len(heard) < FEW_LETTERS:
+        return " ".join(spoken_words(text)) in " ".join(spoken_words(answer))
     said = "".join(spoken_words(answer))
     longest = SequenceMatcher(None, heard, said, autojunk=False).find_longest_match()
     start = longest.b - longest.a

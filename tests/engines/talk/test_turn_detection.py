@@ -100,3 +100,10 @@ def test_whatever_begins_ends_and_turns_do_not_overlap(script, answer):
     assert len(openings) == sum(isinstance(event, TurnEnded | Dismissed) for event in events)
     times = [time for event in events if isinstance(event, TurnEnded) for time in (event.start, event.end)]
     assert times == sorted(times)
+
+
+@pytest.mark.parametrize(("heard", "is_own"), [("Stop.", False), ("Wait!", False), ("towns", True), ("to the", True)])
+def test_a_short_word_is_not_taken_for_echo_by_chance(heard, is_own):
+    answer = "The river in Iowa itself runs through three towns to the sea."
+    events = play((500, heard), 1000, answer=answer, is_playing=True)
+    assert (Dismissed in kinds(events)) == is_own
