@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import replace
 
 import psutil
 
@@ -23,7 +24,8 @@ def try_here(settings: Settings, bundle: Bundle, say: Callable[[str], None]) -> 
 
     Only that finds a logo that is no picture, damaged weights, or a model that quantising has ruined.
     """
-    with closing(Quartet(settings)) as quartet:
+    without_votes = replace(settings, feedback=None)  # their dataset is for the Space to open, with its own token
+    with closing(Quartet(without_votes)) as quartet:
         build_page(quartet)
         for checked in bundle.models:
             if checked.memory > psutil.virtual_memory().available:

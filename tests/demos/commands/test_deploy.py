@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tomllib
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from huggingface_hub import SpaceCard
@@ -156,6 +157,14 @@ def test_an_example_whose_answer_is_ruined_stops_it(token, fault):
     settings = Settings(chat=(CHAT,), tabs=("chat",), embedding=None, models=ruined, limits=Limits(output_tokens=9))
     with pytest.raises(Unavailable, match=f"example 'What is the capital of Australia.' {fault}"):
         try_here(settings, Bundle(settings), print)
+
+
+def test_the_trial_leaves_the_dataset_of_votes_alone(monkeypatch):
+    monkeypatch.setattr("demos.feedback.dataset.PrivateHub", lambda: pytest.fail("the trial asked the Hub"))
+    settings = Settings(chat=(CHAT,), tabs=("chat",), feedback="hf:owner/votes")
+    said = []
+    try_here(settings, SimpleNamespace(models=[]), said.append)
+    assert said == []
 
 
 def test_votes_go_to_a_dataset_and_outlive_a_restart(hub):

@@ -24,6 +24,7 @@ from engines.worker.backends.piper.vits import Vits
 
 MAX_PHONEMES = 300  # in one pass. Voices are trained on sentences, and attention's memory grows with the square.
 SENTENCE_PAUSE = 0.2  # seconds
+MOST_LETTERS_PER_SECOND = 40  # more than twice what any voice says
 
 
 def load(files: ModelFiles, spec: WorkerSpec) -> Runner:
@@ -58,16 +59,25 @@ class VoiceRunner(Runner):
         request = job.request
         assert isinstance(request, Speak)
         speaker = self._speaker_id(request.speaker)
+        letters = sum(sum(map(str.isalpha, self._words(clause))) for clause in request.clauses)
+        self._check_length(letters / MOST_LETTERS_PER_SECOND / request.speed)
         seconds = 0.0
         for clause in request.clauses:
             for sound in self._sounds(clause, speaker, request.speed):
                 seconds += sound.seconds
-                self._limits.check("spoken_minutes", seconds / 60, "The speech lasts at least {} minutes")
+                self._check_length(seconds)
                 yield sound
                 yield None
 
     def close(self) -> None:
         self._vits.close()
+
+    def _check_length(self, seconds: float) -> None:
+        self._limits.check("spoken_minutes", seconds / 60, "The speech lasts at least {} minutes")
+
+    def _words(self, clause: Clause) -> str:
+        words = plain_words(clause)
+        return spell_out(words) if self._config.espeak_voice.partition("-")[0] == "en" else words
 
     def _sounds(self, clause: Clause, speaker: int, speed: float) -> Iterator[Sound]:
         output = _Output(self._config.sample_rate, speed)
@@ -81,9 +91,7 @@ class VoiceRunner(Runner):
 
     def _samples(self, clause: Clause, speaker: int) -> Iterator[tuple[Floats, float]]:
         """Each chunk comes with the fraction of the clause that is then said."""
-        words = plain_words(clause)
-        if self._config.espeak_voice.partition("-")[0] == "en":
-            words = spell_out(words)
+        words = self._words(clause)
         sentences = self._phonemizer.phonemize(words) if words else []
         passes = [part for sentence in sentences for part in _short_parts(sentence)]
         total = sum(map(len, passes))

@@ -21,11 +21,12 @@ _UNENFORCED = {
     *("propertyNames", "patternProperties", "minProperties", "maxProperties", "unevaluatedProperties"),
 }
 _BOUNDS = {"minimum": "exclusiveMinimum", "maximum": "exclusiveMaximum"}
+CHECK_SECONDS = 0.3  # for one answer. A list of 1,000 objects takes 0.02.
 
 
 def relaxed(schema: Schema, subject: str) -> Schema:
     """A schema that allows all that `schema` does, and more. `subject` names it in an error."""
-    with _time_limit(subject):
+    with _time_limit(subject, SPARE_SECONDS):
         result: Schema = rewritten(schema, _relax)
     return result
 
@@ -40,7 +41,7 @@ def check(text: str, schema: Schema, subject: str) -> None:
     # With a registry of its own, the validator fetches no `$ref`.
     validator = Draft202012Validator(rewritten(enforceable(schema), _checkable), registry=Registry())
     try:
-        with _time_limit(subject):
+        with _time_limit(subject, CHECK_SECONDS):
             error = best_match(validator.iter_errors(json.loads(text)))
     except (Unresolvable, re.error, ArithmeticError, AttributeError, RecursionError, TypeError, ValueError):
         raise BadInput(f"{subject} is malformed, so what the model wrote cannot be checked.") from None
@@ -100,14 +101,14 @@ def _is_python_pattern(pattern: Any) -> bool:
 
 
 @contextmanager
-def _time_limit(subject: str) -> Iterator[None]:
+def _time_limit(subject: str, seconds: float) -> Iterator[None]:
     """In CPU time. A pattern, or references to references, can take years, and only a signal interrupts `re`."""
 
     def refuse(*_: object) -> None:
         raise BadInput(f"{subject} takes too much work to check. Simplify it.")
 
     signal.signal(signal.SIGVTALRM, refuse)
-    signal.setitimer(signal.ITIMER_VIRTUAL, SPARE_SECONDS)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
     try:
         yield
     finally:
