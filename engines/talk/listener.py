@@ -34,7 +34,7 @@ BLOCK = 32 * FRAME  # samples judged at a time, so that a long recording lets ot
 # A part of a turn that is this long, with this pause after it, is not recognised again. That bounds the last pass.
 SETTLED_PART = 6000 * MS
 SETTLING_PAUSE = 160 * MS
-LANGUAGE_SAMPLES = 2000 * MS  # of a recognition, whose language is then expected of the next
+LANGUAGE_SAMPLES = 1000 * MS  # of a recognition, whose language is then expected of the next
 AUDIBLE = 0.003  # the root mean square from which the speakers count as sounding
 
 

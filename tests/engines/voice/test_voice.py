@@ -104,7 +104,7 @@ def test_a_folders_voice_with_several_speakers_beside_a_damaged_one(tmp_path):
         with pytest.raises(TooLarge, match="spoken_minutes"):
             sounds_of(quartet.voice.speak("Ja. " * 400))
         with pytest.raises(TooLarge, match="spoken_minutes"):  # before any sound
-            next(each for each in quartet.voice.speak("Guten Morgen. " * 300) if isinstance(each, Sound))
+            next(each for each in quartet.voice.speak("Es sind 777777. " * 120) if isinstance(each, Sound))
         with pytest.raises(Unavailable, match="damaged"):
             level("torn")
 

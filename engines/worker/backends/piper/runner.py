@@ -25,6 +25,7 @@ from engines.worker.backends.piper.vits import Vits
 MAX_PHONEMES = 300  # in one pass. Voices are trained on sentences, and attention's memory grows with the square.
 SENTENCE_PAUSE = 0.2  # seconds
 MOST_LETTERS_PER_SECOND = 40  # more than twice what any voice says
+LETTERS_PER_DIGIT = 3  # when it is said
 
 
 def load(files: ModelFiles, spec: WorkerSpec) -> Runner:
@@ -59,7 +60,8 @@ class VoiceRunner(Runner):
         request = job.request
         assert isinstance(request, Speak)
         speaker = self._speaker_id(request.speaker)
-        letters = sum(sum(map(str.isalpha, self._words(clause))) for clause in request.clauses)
+        text = "".join(map(self._words, request.clauses))
+        letters = sum(map(str.isalpha, text)) + LETTERS_PER_DIGIT * sum(map(str.isdigit, text))
         self._check_length(letters / MOST_LETTERS_PER_SECOND / request.speed)
         seconds = 0.0
         for clause in request.clauses:
