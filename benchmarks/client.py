@@ -56,7 +56,7 @@ def first_tokens(llama_server_url: str, text: str, count: int) -> str:
     return response.raise_for_status().json()["content"]
 
 
-def transcribe(url: str, path: str, language: str | None = "en", shape: str = "text") -> str:
+def transcribe(url: str, path: str, shape: str = "text") -> str:
     with Path(path).open("rb") as file:
-        fields = {"response_format": shape, "language": language or ""}
+        fields = {"response_format": shape, "language": "en"}
         return _http.post(f"{url}/v1/audio/transcriptions", data=fields, files={"file": file}).raise_for_status().text
